@@ -43,14 +43,19 @@ def lines(start: int, stop: int, size: int, seed: int) -> pl.DataFrame:
     return drawn.select(
         order_id=pl.format("O{}", c("order") + 10_000_000),
         line_id=pl.when(c("fault") < 0.003).then(1).otherwise(c("row") - c("order") + 1),
-        order_date=pl.when(c("fault").is_between(0.003, 0.006)).then(pl.lit("not-a-date")).otherwise(day),
+        order_date=pl.when(c("fault").is_between(0.003, 0.006))
+        .then(pl.lit("not-a-date"))
+        .otherwise(day),
         customer_id=pl.format("C{}", "customer"),
         customer_name=pl.format("{} {}", _pick(c("customer"), _FIRST), _pick(c("customer"), _LAST)),
         segment=_pick(c("customer") + moved, _SEGMENTS),
         product_id=pl.format("P{}", "product"),
         product_name=pl.format("Product number {}", "product"),
         category=pl.format("Category {}", c("product") % 17),
-        quantity=pl.when(c("fault").is_between(0.006, 0.01)).then(-4).otherwise(chance("row", 4) * 8 + 1).cast(int),
+        quantity=pl.when(c("fault").is_between(0.006, 0.01))
+        .then(-4)
+        .otherwise(chance("row", 4) * 8 + 1)
+        .cast(int),
         unit_price=pl.format("{}.{}", c("product") % 300, c("product") % 90 + 10),
     )
 
@@ -58,7 +63,9 @@ def lines(start: int, stop: int, size: int, seed: int) -> pl.DataFrame:
 def write(path: Path, size: int, seed: int) -> Path:
     with path.open("wb") as file:
         for start in range(0, size, _CHUNK):
-            lines(start, min(start + _CHUNK, size), size, seed).write_csv(file, include_header=not start)
+            lines(start, min(start + _CHUNK, size), size, seed).write_csv(
+                file, include_header=not start
+            )
     return path
 
 
@@ -106,7 +113,9 @@ FORMS: dict[str, Callable[[pl.DataFrame, Path], object]] = {
     "inch marks and ragged rows": _ragged,
     "European spelling": _european,
     "every row bad": lambda rows, path: rows.with_columns(quantity=pl.lit("many")).write_csv(path),
-    "shuffled rows": lambda rows, path: rows.sample(fraction=1, shuffle=True, seed=1).write_csv(path),
+    "shuffled rows": lambda rows, path: rows.sample(fraction=1, shuffle=True, seed=1).write_csv(
+        path
+    ),
     "random order ids": lambda rows, path: random_ids(rows).write_csv(path),
     "UTF-16": lambda rows, path: path.write_text(rows.write_csv(), "utf-16"),
     "gzip": _gzipped,

@@ -70,7 +70,9 @@ def pandas_pandera(file: Path, out: Path) -> None:
     columns["quantity"] = pa.Column(checks=pa.Check.gt(0))
     columns["unit_price"] = pa.Column(checks=pa.Check.ge(0))
     try:
-        pa.DataFrameSchema(columns, unique=KEY, report_duplicates="exclude_first").validate(rows, lazy=True)
+        pa.DataFrameSchema(columns, unique=KEY, report_duplicates="exclude_first").validate(
+            rows, lazy=True
+        )
     except pa.errors.SchemaErrors as errors:
         reasons = errors.failure_cases.groupby("index").check.agg("; ".join)
         raw.loc[reasons.index].assign(reason=reasons).to_parquet(out / "rejects.parquet")
@@ -85,10 +87,17 @@ def floe(file: Path, out: Path) -> None:
     import yaml
 
     types = {"order_date": "date", "quantity": "int64", "unit_price": "decimal"}
-    columns = [{"name": name, "type": types.get(name, "string"), "nullable": False} for name in header(file)]
+    columns = [
+        {"name": name, "type": types.get(name, "string"), "nullable": False}
+        for name in header(file)
+    ]
     entity = {
         "name": "orders",
-        "source": {"format": "csv", "path": str(file), "options": {"header": True, "separator": ","}},
+        "source": {
+            "format": "csv",
+            "path": str(file),
+            "options": {"header": True, "separator": ","},
+        },
         "sink": {
             "accepted": {"format": "delta", "path": str(out / "facts")},
             "rejected": {"format": "csv", "path": str(out / "rejects")},
@@ -124,20 +133,28 @@ DBT_MODELS = {
 
 
 def dlt_dbt(file: Path, out: Path) -> None:
-    os.environ.update(RUNTIME__DLTHUB_TELEMETRY="false", DO_NOT_TRACK="1", DBT_SEND_ANONYMOUS_USAGE_STATS="false")
+    os.environ.update(
+        RUNTIME__DLTHUB_TELEMETRY="false", DO_NOT_TRACK="1", DBT_SEND_ANONYMOUS_USAGE_STATS="false"
+    )
     import dlt
     import pyarrow as pa
     from pyarrow import csv
 
     @dlt.resource(write_disposition="replace")
     def raw():
-        as_text = csv.ConvertOptions(column_types=dict.fromkeys(header(file), pa.string()), strings_can_be_null=True)
+        as_text = csv.ConvertOptions(
+            column_types=dict.fromkeys(header(file), pa.string()), strings_can_be_null=True
+        )
         yield from csv.open_csv(file, csv.ReadOptions(block_size=1 << 25), convert_options=as_text)
 
     database = out / "shop.duckdb"
     destination = dlt.destinations.duckdb(str(database))
-    dlt.pipeline("orders", destination=destination, dataset_name="src", pipelines_dir=str(out / "dlt")).run(raw())
-    (out / "dbt_project.yml").write_text("name: p\nprofile: p\nmodels: {p: {+materialized: table}}\n")
+    dlt.pipeline(
+        "orders", destination=destination, dataset_name="src", pipelines_dir=str(out / "dlt")
+    ).run(raw())
+    (out / "dbt_project.yml").write_text(
+        "name: p\nprofile: p\nmodels: {p: {+materialized: table}}\n"
+    )
     (out / "profiles.yml").write_text(
         f"p: {{target: d, outputs: {{d: {{type: duckdb, path: {database}, threads: 2}}}}}}"
     )
@@ -152,7 +169,9 @@ def parse_only(file: Path, out: Path) -> None:
     """The floor: split the file into text cells and do nothing else."""
     import polars as pl
 
-    pl.scan_csv(file, infer_schema=False).select(pl.all().str.len_bytes().sum()).collect(engine="streaming")
+    pl.scan_csv(file, infer_schema=False).select(pl.all().str.len_bytes().sum()).collect(
+        engine="streaming"
+    )
 
 
 PEERS = {job.__name__: job for job in (polars_script, floe, pandas_pandera, dlt_dbt, parse_only)}

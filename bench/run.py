@@ -15,7 +15,7 @@ from peers import PEERS
 from timing import Table
 
 import retail_etl
-from retail_etl.schema import PUBLIC_TABLES
+from retail_etl.model.tables import PUBLIC_TABLES
 
 HERE = Path(__file__).parent
 COMMAND = [sys.executable, "-m", "retail_etl"]
@@ -45,7 +45,9 @@ class Bench:
     def peer(self, name: str, file: Path, out: Path) -> list[object]:
         if not self.peers.exists():  # their pins clash with the project's, so they live apart
             subprocess.run([sys.executable, "-m", "venv", self.peers], check=True)
-            subprocess.run([self.peers / "bin/pip", "install", "-qr", HERE / "requirements.txt"], check=True)
+            subprocess.run(
+                [self.peers / "bin/pip", "install", "-qr", HERE / "requirements.txt"], check=True
+            )
         return [self.peers / "bin/python", HERE / "peers.py", name, file, out]
 
 
@@ -55,7 +57,11 @@ def load(file: Path, out: Path, *flags: str) -> list[object]:
 
 def peers(bench: Bench) -> list[Table]:
     file, small, following = bench.export(bench.rows), bench.export(1000), bench.next_day()
-    first, second, tiny = Table(f"First load, {bench.rows:,} rows"), Table("The next 10,000 rows"), Table("1,000 rows")
+    first, second, tiny = (
+        Table(f"First load, {bench.rows:,} rows"),
+        Table("The next 10,000 rows"),
+        Table("1,000 rows"),
+    )
     for _ in range(bench.repeat):
         first.time("retail-etl", *load(file, out := bench.fresh()))
         second.time("retail-etl", *load(following, out))
@@ -98,7 +104,11 @@ def workbook(bench: Bench) -> list[Table]:
 def commands(bench: Bench) -> list[Table]:
     tables, fixes = [], bench.folder / "fixes.csv"
     for size in (10_000, bench.rows):
-        table, file, following = Table(f"With {size:,} rows stored"), bench.export(size), bench.folder / "next.csv"
+        table, file, following = (
+            Table(f"With {size:,} rows stored"),
+            bench.export(size),
+            bench.folder / "next.csv",
+        )
         orders.next_day(size, bench.seed).write_csv(following)
         for _ in range(bench.repeat):
             retail_etl.load(file, warehouse=(out := bench.fresh()), dashboard=False)
@@ -126,10 +136,16 @@ def commands(bench: Bench) -> list[Table]:
 
 
 def upload(table: Table, file: Path, out: Path) -> None:
-    with subprocess.Popen([*COMMAND, "serve", "-w", out, "--port", "0", "--json"], stdout=subprocess.PIPE) as server:
+    with subprocess.Popen(
+        [*COMMAND, "serve", "-w", out, "--port", "0", "--json"], stdout=subprocess.PIPE
+    ) as server:
         try:
-            address = json.loads(server.stdout.readline())["link"].replace("/?", "/files/orders.csv?")
-            table.time("by HTTP, with the dashboard", "curl", "-fsS", "--noproxy", "*", "-T", file, address)
+            address = json.loads(server.stdout.readline())["link"].replace(
+                "/?", "/files/orders.csv?"
+            )
+            table.time(
+                "by HTTP, with the dashboard", "curl", "-fsS", "--noproxy", "*", "-T", file, address
+            )
         finally:
             server.terminate()
 
@@ -138,11 +154,20 @@ def publish(bench: Bench) -> list[Table]:
     """Needs --postgres, and makes and drops the schema `bench` there."""
     import psycopg
 
-    size, out, target = bench.rows // 5, bench.fresh(), f"{bench.postgres}{'?&'['?' in bench.postgres]}schema=bench"
+    size, out, target = (
+        bench.rows // 5,
+        bench.fresh(),
+        f"{bench.postgres}{'?&'['?' in bench.postgres]}schema=bench",
+    )
     retail_etl.load(bench.export(size), warehouse=out, dashboard=False)
-    copies = {t.name: retail_etl.sql(f"select * from {t.name}", warehouse=out).write_csv() for t in PUBLIC_TABLES}
+    copies = {
+        t.name: retail_etl.sql(f"select * from {t.name}", warehouse=out).write_csv()
+        for t in PUBLIC_TABLES
+    }
     table, command = Table(f"Publishing {size:,} lines"), [*COMMAND, "publish", "-w", out]
-    with psycopg.connect(bench.postgres, autocommit=True, options="-c search_path=bench") as database:
+    with psycopg.connect(
+        bench.postgres, autocommit=True, options="-c search_path=bench"
+    ) as database:
 
         def start_with(script: str) -> None:
             database.execute(f"DROP SCHEMA IF EXISTS bench CASCADE; CREATE SCHEMA bench; {script}")
@@ -170,7 +195,10 @@ def interfaces(bench: Bench) -> list[Table]:
         for _ in range(bench.repeat):
             table.time("the command", *load(file, bench.fresh()))
             table.time("with the dashboard", *COMMAND, "load", file, "-w", bench.fresh())
-            table.time("on Spark, local[2]", *load(file, bench.fresh(), "--engine", "spark", "--master", "local[2]"))
+            table.time(
+                "on Spark, local[2]",
+                *load(file, bench.fresh(), "--engine", "spark", "--master", "local[2]"),
+            )
             upload(table, file, bench.fresh())
             out = bench.fresh()
             with table.watching("the API, start-up aside"):
@@ -188,7 +216,12 @@ def size(bench: Bench) -> list[Table]:
 
 def age(bench: Bench) -> list[Table]:
     """The loads between those that are timed go through the API, which is quicker."""
-    table, out, file, loads = Table("A load of 100 rows"), bench.fresh(), bench.folder / "day.csv", 1000
+    table, out, file, loads = (
+        Table("A load of 100 rows"),
+        bench.fresh(),
+        bench.folder / "day.csv",
+        1000,
+    )
     for number in range(1, loads + 3):
         orders.lines(number * 500, number * 500 + 100, loads * 500, bench.seed).write_csv(file)
         if mark := next((mark for mark in (10, loads) if abs(number - mark) <= 2), None):
@@ -198,7 +231,10 @@ def age(bench: Bench) -> list[Table]:
     return [table]
 
 
-SUITES = {suite.__name__: suite for suite in (peers, formats, workbook, commands, interfaces, publish, size, age)}
+SUITES = {
+    suite.__name__: suite
+    for suite in (peers, formats, workbook, commands, interfaces, publish, size, age)
+}
 
 
 def main() -> None:
@@ -207,13 +243,22 @@ def main() -> None:
     parser.add_argument("--rows", type=int, default=5_000_000, help="a multiple of 500")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--repeat", type=int, default=3)
-    parser.add_argument("--peers", type=Path, default=HERE.parent / ".venv-peers", help="the peers' environment")
+    parser.add_argument(
+        "--peers", type=Path, default=HERE.parent / ".venv-peers", help="the peers' environment"
+    )
     parser.add_argument("--postgres", default="", help="the address of a scratch database")
     options = parser.parse_args()
     if "publish" in options.suites and not options.postgres:
         parser.error("publish needs --postgres")
     with tempfile.TemporaryDirectory() as folder:
-        bench = Bench(Path(folder), options.rows, options.seed, options.repeat, options.peers, options.postgres)
+        bench = Bench(
+            Path(folder),
+            options.rows,
+            options.seed,
+            options.repeat,
+            options.peers,
+            options.postgres,
+        )
         for name in options.suites:
             for table in SUITES[name](bench):
                 table.show()

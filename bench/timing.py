@@ -20,7 +20,9 @@ class Table:
     def time(self, name: str, *command: object, exits: int = 0) -> None:
         os.sync()  # so that no command pays for an earlier one's writes
         launcher = [sys.executable, "-S", Path(__file__), *map(str, command)]
-        status, seconds, megabytes = subprocess.run(launcher, stdout=subprocess.PIPE, check=True).stdout.split()
+        status, seconds, megabytes = subprocess.run(
+            launcher, stdout=subprocess.PIPE, check=True
+        ).stdout.split()
         if int(status) != exits:
             sys.exit(f"{name} ended with {int(status)}")
         self.add(name, float(seconds), float(megabytes))
@@ -43,7 +45,10 @@ class Table:
         print(f"\n| {self.title} | Seconds | Ratio | Peak MB |\n|---|--:|--:|--:|")
         for name, seconds in medians.items():
             ratio, peak = seconds / next(iter(medians.values())), self.megabytes[name]
-            print(f"| {name} | {seconds:.2f} | {ratio:.2f} | {f'{peak:,.0f}' if peak else ''} |", flush=True)
+            print(
+                f"| {name} | {seconds:.2f} | {ratio:.2f} | {f'{peak:,.0f}' if peak else ''} |",
+                flush=True,
+            )
 
 
 if __name__ == "__main__":

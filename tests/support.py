@@ -12,13 +12,13 @@ import polars as pl
 import pytest
 
 import retail_etl
-from retail_etl.schema import FILES, PUBLIC_TABLES, RUNS
+from retail_etl.model.tables import DECISIONS, FILES, PUBLIC_TABLES, RUNS
 from retail_etl.storage.store import Store
 
 ROOT = Path(__file__).parent.parent
 EXAMPLES = ROOT / "examples"
 COMMAND = [sys.executable, "-m", "retail_etl"]
-_STAR = [table.name for table in PUBLIC_TABLES if table not in (FILES, RUNS)]
+_STAR = [table.name for table in PUBLIC_TABLES if table not in (DECISIONS, FILES, RUNS)]
 
 
 def require(found, what):
@@ -44,7 +44,9 @@ class Shop:
 
     def load(self, *exports, dashboard=False, **settings):
         """Each export is a path, or the content of a file."""
-        files = [self.file(export) if isinstance(export, str | bytes) else export for export in exports]
+        files = [
+            self.file(export) if isinstance(export, str | bytes) else export for export in exports
+        ]
         return retail_etl.load(*files, warehouse=self.warehouse, dashboard=dashboard, **settings)
 
     def rows(self, query, **options):
@@ -57,13 +59,17 @@ class Shop:
         return self.column("select sum(revenue) from fact_orders")[0] or Decimal(0)
 
     def failed_checks(self):
-        return {c.name: c.detail for c in retail_etl.verify(warehouse=self.warehouse).checks if not c.ok}
+        return {
+            c.name: c.detail for c in retail_etl.verify(warehouse=self.warehouse).checks if not c.ok
+        }
 
     def run(self, *arguments, **options):
         """The real command, in its own process."""
         environment = os.environ | {"RETAIL_ETL_WAREHOUSE": str(self.warehouse), "PYTHONUTF8": "1"}
         command = [*COMMAND, *map(str, arguments)]
-        done = subprocess.run(command, cwd=self.folder, env=environment, capture_output=True, text=True, **options)
+        done = subprocess.run(
+            command, cwd=self.folder, env=environment, capture_output=True, text=True, **options
+        )
         assert "Traceback" not in done.stderr, done.stderr
         return done
 
@@ -72,19 +78,26 @@ class Shop:
 
     def tables(self):
         """What the star says, without the run ids and times that differ between warehouses."""
-        return {name: _comparable(retail_etl.sql(f"select * from {name}", warehouse=self.warehouse)) for name in _STAR}
+        return {
+            name: _comparable(retail_etl.sql(f"select * from {name}", warehouse=self.warehouse))
+            for name in _STAR
+        }
 
     def delta_tables(self):
         """The same, as another tool reads it."""
         store = Store(self.warehouse)
         options = store.options() or None
         return {
-            name: _comparable(pl.read_delta(store.address(f"curated/{name}"), storage_options=options))
+            name: _comparable(
+                pl.read_delta(store.address(f"curated/{name}"), storage_options=options)
+            )
             for name in _STAR
         }
 
     def rejects(self, state="open"):
-        return self.rows(f"select source_line, reasons from rejects where state = '{state}' order by file_id, 1")
+        return self.rows(
+            f"select source_line, reasons from rejects where state = '{state}' order by file_id, 1"
+        )
 
     def beside(self, name):
         """Another shop in the same place."""
@@ -99,8 +112,18 @@ class Shop:
 
 
 def _comparable(table):
-    incidental = ["run_id", "file_id", "reject_id", "replaced_by", "resolved_by", "dismissed_by", "rejected_at"]
-    return sorted(table.drop(incidental, strict=False).rows(), key=repr)
+    incidental = [
+        "run_id",
+        "file_id",
+        "reject_id",
+        "replaced_by",
+        "resolved_by",
+        "dismissed_by",
+        "rejected_at",
+        "decided_by",
+    ]
+    columns = sorted(set(table.columns) - set(incidental))
+    return sorted(table.select(columns).rows(), key=repr)
 
 
 def export(*lines):
@@ -113,7 +136,10 @@ def varied_orders(arrangement, corrected=False):
     dice, lines = random.Random(1), []
     for order in range(950, 1100):
         head = f"{order},2026-03-{order % 28 + 1:02},c{order % 17}"
-        own = [f"{head},p{n},{dice.choice([1, 2, 3] * 9 + ['x'])},{n + 1}.50,paid" for n in range(dice.randint(1, 4))]
+        own = [
+            f"{head},p{n},{dice.choice([1, 2, 3] * 9 + ['x'])},{n + 1}.50,paid"
+            for n in range(dice.randint(1, 4))
+        ]
         own[0] = own[0].replace(".50", ".75") if corrected and order % 3 == 0 else own[0]
         lines += own * dice.choice([1] * 9 + [2])
         lines += [f"C{order},2026-04-01,c1,p0,-1,1.50,"] * (order % 20 == 0)

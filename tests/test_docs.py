@@ -7,10 +7,10 @@ import tomllib
 import pytest
 
 import retail_etl
-from retail_etl.checks.reasons import MEANINGS
 from retail_etl.contract.model import FIELDS
+from retail_etl.model.faults import MEANINGS
+from retail_etl.model.tables import FACT_HISTORY, FACTS, PUBLIC_TABLES
 from retail_etl.reports.query import shipped
-from retail_etl.schema import FACT_HISTORY, FACTS, PUBLIC_TABLES
 from support import COMMAND, ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -26,7 +26,9 @@ def table_reference():
         yield f"### {table.name}\n\nEach row is {table.grain}. Key: `{', '.join(table.key)}`."
         yield " It has the columns of `fact_orders`, and:" * bool(shared)
         yield "\n\n| Column | Type | Meaning |\n|---|---|---|\n"
-        yield from (f"| `{c.name}` | {c.kind} | {c.meaning} |\n" for c in table.columns if c not in shared)
+        yield from (
+            f"| `{c.name}` | {c.kind} | {c.meaning} |\n" for c in table.columns if c not in shared
+        )
         yield "\n"
 
 
@@ -49,7 +51,9 @@ def test_every_public_name_is_documented(name, terms):
 
 
 def test_every_command_is_documented():
-    listing = subprocess.run([*COMMAND, "--help"], capture_output=True, encoding="utf-8", check=True).stdout
+    listing = subprocess.run(
+        [*COMMAND, "--help"], capture_output=True, encoding="utf-8", check=True
+    ).stdout
     commands = re.findall(r"(?m)^\W ([a-z]+)  ", listing)
     assert "load" in commands
     assert [command for command in commands if f"| `{command}" not in page("commands")] == []
@@ -57,11 +61,17 @@ def test_every_command_is_documented():
 
 def test_each_guarantee_names_tests_that_exist():
     tests = "".join(path.read_text("utf-8") for path in (ROOT / "tests").rglob("test_*.py"))
-    assert [name for name in re.findall(r"`(test_\w+)`", page("guarantees")) if f"def {name}(" not in tests] == []
+    assert [
+        name
+        for name in re.findall(r"`(test_\w+)`", page("guarantees"))
+        if f"def {name}(" not in tests
+    ] == []
 
 
 def test_the_example_contract_is_one():
-    assert retail_etl.Contract(**tomllib.loads(page("contract").split("```toml")[1].split("```")[0])).rules
+    assert retail_etl.Contract(
+        **tomllib.loads(page("contract").split("```toml")[1].split("```")[0])
+    ).rules
 
 
 @pytest.mark.parametrize("path", PAGES, ids=lambda path: path.name)
@@ -71,4 +81,6 @@ def test_links_lead_somewhere(path):
         assert target.exists(), file
         if anchor:
             headings = re.findall(r"(?m)^#+ (.*)", target.read_text("utf-8"))
-            assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
+            assert anchor in [
+                re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings
+            ]

@@ -21,10 +21,16 @@ def test_an_installed_copy_loads_an_example(tmp_path, origin):
     else:
         require(shutil.which("git") and (ROOT / ".git").exists(), "git, with a checkout,")
         package = f"git+{ROOT.as_uri()}"
-    subprocess.run([*PIP, "install", "--no-deps", "--target", tmp_path / "site", package], check=True)
+    subprocess.run(
+        [*PIP, "install", "--no-deps", "--target", tmp_path / "site", package], check=True
+    )
     # Without `site`, the checkout's editable install is out of sight, and only the libraries are borrowed.
-    environment = os.environ | {"PYTHONPATH": os.pathsep.join([str(tmp_path / "site"), sysconfig.get_path("purelib")])}
+    environment = os.environ | {
+        "PYTHONPATH": os.pathsep.join([str(tmp_path / "site"), sysconfig.get_path("purelib")])
+    }
     command = [sys.executable, "-S", "-m", "retail_etl", "load", EXAMPLES / "six-orders.json"]
-    done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True, check=True)
+    done = subprocess.run(
+        command, cwd=tmp_path, env=environment, capture_output=True, text=True, check=True
+    )
     assert "$465.00" in done.stdout
     assert "465.00" in (tmp_path / "warehouse/dashboard/index.html").read_text("utf-8")

@@ -11,7 +11,9 @@ import retail_etl
 from retail_etl.reports.query import shipped
 from support import EXAMPLES, export
 
-SIX_ORDERS, INVALID, CHECKOUT = (EXAMPLES / name for name in ("six-orders.json", "invalid-orders.json", "checkout.csv"))
+SIX_ORDERS, INVALID, CHECKOUT = (
+    EXAMPLES / name for name in ("six-orders.json", "invalid-orders.json", "checkout.csv")
+)
 
 
 def test_one_command_gives_a_star_and_a_dashboard(shop):
@@ -20,7 +22,9 @@ def test_one_command_gives_a_star_and_a_dashboard(shop):
     assert "Loaded 6 of 6 rows" in done.stdout
     assert "$465.00" in done.stdout
     assert (shop.warehouse / "dashboard/index.html").is_file()
-    totals = shop.json("sql", "select sum(revenue) as revenue, count(distinct customer_id) as n from fact_orders")
+    totals = shop.json(
+        "sql", "select sum(revenue) as revenue, count(distinct customer_id) as n from fact_orders"
+    )
     assert totals == [{"revenue": "465.000000", "n": 3}]
 
 
@@ -28,8 +32,17 @@ def test_every_row_and_cent_is_accounted_for(shop):
     result = shop.load(CHECKOUT)
     assert (result.rows.read, result.rows.accepted, result.rows.rejected) == (9, 5, 4)
     [money] = result.money
-    assert (money.read, money.accepted, money.rejected) == (Decimal("604.25"), Decimal("435.25"), Decimal("169.00"))
-    assert shop.rejects() == [(5, "missing_value"), (6, "negative_amount"), (9, "invalid_date"), (10, "duplicate_key")]
+    assert (money.read, money.accepted, money.rejected) == (
+        Decimal("604.25"),
+        Decimal("435.25"),
+        Decimal("169.00"),
+    )
+    assert shop.rejects() == [
+        (5, "missing_value"),
+        (6, "negative_amount"),
+        (9, "invalid_date"),
+        (10, "duplicate_key"),
+    ]
     assert shop.revenue() == 390
     names = shop.column("select customer_name from dim_customers order by 1")
     assert names == ["Ines Costa", "Sara McDonald", "Tom Reed"]
@@ -37,10 +50,15 @@ def test_every_row_and_cent_is_accounted_for(shop):
 
 @pytest.mark.parametrize("flags", [[], ["--json"]])
 def test_a_summary_holds_no_customer_details(shop, flags):
-    printed = [shop.run(*command, *flags) for command in (["load", CHECKOUT], ["rejects"], ["runs", "last"])]
+    printed = [
+        shop.run(*command, *flags)
+        for command in (["load", CHECKOUT], ["rejects"], ["runs", "last"])
+    ]
     for done in printed:
         assert "invalid_date" in done.stdout
-        assert not any(name in (done.stdout + done.stderr).lower() for name in ("costa", "vogt", "aziz"))
+        assert not any(
+            name in (done.stdout + done.stderr).lower() for name in ("costa", "vogt", "aziz")
+        )
 
 
 def test_other_tools_read_the_same_tables_also_after_a_move(shop):
@@ -78,11 +96,17 @@ def test_a_dry_run_writes_nothing(shop):
 
 
 def test_a_refused_batch_leaves_its_report_and_no_facts(shop):
-    messages = ["orders[1].order_date must use YYYY-MM-DD", "orders[1].quantity must be a positive integer"]
+    messages = [
+        "orders[1].order_date must use YYYY-MM-DD",
+        "orders[1].quantity must be a positive integer",
+    ]
     report = retail_etl.validate(INVALID)
     assert (report.valid, report.record_count, report.errors) == (False, 2, messages)
     assert shop.run("load", INVALID).returncode == 1
-    assert json.loads((shop.warehouse / "quarantine/rejected-orders.json").read_text())["errors"] == messages
+    assert (
+        json.loads((shop.warehouse / "quarantine/rejected-orders.json").read_text())["errors"]
+        == messages
+    )
     shop.load('{"orders": []}')
     assert "non-empty list" in (shop.warehouse / "quarantine/rejected-orders.json").read_text()
     assert len(list(shop.warehouse.glob("quarantine/*/report.json"))) == 2
@@ -101,7 +125,9 @@ def test_one_refused_file_refuses_its_whole_run(shop):
 
 
 def test_a_data_frame_loads_like_a_file(shop):
-    frame = pl.DataFrame({"order_id": [1, 2], "order_date": ["2026-03-01"] * 2, "amount": [0.1 + 0.2, 19.99]})
+    frame = pl.DataFrame(
+        {"order_id": [1, 2], "order_date": ["2026-03-01"] * 2, "amount": [0.1 + 0.2, 19.99]}
+    )
     assert retail_etl.load(frame, warehouse=shop.warehouse).status == "loaded"
     assert shop.revenue() == Decimal("20.29")
 
@@ -134,7 +160,9 @@ def test_wrong_usage_names_the_way_out(shop, arguments, says):
     assert says in done.stderr
 
 
-@pytest.mark.parametrize("query", ["delete from fact_orders", "select nothing from fact_orders", "select * from x"])
+@pytest.mark.parametrize(
+    "query", ["delete from fact_orders", "select nothing from fact_orders", "select * from x"]
+)
 def test_a_bad_query_is_a_usage_error(shop, query):
     shop.load(CHECKOUT)
     with pytest.raises(retail_etl.UsageError):

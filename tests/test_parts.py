@@ -14,7 +14,11 @@ def test_parts_give_the_same_tables_as_the_whole(shop, monkeypatch, arrangement)
     parted = shop.beside("parts")
     for file, expected in zip(files, whole, strict=True):
         result = parted.load(file)
-        assert (result.rows, result.orders, result.errors) == (expected.rows, expected.orders, expected.errors)
+        assert (result.rows, result.orders, result.errors) == (
+            expected.rows,
+            expected.orders,
+            expected.errors,
+        )
     assert whole[1].orders.corrected
     assert parted.tables() == shop.tables()
     assert not parted.failed_checks()

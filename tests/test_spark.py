@@ -10,8 +10,8 @@ from pathlib import Path
 import polars as pl
 import pytest
 
+from retail_etl.execution.spark import Spark
 from retail_etl.readers import sheet
-from retail_etl.spark import Spark
 from retail_etl.storage.snapshot import Snapshot
 from support import export, require, varied_orders
 
@@ -28,7 +28,9 @@ def cluster():
         patch.setenv("SPARK_SCALA_VERSION", "2.13")
         patch.setenv("SPARK_LOCAL_IP", "127.0.0.1")
         patch.setenv("PYSPARK_PYTHON", sys.executable)
-        conf = pyspark.SparkConf().setAll([("spark.ui.enabled", "false"), ("spark.log.level", "OFF")])
+        conf = pyspark.SparkConf().setAll(
+            [("spark.ui.enabled", "false"), ("spark.log.level", "OFF")]
+        )
         with pyspark.SparkContext("local-cluster[2,1,1536]", "tests", conf=conf) as context:
             yield context
 
@@ -49,9 +51,13 @@ def assert_same_as_local(shop, store, files):
 
 
 @pytest.mark.parametrize("arrangement", ["ascending", "shuffled"])
-def test_duplicates_and_corrections_across_partitions_give_the_local_tables(shop, store, cluster, arrangement):
+def test_duplicates_and_corrections_across_partitions_give_the_local_tables(
+    shop, store, cluster, arrangement
+):
     first, second = shop.file(varied_orders(arrangement)), shop.folder / "second.parquet"
-    pl.read_csv(varied_orders(arrangement, corrected=True).encode(), infer_schema=False).write_parquet(second)
+    pl.read_csv(
+        varied_orders(arrangement, corrected=True).encode(), infer_schema=False
+    ).write_parquet(second)
     jobs = len(cluster.statusTracker().getJobIdsForGroup())
     assert shop.load(first, engine="spark").reasons["duplicate_row"]
     assert shop.load(second, engine="spark").orders.corrected
@@ -61,7 +67,9 @@ def test_duplicates_and_corrections_across_partitions_give_the_local_tables(shop
 
 def test_a_refusal_on_an_executor_is_a_refusal(shop, cluster):
     lines = [f"{n},2026-03-01,é,mug,1,1," for n in range(300)]
-    result = shop.load(export(*lines).encode() + b"9,2026-03-01,\xe9,mug,1,1,\n", engine="spark", encoding="utf-8")
+    result = shop.load(
+        export(*lines).encode() + b"9,2026-03-01,\xe9,mug,1,1,\n", engine="spark", encoding="utf-8"
+    )
     assert "line 302 is not UTF-8" in result.message
 
 
@@ -75,13 +83,16 @@ def test_a_killed_executor_loses_and_doubles_nothing(shop, store, cluster, monke
             os.close(os.open(marker, os.O_CREAT | os.O_EXCL))
         except FileExistsError:
             return outcome
-        executor = int(os.popen(f"ps -o ppid= -p {os.getppid()}").read())  # it started this worker's daemon
+        # It started this worker's daemon.
+        executor = int(os.popen(f"ps -o ppid= -p {os.getppid()}").read())
         if "ExecutorBackend" in os.popen(f"ps -ww -o args= -p {executor}").read():
             marker.write_text("the executor")
             os.kill(executor, signal.SIGKILL)
         os._exit(9)
 
-    monkeypatch.setattr(Spark, "map", lambda spark, task, items: real(spark, partial(dying_once, task), items))
+    monkeypatch.setattr(
+        Spark, "map", lambda spark, task, items: real(spark, partial(dying_once, task), items)
+    )
     file = shop.file(varied_orders("ascending"))
     assert shop.load(file, engine="spark").status == "loaded"
     assert marker.read_text() == "the executor"

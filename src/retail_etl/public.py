@@ -1,26 +1,44 @@
 """The names that `import retail_etl` offers: the verbs of the command line, with typed results."""
 
 from retail_etl.api.fixing import OpenReject, fix, open_rejects
-from retail_etl.api.history import compact, dismiss, forget, replay, undo
+from retail_etl.api.history import compact, dismiss, forget, rebuild, replay, undo
 from retail_etl.api.loading import init, load, validate
 from retail_etl.api.publishing import ddl, publish
-from retail_etl.api.reading import rejects, run, runs, sql, trace, verify
+from retail_etl.api.queries import decisions, rejects, run, runs, sql, trace, verify
 from retail_etl.api.reporting import dashboard, report
 from retail_etl.api.sampling import sample
-from retail_etl.api.serving import serve
 from retail_etl.api.watching import Watched, WatchedFile, watch
 from retail_etl.contract.model import Contract, Rule, Settings
-from retail_etl.errors import RefusedError, RetailEtlError, StorageError, UsageError, WarehouseError
+from retail_etl.model.errors import (
+    RefusedError,
+    RetailEtlError,
+    StorageError,
+    UsageError,
+    WarehouseError,
+)
+from retail_etl.model.results import (
+    Answer,
+    Decision,
+    Question,
+    RejectSummary,
+    RunResult,
+    Trace,
+    Validation,
+    Verification,
+)
 from retail_etl.reports.dashboard.model import Dashboard
-from retail_etl.results import RejectSummary, RunResult, Trace, Validation, Verification
 from retail_etl.synthetic.exports import Sample
 from retail_etl.targets.publication import Publication
+from retail_etl.web.serving import serve
 
 __all__ = [
+    "Answer",
     "Contract",
     "Dashboard",
+    "Decision",
     "OpenReject",
     "Publication",
+    "Question",
     "RefusedError",
     "RejectSummary",
     "RetailEtlError",
@@ -39,6 +57,7 @@ __all__ = [
     "compact",
     "dashboard",
     "ddl",
+    "decisions",
     "dismiss",
     "fix",
     "forget",
@@ -46,6 +65,7 @@ __all__ = [
     "load",
     "open_rejects",
     "publish",
+    "rebuild",
     "rejects",
     "replay",
     "report",

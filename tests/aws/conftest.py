@@ -86,7 +86,9 @@ def cloud(deployed, tmp_path):
 @pytest.fixture
 def bucket():
     name = f"shop-{uuid.uuid4().hex[:12]}"
-    boto3.client("s3").create_bucket(Bucket=name, CreateBucketConfiguration={"LocationConstraint": "eu-west-1"})
+    boto3.client("s3").create_bucket(
+        Bucket=name, CreateBucketConfiguration={"LocationConstraint": "eu-west-1"}
+    )
     return name
 
 

@@ -27,11 +27,25 @@ def runtime():
 
 
 def interpreter():
-    folder = ROOT / f".venv-ministack-{MINISTACK}-{runtime().python}" / os.environ.get("PYTEST_XDIST_WORKER", "gw0")
+    folder = (
+        ROOT
+        / f".venv-ministack-{MINISTACK}-{runtime().python}"
+        / os.environ.get("PYTEST_XDIST_WORKER", "gw0")
+    )
     python = folder / ("Scripts" if os.name == "nt" else "bin") / "python"
     if not (folder / "complete").exists():
         output(PYTHON, "-m", "venv", "--clear", "--without-pip", folder)
-        output(sys.executable, "-m", "pip", "--python", python, "install", "-q", f"ministack=={MINISTACK}", "boto3")
+        output(
+            sys.executable,
+            "-m",
+            "pip",
+            "--python",
+            python,
+            "install",
+            "-q",
+            f"ministack=={MINISTACK}",
+            "boto3",
+        )
         (folder / "complete").touch()
     return python
 
@@ -72,21 +86,28 @@ def running(folder):
         "S3_DATA_DIR": str(folder / "s3"),
         "STATE_DIR": str(folder / "state"),
     }
-    inherited = {name: value for name, value in os.environ.items() if not name.startswith(("AWS_", "PYTHON"))}
+    inherited = {
+        name: value for name, value in os.environ.items() if not name.startswith(("AWS_", "PYTHON"))
+    }
     with (folder / "log").open("w") as log:
         command, environment = [interpreter(), "-m", "ministack"], inherited | variables | settings
         process = subprocess.Popen(command, cwd=folder, env=environment, stdout=log, stderr=log)
 
     def answers():
         assert process.poll() is None, (folder / "log").read_text()
-        with suppress(OSError), urllib.request.urlopen(f"{variables['AWS_ENDPOINT_URL']}/_ministack/health"):
+        with (
+            suppress(OSError),
+            urllib.request.urlopen(f"{variables['AWS_ENDPOINT_URL']}/_ministack/health"),
+        ):
             return True
 
     try:
         eventually(answers)
         yield variables
         # Otherwise it leaves gigabytes of unpacked packages in the temporary folder.
-        urllib.request.urlopen(f"{variables['AWS_ENDPOINT_URL']}/_ministack/reset", data=b"").close()
+        urllib.request.urlopen(
+            f"{variables['AWS_ENDPOINT_URL']}/_ministack/reset", data=b""
+        ).close()
     finally:
         process.terminate()
         process.wait()

@@ -34,23 +34,32 @@ def test_corrections_undo_and_forget_from_a_laptop_reach_the_table(cloud):
 
     contract = retail_etl.Contract(extra={"phone": "phone"}, corrections="replace")
     header = "order_id,order_date,customer_id,sku,quantity,unit_price,phone\n"
-    cloud.load(header + "1,2026-03-01,ann,mug,1,10,555-01\n1,2026-03-01,ann,pan,1,20,555-01\n", contract=contract)
+    cloud.load(
+        header + "1,2026-03-01,ann,mug,1,10,555-01\n1,2026-03-01,ann,pan,1,20,555-01\n",
+        contract=contract,
+    )
     follows()
     correction = cloud.load(
-        header + "1,2026-03-01,ann,mug,5,10,555-01\n2,2026-03-01,bob,mug,1,10,7\n", contract=contract
+        header + "1,2026-03-01,ann,mug,5,10,555-01\n2,2026-03-01,bob,mug,1,10,7\n",
+        contract=contract,
     )
     follows()
     assert lines(cloud.items()) == [("1", 1, 50), ("2", 1, 10)]
     retail_etl.undo(correction.run_id, warehouse=cloud.warehouse, dashboard=False)
     follows()
-    assert [(item["amount"], item["phone"]) for item in cloud.items()] == [(10, "555-01"), (20, "555-01")]
+    assert [(item["amount"], item["phone"]) for item in cloud.items()] == [
+        (10, "555-01"),
+        (20, "555-01"),
+    ]
     retail_etl.forget("ann", warehouse=cloud.warehouse)
     eventually(lambda: ["phone" in item for item in cloud.items()] == [False, False])
 
 
 @pytest.fixture
 def table():
-    table = boto3.resource("dynamodb").create_table(**dynamodb_table(Names(f"t{uuid.uuid4().hex[:8]}"))["Properties"])
+    table = boto3.resource("dynamodb").create_table(
+        **dynamodb_table(Names(f"t{uuid.uuid4().hex[:8]}"))["Properties"]
+    )
     yield table
     table.delete()
 
@@ -63,7 +72,9 @@ def advance(shop, bucket, table, monkeypatch):
 
     def call(has_time=lambda: True):
         place = Bucket(bucket, boto3.client("s3"))
-        return dynamodb.advance(Store(shop.warehouse), place, table, time.time() + 900, has_time)["status"]
+        return dynamodb.advance(Store(shop.warehouse), place, table, time.time() + 900, has_time)[
+            "status"
+        ]
 
     return call
 
@@ -88,13 +99,17 @@ def test_copies_cut_short_at_random_still_end_level(shop, table, advance):
     chance, runs = random.Random(6), []
     for turn in range(10):
         if turn % 4 == 2:
-            retail_etl.undo(runs.pop(chance.randrange(len(runs))), warehouse=shop.warehouse, dashboard=False)
+            retail_etl.undo(
+                runs.pop(chance.randrange(len(runs))), warehouse=shop.warehouse, dashboard=False
+            )
         elif turn % 4 == 3:
             retail_etl.compact(warehouse=shop.warehouse, keep_versions_days=0)
         else:
             orders = chance.sample(range(12), 5)
             rows = (
-                f"{o},2026-03-01,ann,p{n},{turn + 1},1.00,paid" for o in orders for n in range(chance.randint(1, 3))
+                f"{o},2026-03-01,ann,p{n},{turn + 1},1.00,paid"
+                for o in orders
+                for n in range(chance.randint(1, 3))
             )
             runs.append(shop.load(export(*rows), corrections="replace").run_id)
         advance(lambda: chance.random() < 0.6)
@@ -107,7 +122,12 @@ def test_a_sweep_of_several_pages_is_taken_up_where_it_stopped(shop, table, adva
     with table.batch_writer() as batch:
         for number in range(12):  # a page holds 1 MB
             batch.put_item(
-                {"TransactionID": f"s{number}", "SourceAndLine": "1", dynamodb.VERSION: 9, "x": "x" * 300_000}
+                {
+                    "TransactionID": f"s{number}",
+                    "SourceAndLine": "1",
+                    dynamodb.VERSION: 9,
+                    "x": "x" * 300_000,
+                }
             )
     shop.load(export("1,2026-03-01,ann,mug,1,10.00,paid"))
     statuses = [advance(lambda: False) for _ in range(8)]

@@ -10,7 +10,9 @@ HEADER = "order_id,order_date,customer_id,customer_name,sku,quantity,unit_price\
 def sales(*quantities, first=1):
     people = ["c1,Zelda Quill", "c2,Omar Aziz"]
     rows = [(person, quantity) for quantity in quantities for person in people]
-    return HEADER + "".join(f"{n},2026-03-01,{person},mug,{q},10.00\n" for n, (person, q) in enumerate(rows, first))
+    return HEADER + "".join(
+        f"{n},2026-03-01,{person},mug,{q},10.00\n" for n, (person, q) in enumerate(rows, first)
+    )
 
 
 def test_forget_reaches_incoming_and_invalid_data(cloud):
@@ -47,5 +49,7 @@ def test_in_any_other_bucket_old_versions_go_and_the_users_own_folders_stay(shop
     shop.load(sales(1))
     assert not retail_etl.forget("c1", warehouse=shop.warehouse).warnings
     versions = s3.list_object_versions(Bucket=bucket)["Versions"]
-    superseded = {entry["Key"].removeprefix(store.prefix) for entry in versions if not entry["IsLatest"]}
+    superseded = {
+        entry["Key"].removeprefix(store.prefix) for entry in versions if not entry["IsLatest"]
+    }
     assert superseded == {"/incoming/mine.csv", "/_commits/levelled"}

@@ -19,7 +19,10 @@ from retail_etl.reports.rejects import as_workbook
 from retail_etl.storage.store import Store
 from support import EXAMPLES, Shop, export
 
-MESSAGES = ["orders[1].order_date must use YYYY-MM-DD", "orders[1].quantity must be a positive integer"]
+MESSAGES = [
+    "orders[1].order_date must use YYYY-MM-DD",
+    "orders[1].quantity must be a positive integer",
+]
 
 
 def order(number, quantity=1):
@@ -32,7 +35,11 @@ def test_the_invalid_example_fails_with_its_messages_in_quarantine(cloud):
     report = re.search(r"quarantine/\S+json", execution["cause"])[0]
     assert cloud.bucket.find(report)["errors"] == MESSAGES
     assert cloud.bucket.find("quarantine/rejected-orders.json")["errors"] == MESSAGES
-    star = [key for key in cloud.bucket.keys("curated/") if re.match(r"curated/(fact|dim)_\w+/[^/]+parquet", key)]
+    star = [
+        key
+        for key in cloud.bucket.keys("curated/")
+        if re.match(r"curated/(fact|dim)_\w+/[^/]+parquet", key)
+    ]
     assert star == cloud.bucket.keys("dashboard/") == cloud.inbox.contents() == []
 
 
@@ -49,9 +56,18 @@ def test_the_valid_example_succeeds_with_its_summary(cloud):
     assert "465.00" in (cloud.folder / page).read_text("utf-8")
 
     lines = [json.loads(line) for line in cloud.logs() if output["run_id"] in line]
-    assert {line.get("step") for line in lines} >= {"validate", "transform", "store_tables", "dashboard", "finish"}
+    assert {line.get("step") for line in lines} >= {
+        "validate",
+        "transform",
+        "store_tables",
+        "dashboard",
+        "finish",
+    }
     [metrics] = [line for line in lines if "_aws" in line]
-    assert {one["Name"]: metrics[one["Name"]] for one in metrics["_aws"]["CloudWatchMetrics"][0]["Metrics"]} == {
+    assert {
+        one["Name"]: metrics[one["Name"]]
+        for one in metrics["_aws"]["CloudWatchMetrics"][0]["Metrics"]
+    } == {
         "RowsAccepted": 6,
         "RowsRejected": 0,
         "FilesLoaded": 1,
@@ -77,7 +93,10 @@ def test_upload_waits_and_says_what_happened(cloud):
     refused = cloud.run("aws", "upload", EXAMPLES / "invalid-orders.json", "--wait", "--json")
     assert (refused.returncode, json.loads(refused.stdout)["errors"]) == (1, MESSAGES)
     cloud.settle()
-    assert sorted(execution["status"] for execution in cloud.executions()) == ["FAILED", "SUCCEEDED"]
+    assert sorted(execution["status"] for execution in cloud.executions()) == [
+        "FAILED",
+        "SUCCEEDED",
+    ]
 
 
 def test_a_batch_that_only_the_transform_refuses_is_quarantined_too(cloud):
@@ -93,7 +112,9 @@ def test_a_batch_that_only_the_transform_refuses_is_quarantined_too(cloud):
     assert state["status"] == "refused"
     assert not cloud.bucket.find(state["outcome"]["report"])["valid"]
     assert cloud.invoke("transform-retail-orders", event | {"state": state, "retries": 1}) == state
-    assert cloud.column("select count(*) from runs") == [2], "a retry after a lost reply commits nothing more"
+    assert cloud.column("select count(*) from runs") == [2], (
+        "a retry after a lost reply commits nothing more"
+    )
 
 
 def test_a_large_upload_gives_the_tables_of_a_local_load(cloud):
@@ -123,8 +144,19 @@ def test_a_large_upload_gives_the_tables_of_a_local_load(cloud):
 
 
 def test_ten_uploads_at_once_lose_and_double_nothing(cloud):
-    names = ["a b.csv", "a+b.csv", "a%20b.csv", "März 1+1.csv", "in a/folder.csv", "twice.csv", "twice.csv"]
-    uploads = [*((name, order(number)) for number, name in enumerate(names)), *[("copy +.csv", order(0))] * 2]
+    names = [
+        "a b.csv",
+        "a+b.csv",
+        "a%20b.csv",
+        "März 1+1.csv",
+        "in a/folder.csv",
+        "twice.csv",
+        "twice.csv",
+    ]
+    uploads = [
+        *((name, order(number)) for number, name in enumerate(names)),
+        *[("copy +.csv", order(0))] * 2,
+    ]
     uploads.append(("a b.csv", order(1)))
     with ThreadPoolExecutor(10) as pool:
         versions = list(pool.map(lambda upload: cloud.put(*upload), uploads))
@@ -132,14 +164,21 @@ def test_ten_uploads_at_once_lose_and_double_nothing(cloud):
     for event in repeat:
         cloud.invoke("track-retail-uploads", event)
     cloud.drain()
-    assert {cloud.invoke("track-retail-uploads", event)["status"] for event in repeat} == {"repeated"}
+    assert {cloud.invoke("track-retail-uploads", event)["status"] for event in repeat} == {
+        "repeated"
+    }
 
-    outcomes = [cloud.inbox.look_up(f"incoming/{u[0]}", version) for u, version in zip(uploads, versions, strict=True)]
+    outcomes = [
+        cloud.inbox.look_up(f"incoming/{u[0]}", version)
+        for u, version in zip(uploads, versions, strict=True)
+    ]
     assert sorted(outcome.status for outcome in outcomes) == ["loaded"] * 7 + ["unchanged"] * 3
     assert [execution["status"] for execution in cloud.executions()] == ["SUCCEEDED"] * 10
     assert cloud.column("select order_id from fact_orders order by 1") == list("0123456")
     assert not cloud.failed_checks()
-    assert cloud.column("select run_id from runs order by version")[-1].encode() in cloud.get(layout.DASHBOARD)
+    assert cloud.column("select run_id from runs order by version")[-1].encode() in cloud.get(
+        layout.DASHBOARD
+    )
 
 
 def test_the_later_upload_wins_though_it_is_loaded_first(cloud):
@@ -177,7 +216,9 @@ def test_litter_starts_nothing_and_stays_in_view(cloud):
         assert cloud.invoke("track-retail-uploads", event) == {"status": "ignored"}
     assert cloud.stack.resume().started == 0
     assert not cloud.executions()
-    assert {one.name: one.status for one in cloud.stack.status().inbox} == dict.fromkeys(names[1:], "ignored")
+    assert {one.name: one.status for one in cloud.stack.status().inbox} == dict.fromkeys(
+        names[1:], "ignored"
+    )
 
 
 def test_what_still_fails_after_its_retries_is_kept_and_can_be_resumed(cloud):
@@ -189,8 +230,13 @@ def test_what_still_fails_after_its_retries_is_kept_and_can_be_resumed(cloud):
         cloud.bucket.put(layout.SETTINGS, settings)
     cloud.settle()
     [execution] = cloud.executions()
-    assert cloud.states.describe_execution(executionArn=execution["executionArn"])["error"] == "PipelineFailed"
-    assert len([line for line in cloud.logs() if execution["name"] in line and '"ERROR"' in line]) == 3
+    assert (
+        cloud.states.describe_execution(executionArn=execution["executionArn"])["error"]
+        == "PipelineFailed"
+    )
+    assert (
+        len([line for line in cloud.logs() if execution["name"] in line and '"ERROR"' in line]) == 3
+    )
     assert not [line for line in cloud.logs() if "Quill" in line]
     assert "Zelda Quill.csv   failed" in cloud.run("aws", "status").stdout
     assert cloud.stack.resume().started == 1
@@ -203,7 +249,12 @@ def test_a_file_over_the_limit_is_not_opened(cloud):
         file.truncate(layout.FILE_BYTES + 1)
     with pytest.raises(retail_etl.RefusedError, match="over 512 MiB"):
         cloud.stack.upload(path)
-    upload = {"key": "incoming/huge.csv", "version": "1", "second": 0, "bytes": layout.FILE_BYTES + 1}
+    upload = {
+        "key": "incoming/huge.csv",
+        "version": "1",
+        "second": 0,
+        "bytes": layout.FILE_BYTES + 1,
+    }
     state = cloud.invoke("validate-retail-orders", {"state": {"upload": upload}})
     assert state["status"] == "failed"
     assert "retail-etl load FILE --warehouse s3://" in state["outcome"]["message"]
@@ -214,15 +265,21 @@ def test_glue_declares_the_delta_tables_as_they_are(cloud):
     cloud.upload(order(1, 1))
     cloud.upload(order(1, 4))
     tables = boto3.client("glue").get_tables(DatabaseName="retail_etl")["TableList"]
-    assert {table["Name"] for table in tables} == {key.split("/")[1] for key in cloud.bucket.keys("curated/")}
+    assert {table["Name"] for table in tables} == {
+        key.split("/")[1] for key in cloud.bucket.keys("curated/")
+    }
     options = Store(cloud.warehouse).options()
     for table in tables:
         declared = table["StorageDescriptor"]
         assert table["Parameters"]["spark.sql.sources.provider"] == "delta"
         assert declared["SerdeInfo"]["Parameters"]["path"] == declared["Location"]
         log = DeltaTable(declared["Location"], storage_options=options)
-        stored = [(field.name, field.type.type.replace("long", "bigint")) for field in log.schema().fields]
+        stored = [
+            (field.name, field.type.type.replace("long", "bigint")) for field in log.schema().fields
+        ]
         assert [(column["Name"], column["Type"]) for column in declared["Columns"]] == stored
         assert log.protocol().min_reader_version == 1
         if table["Name"] == "fact_orders":
-            assert pl.read_delta(declared["Location"], storage_options=options)["revenue"].to_list() == [Decimal(40)]
+            assert pl.read_delta(declared["Location"], storage_options=options)[
+                "revenue"
+            ].to_list() == [Decimal(40)]

@@ -9,7 +9,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 import retail_etl
-from retail_etl.pipeline.engine import Threads
+from retail_etl.execution.engine import Threads
 from retail_etl.storage import store as storing
 from retail_etl.storage.store import Store
 from support import EXAMPLES, Shop, export, varied_orders
@@ -18,14 +18,24 @@ ONE_ORDER = export("1,2026-03-01,ann,mug,1,10.00,paid")
 
 
 def test_an_object_or_a_folder_in_a_bucket_is_an_input(shop, bucket):
-    for key, order in (("in/a b.csv", 1), ("in/b.csv", 2), ("in/.hidden.csv", 3), ("in/old/c.csv", 4)):
+    for key, order in (
+        ("in/a b.csv", 1),
+        ("in/b.csv", 2),
+        ("in/.hidden.csv", 3),
+        ("in/old/c.csv", 4),
+    ):
         Store(f"s3://{bucket}").put(key, ONE_ORDER.replace("\n1,", f"\n{order},").encode())
     assert shop.json("load", f"s3://{bucket}/in/a b.csv")["files"][0]["name"] == "a b.csv"
-    assert [file["status"] for file in shop.json("load", f"s3://{bucket}/in/")["files"]] == ["unchanged", "loaded"]
+    assert [file["status"] for file in shop.json("load", f"s3://{bucket}/in/")["files"]] == [
+        "unchanged",
+        "loaded",
+    ]
     assert "missing" in shop.run("load", f"s3://{bucket}/absent.csv").stderr
 
 
-def test_parts_are_read_from_the_bucket_by_workers_that_share_no_disk(shop, store, small_parts, monkeypatch):
+def test_parts_are_read_from_the_bucket_by_workers_that_share_no_disk(
+    shop, store, small_parts, monkeypatch
+):
     monkeypatch.setattr(Threads, "shares_memory", False)
     file, local = shop.file(varied_orders("shuffled")), Shop(shop.folder)
     shop.load(file)
@@ -61,17 +71,25 @@ def test_every_command_works_on_a_bucket(shop):
         assert done.returncode == 0, (command, done.stdout, done.stderr)
 
 
-def test_a_profile_gives_the_keys_and_endpoint_and_the_bucket_gives_the_region(shop, tmp_path, monkeypatch):
-    settings = {name: os.environ[name.upper()] for name in ("aws_access_key_id", "aws_secret_access_key")}
+def test_a_profile_gives_the_keys_and_endpoint_and_the_bucket_gives_the_region(
+    shop, tmp_path, monkeypatch
+):
+    settings = {
+        name: os.environ[name.upper()] for name in ("aws_access_key_id", "aws_secret_access_key")
+    }
     settings |= {"region": "us-west-2", "endpoint_url": os.environ["AWS_ENDPOINT_URL"]}
-    (tmp_path / "config").write_text("[profile shop]\n" + "".join(f"{k} = {v}\n" for k, v in settings.items()))
+    (tmp_path / "config").write_text(
+        "[profile shop]\n" + "".join(f"{k} = {v}\n" for k, v in settings.items())
+    )
     for name in ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_DEFAULT_REGION"):
         monkeypatch.delenv(name)
     monkeypatch.setenv("AWS_CONFIG_FILE", str(tmp_path / "config"))
 
     without = shop.run("runs")
     assert (without.returncode, "no AWS credentials" in without.stderr) == (2, True)
-    assert "could not be found" in shop.run("aws", "status", "--name", "x", "--profile", "typo").stderr
+    assert (
+        "could not be found" in shop.run("aws", "status", "--name", "x", "--profile", "typo").stderr
+    )
     monkeypatch.setenv("AWS_PROFILE", "shop")
     assert Store(shop.warehouse).options()["aws_region"] == "eu-west-1"
     assert shop.run("load", shop.file(ONE_ORDER)).returncode == 0
@@ -95,7 +113,15 @@ def test_a_missing_bucket_is_named(tmp_path):
 def test_a_local_command_does_not_import_boto3_and_a_bucket_asks_for_it(tmp_path):
     script = "import sys; sys.modules['boto3'] = None; from retail_etl.cli import main; main()"
     for warehouse, code in ((tmp_path / "local", 0), ("s3://shop", 2)):
-        command = [sys.executable, "-c", script, "load", EXAMPLES / "checkout.csv", "--warehouse", warehouse]
+        command = [
+            sys.executable,
+            "-c",
+            script,
+            "load",
+            EXAMPLES / "checkout.csv",
+            "--warehouse",
+            warehouse,
+        ]
         done = subprocess.run(command, capture_output=True, text=True)
         assert done.returncode == code, done.stderr
     assert "pip install '.[aws]'" in done.stderr

@@ -17,12 +17,16 @@ if not os.environ.get("RETAIL_ETL_EVERY_FAULT"):  # hundreds of loads, at the em
 
 
 @pytest.mark.parametrize("fault", ["failure", "lost reply"])
-def test_a_fault_in_the_conditional_write_leaves_the_old_state_or_the_new(shop, scene, fault, monkeypatch):
+def test_a_fault_in_the_conditional_write_leaves_the_old_state_or_the_new(
+    shop, scene, fault, monkeypatch
+):
     second, old, new = scene
     put = obstore.put
     failing = test_faults.Saboteur(fault, 1).wrap(put, GenericError("failed"))
     with monkeypatch.context() as patch:
-        patch.setattr(obstore, "put", lambda *given, **how: (failing if "mode" in how else put)(*given, **how))
+        patch.setattr(
+            obstore, "put", lambda *given, **how: (failing if "mode" in how else put)(*given, **how)
+        )
         if fault == "failure":
             with pytest.raises(retail_etl.StorageError, match="running it again is safe"):
                 shop.load(second)

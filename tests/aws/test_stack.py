@@ -28,8 +28,16 @@ def everything():
         "cloudwatch": ("describe_alarms", "MetricAlarms[].AlarmName"),
         "sns": ("list_topics", "Topics[].TopicArn"),
     }
-    pages = {service: boto3.client(service).get_paginator(call).paginate() for service, (call, _) in listings.items()}
-    return {(service, name) for service, (_, path) in listings.items() for name in pages[service].search(path) if name}
+    pages = {
+        service: boto3.client(service).get_paginator(call).paginate()
+        for service, (call, _) in listings.items()
+    }
+    return {
+        (service, name)
+        for service, (_, path) in listings.items()
+        for name in pages[service].search(path)
+        if name
+    }
 
 
 def test_deploy_redeploy_destroy_and_take_the_data_back(built, runtime, tmp_path):
@@ -38,11 +46,15 @@ def test_deploy_redeploy_destroy_and_take_the_data_back(built, runtime, tmp_path
     cloud = Cloud(stack, tmp_path)
     assert cloud.table is None
     assert cloud.json("aws", "pause")["message"].startswith("Paused")
-    waiting = cloud.run("aws", "upload", cloud.file(export("1,2026-03-01,ann,mug,1,10.00,paid")), "--wait")
+    waiting = cloud.run(
+        "aws", "upload", cloud.file(export("1,2026-03-01,ann,mug,1,10.00,paid")), "--wait"
+    )
     assert (waiting.returncode, "paused" in waiting.stdout) == (1, True)
 
     assert stack.deploy(runtime=runtime, dynamodb=True).started == 0
-    again = cloud.run("aws", "deploy", "--python", runtime.python, "--architecture", runtime.architecture)
+    again = cloud.run(
+        "aws", "deploy", "--python", runtime.python, "--architecture", runtime.architecture
+    )
     assert again.stdout.startswith("Nothing had to change"), again.stderr
     assert "Building" not in again.stderr
     assert (stack.status().paused, stack.status().table) == (True, "shop-2-ValidSalesData")
@@ -53,7 +65,9 @@ def test_deploy_redeploy_destroy_and_take_the_data_back(built, runtime, tmp_path
     assert cloud.run("aws", "destroy", "--delete-data", stdin=subprocess.DEVNULL).returncode == 2
     assert cloud.json("aws", "destroy")["warehouse"] == cloud.warehouse
     assert everything() - before == {("s3", cloud.bucket.name)}
-    assert "SecureTransport" in cloud.bucket.s3.get_bucket_policy(Bucket=cloud.bucket.name)["Policy"]
+    assert (
+        "SecureTransport" in cloud.bucket.s3.get_bucket_policy(Bucket=cloud.bucket.name)["Policy"]
+    )
     assert not cloud.failed_checks()
 
     cloud.put("meanwhile.csv", export("2,2026-03-01,ann,mug,1,10.00,paid"))
@@ -70,12 +84,16 @@ def test_deploy_redeploy_destroy_and_take_the_data_back(built, runtime, tmp_path
 def test_the_policy_that_aws_gets_refuses_plain_http(cloud):
     s3, name = cloud.bucket.s3, cloud.bucket.name
     deployed = s3.get_bucket_policy(Bucket=name)["Policy"]
-    [declared] = Stack().template()["Resources"]["TlsOnly"]["Properties"]["PolicyDocument"]["Statement"]
+    [declared] = Stack().template()["Resources"]["TlsOnly"]["Properties"]["PolicyDocument"][
+        "Statement"
+    ]
     strict = json.loads(deployed)
     strict["Statement"][0]["Condition"] = declared["Condition"]
     s3.put_bucket_policy(Bucket=name, Policy=json.dumps(strict))
     try:
-        answer = cloud.invoke("track-retail-uploads", {"detail": {"object": {"key": "incoming/a.csv"}}})
+        answer = cloud.invoke(
+            "track-retail-uploads", {"detail": {"object": {"key": "incoming/a.csv"}}}
+        )
     finally:
         s3.put_bucket_policy(Bucket=name, Policy=deployed)
     assert "AccessDenied" in answer["errorMessage"]
@@ -99,14 +117,19 @@ def test_a_stack_that_is_not_ours_is_left_alone():
     for verb in (Stack("website").destroy, Stack("website").deploy):
         with pytest.raises(retail_etl.UsageError, match="not made by retail-etl"):
             verb()
-    assert formation.describe_stacks(StackName="website")["Stacks"][0]["StackStatus"].startswith("CREATE")
+    assert formation.describe_stacks(StackName="website")["Stacks"][0]["StackStatus"].startswith(
+        "CREATE"
+    )
 
 
 @pytest.mark.parametrize(
     ("arguments", "words"),
     [
         (["status", "--name", "absent"], "no deployed stack absent in eu-west-1"),
-        (["destroy", "--name", "absent", "--region", "us-east-2"], "no deployed stack absent in us-east-2"),
+        (
+            ["destroy", "--name", "absent", "--region", "us-east-2"],
+            "no deployed stack absent in us-east-2",
+        ),
         (["dashboard", "--name", "absent"], "no dashboard yet"),
         (["status", "--name", "My_Shop"], "lower-case"),
         (["status", "--region", "europe"], "--region"),

@@ -34,7 +34,9 @@ def test_a_bad_row_gets_all_its_reasons(shop, row, reasons):
 
 
 def test_a_bad_row_does_not_take_the_key_from_a_good_one(shop):
-    shop.load("order_id,line_no,date,amount\n1,1,soon,5\n1,1,2026-03-01,6\n1,1,2026-03-01,7\n1,2,2026-03-01,8\n")
+    shop.load(
+        "order_id,line_no,date,amount\n1,1,soon,5\n1,1,2026-03-01,6\n1,1,2026-03-01,7\n1,2,2026-03-01,8\n"
+    )
     assert shop.rejects() == [(2, "invalid_date"), (4, "duplicate_key")]
 
 
@@ -50,7 +52,10 @@ def test_a_copied_order_is_told_from_a_second_scan(shop, repeats, revenue):
 def test_only_sales_that_stand_are_revenue(shop):
     statuses = ["Pending", "CANCELLED", "failed", "voided", "refunded", "partially_refunded"]
     shop.load(
-        export(*(f"{n},2026-03-01,ann,mug,1,10,{s}" for n, s in enumerate(statuses)), "9,2026-03-01,,,,,canceled")
+        export(
+            *(f"{n},2026-03-01,ann,mug,1,10,{s}" for n, s in enumerate(statuses)),
+            "9,2026-03-01,,,,,canceled",
+        )
     )
     assert [revenue for *_, revenue in shop.rows(REVENUE)] == [10, 0, 0, 0, 0, 10, 0]
     assert shop.column("select status from fact_orders where order_id = '1'") == ["cancelled"]
@@ -65,13 +70,28 @@ def test_a_status_is_understood_in_other_words(shop):
         "CANCELLED_BY_BUYER",
         "wc-failed",
     ]
-    standing = ["Refund requested", "refund failed", "Teilweise erstattet", "not returned", "Delivery failed", "unpaid"]
-    shop.load(export(*(f"{n},2026-03-01,ann,mug,1,1,{status}" for n, status in enumerate(void + standing))))
+    standing = [
+        "Refund requested",
+        "refund failed",
+        "Teilweise erstattet",
+        "not returned",
+        "Delivery failed",
+        "unpaid",
+    ]
+    shop.load(
+        export(
+            *(f"{n},2026-03-01,ann,mug,1,1,{status}" for n, status in enumerate(void + standing))
+        )
+    )
     assert shop.column("select revenue from fact_orders order by source_line") == [0] * 6 + [1] * 6
 
 
 def test_a_negative_line_is_a_return_only_if_the_file_says_so(shop):
-    returns = ["C7,2026-03-02,ann,mug,-1,3,", "8,2026-03-02,ann,mug,-1,2,returned", "9,2026-03-02,ann,mug,-1,1,"]
+    returns = [
+        "C7,2026-03-02,ann,mug,-1,3,",
+        "8,2026-03-02,ann,mug,-1,2,returned",
+        "9,2026-03-02,ann,mug,-1,1,",
+    ]
     result = shop.load(export(GOOD, *returns))
     assert shop.revenue() == 5
     assert result.money[0].rejected == -1
@@ -105,7 +125,9 @@ def test_the_unknown_member_exists_only_once_it_is_used(shop):
 
 
 def test_a_derived_id_ignores_case_and_spells_nothing_out(shop):
-    shop.load("order_id,date,email,amount\n1,2026-03-01,Ann@Example.com,1\n2,2026-03-01,ann@example.com ,1\n")
+    shop.load(
+        "order_id,date,email,amount\n1,2026-03-01,Ann@Example.com,1\n2,2026-03-01,ann@example.com ,1\n"
+    )
     [customer] = shop.column("select customer_id from dim_customers")
     assert "ann" not in customer.lower()
 
@@ -120,18 +142,25 @@ def test_two_shops_numbers_stay_apart_and_skus_are_shared(shop):
 
 
 def test_money_is_exact(shop):
-    shop.load(export("1,2026-03-01,ann,mug,3,0.435,", "2,2026-03-01,ann,mug,0.5,0.1,"), fractional_quantities=True)
+    shop.load(
+        export("1,2026-03-01,ann,mug,3,0.435,", "2,2026-03-01,ann,mug,0.5,0.1,"),
+        fractional_quantities=True,
+    )
     assert shop.revenue() == Decimal("1.355")
 
 
 def test_a_total_may_pass_a_trillion(shop):
-    result = shop.load(export(*(f"{n},2026-03-01,ann,mug,1,900000000000," for n in range(3))), dashboard=True)
+    result = shop.load(
+        export(*(f"{n},2026-03-01,ann,mug,1,900000000000," for n in range(3))), dashboard=True
+    )
     assert result.money[0].read == shop.revenue() == 27 * 10**11
     assert not shop.failed_checks()
 
 
 def mixed(good, bad):
-    return export(*(f"{n},{'soon' if n < bad else '2026-03-01'},ann,mug,1,10,paid" for n in range(good + bad)))
+    return export(
+        *(f"{n},{'soon' if n < bad else '2026-03-01'},ann,mug,1,10,paid" for n in range(good + bad))
+    )
 
 
 @pytest.mark.parametrize(

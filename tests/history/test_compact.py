@@ -19,7 +19,9 @@ def test_by_default_it_removes_only_what_nothing_names(shop, store):
     first = shop.load(day(1))
     shop.load(day(2))
     before = shop.tables()
-    store.put(stray := "curated/fact_orders/20260101-000000-00000000-000000-0.parquet", b"left by a crash")
+    store.put(
+        stray := "curated/fact_orders/20260101-000000-00000000-000000-0.parquet", b"left by a crash"
+    )
     store.put(users := "curated/fact_orders/notes.txt", b"mine")
     retail_etl.compact(warehouse=shop.warehouse)
     assert (store.find(stray), store.find(users)) == (None, b"mine")

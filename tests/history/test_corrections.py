@@ -13,7 +13,9 @@ MUG, PAN = "1,2026-03-01,ann,mug,1,10,paid", "1,2026-03-01,ann,pan,1,20,paid"
 
 def test_a_re_exported_order_replaces_the_stored_one_whole(shop):
     first = shop.load(export(MUG, PAN, "2,2026-03-01,bob,mug,1,10,paid"))
-    second = shop.load(export("1,2026-03-01,ann,mug,5,10,paid", "2,2026-03-01,bob,mug,1,10.00,Paid"))
+    second = shop.load(
+        export("1,2026-03-01,ann,mug,5,10,paid", "2,2026-03-01,bob,mug,1,10.00,Paid")
+    )
     assert dict(second.orders) == {"new": 0, "corrected": 1, "identical": 1, "stale": 0}
     assert shop.rows("select order_id, amount, run_id from fact_orders order by 1") == [
         ("1", 50, second.run_id),
@@ -58,7 +60,13 @@ def test_the_rest_of_a_split_order_can_be_added(shop):
 
 def test_a_correction_with_a_bad_line_is_held_back(shop):
     shop.load(export(MUG, PAN))
-    shop.load(export("1,2026-03-01,ann,mug,5,10,paid", "1,2026-03-01,ann,pan,x,20,paid", "2,2026-03-01,,mug,1,1,"))
+    shop.load(
+        export(
+            "1,2026-03-01,ann,mug,5,10,paid",
+            "1,2026-03-01,ann,pan,x,20,paid",
+            "2,2026-03-01,,mug,1,1,",
+        )
+    )
     assert shop.rejects() == [(2, "held_back"), (3, "invalid_quantity")]
     assert shop.revenue() == 31
 
@@ -87,9 +95,14 @@ def test_a_new_reading_takes_the_old_ones_place(shop):
     assert shop.load(file, date_order="mdy").status == "unchanged"
     again = shop.load(file, date_order="dmy")
     march = dt.date(2026, 3, 2)
-    assert shop.rows("select order_date, amount from fact_orders order by order_id") == [(march, 70), (march, 10)]
+    assert shop.rows("select order_date, amount from fact_orders order by order_id") == [
+        (march, 70),
+        (march, 10),
+    ]
     retail_etl.undo(again.run_id, warehouse=shop.warehouse)
-    assert shop.column("select order_date from fact_orders where order_id = '2'") == [dt.date(2026, 2, 3)]
+    assert shop.column("select order_date from fact_orders where order_id = '2'") == [
+        dt.date(2026, 2, 3)
+    ]
     assert not shop.failed_checks()
 
 
@@ -103,7 +116,10 @@ def test_a_file_received_earlier_loses_even_if_it_is_loaded_later(shop):
 def test_another_shops_order_is_a_conflict_whichever_file_is_loaded_first(shop):
     now = dt.datetime.now(dt.UTC)
     shop.load(export(MUG), received_at=now)
-    shop.load(export("1,2026-03-09,bob,pan,1,5,", "2,2026-03-09,bob,pan,1,5,"), received_at=now - dt.timedelta(1))
+    shop.load(
+        export("1,2026-03-09,bob,pan,1,5,", "2,2026-03-09,bob,pan,1,5,"),
+        received_at=now - dt.timedelta(1),
+    )
     assert shop.rejects() == [(2, "order_conflict")]
 
 
@@ -114,24 +130,40 @@ def test_a_load_in_another_unnamed_currency_is_pointed_out(shop):
 
 def test_dimension_history_follows_order_dates_not_arrival(shop):
     row = "order_id,date,customer_id,segment,sku,category,price\n{},2026-{},7,{},mug,{},{}\n".format
-    files = [row(1, "01-05", "Home", "Cups", 9), row(2, "02-05", "", "", 9), row(3, "03-05", "Trade", "Gifts", 11)]
+    files = [
+        row(1, "01-05", "Home", "Cups", 9),
+        row(2, "02-05", "", "", 9),
+        row(3, "03-05", "Trade", "Gifts", 11),
+    ]
     results = []
     for index, arrival in enumerate(itertools.permutations(files)):
         other = shop.beside(index)
         for file in arrival:
             other.load(file)
-        results.append({name: rows for name, rows in other.tables().items() if name.startswith("dim")})
+        results.append(
+            {name: rows for name, rows in other.tables().items() if name.startswith("dim")}
+        )
     assert all(result == results[0] for result in results)
-    assert other.rows("select segment, valid_from, valid_to from dim_customers_history order by 2") == [
+    assert other.rows(
+        "select segment, valid_from, valid_to from dim_customers_history order by 2"
+    ) == [
         ("Home", dt.date(2026, 1, 5), dt.date(2026, 3, 5)),
         ("Trade", dt.date(2026, 3, 5), None),
     ]
     assert other.rows("select category, unit_price from dim_products") == [("Gifts", 11)]
-    assert other.rows("sales-as-they-were") == [(None, "Home", "Cups", 18), (None, "Trade", "Gifts", 11)]
+    assert other.rows("sales-as-they-were") == [
+        (None, "Home", "Cups", 18),
+        (None, "Trade", "Gifts", 11),
+    ]
 
 
 def day_of(day, rows=40, price=10, bad=0):
-    return export(*(f"{day}-{n},2026-03-{day:02},ann,mug,{'x' if n < bad else 1},{price},paid" for n in range(rows)))
+    return export(
+        *(
+            f"{day}-{n},2026-03-{day:02},ann,mug,{'x' if n < bad else 1},{price},paid"
+            for n in range(rows)
+        )
+    )
 
 
 @pytest.mark.parametrize(
@@ -149,4 +181,6 @@ def test_a_load_unlike_its_sources_earlier_ones_is_pointed_out(shop, file, warni
     shop.load(day_of(1), day_of(2))
     warnings = shop.load(file).warnings
     assert [warning in text for text in warnings] == [True] * bool(warning)
-    assert shop.column("select warnings from runs order by version")[-1] == next(iter(warnings), None)
+    assert shop.column("select warnings from runs order by version")[-1] == next(
+        iter(warnings), None
+    )

@@ -28,11 +28,14 @@ class File:
     run_id: str
     lines: list[Line]
     accepted: set[int]
-    replays: dict[str, dict[int, Line]] = field(default_factory=dict)  # by run: the rows that it took in
+    # By run: the rows that it took in.
+    replays: dict[str, dict[int, Line]] = field(default_factory=dict)
 
     def rows(self):
         rows = {index: self.lines[index] for index in self.accepted}
-        return rows | {index: line for replayed in self.replays.values() for index, line in replayed.items()}
+        return rows | {
+            index: line for replayed in self.replays.values() for index, line in replayed.items()
+        }
 
 
 def by_order(lines):
@@ -65,14 +68,22 @@ class Model:
 
         def held_back(order):
             good = [line for line in orders[order] if line.quantity]
-            return order in facts and good != orders[order] and content(good) != content(facts[order])
+            return (
+                order in facts and good != orders[order] and content(good) != content(facts[order])
+            )
 
-        return {index: line for index, line in offered.items() if line.quantity and not held_back(line.order)}
+        return {
+            index: line
+            for index, line in offered.items()
+            if line.quantity and not held_back(line.order)
+        }
 
     def open_rejects(self, file):
         later = self.files[self.files.index(file) + 1 :]
         replaced = {line.order for other in later for line in other.rows().values()}
-        again = {line for other in later for i, line in enumerate(other.lines) if i not in other.accepted}
+        again = {
+            line for other in later for i, line in enumerate(other.lines) if i not in other.accepted
+        }
         return {
             index: line
             for index, line in enumerate(file.lines)
@@ -81,7 +92,9 @@ class Model:
 
     def segments(self):
         """The one customer's history: by order date, the first in the alphabet on each day, blanks left out."""
-        seen = sorted((line.day, line.segment) for file in self.files for line in file.rows().values())
+        seen = sorted(
+            (line.day, line.segment) for file in self.files for line in file.rows().values()
+        )
         versions = []
         for day in sorted({day for day, _ in seen}):
             said = min((segment for when, segment in seen if when == day and segment), default=None)
@@ -103,8 +116,13 @@ class Machine:
             for segment in [dice.choice(["", "home", "trade"])]
             for sku in dice.sample("abc", dice.randint(1, 2))
         ]
-        text = "".join(f"{line.order},{line.day},7,{line.segment},{line.sku},{line.quantity},10\n" for line in lines)
-        result = self.shop.load("order_id,date,customer_id,segment,sku,qty,price\n" + text, corrections="replace")
+        text = "".join(
+            f"{line.order},{line.day},7,{line.segment},{line.sku},{line.quantity},10\n"
+            for line in lines
+        )
+        result = self.shop.load(
+            "order_id,date,customer_id,segment,sku,qty,price\n" + text, corrections="replace"
+        )
         accepted = self.model.admitted(dict(enumerate(lines)), self.model.files)
         if any(file.lines == lines for file in self.model.files):
             assert result.status == "unchanged"
@@ -123,10 +141,14 @@ class Machine:
             if waiting := self.model.open_rejects(file):
                 order = self.dice.choice(list(waiting.values())).order
                 fixed = {
-                    i: line._replace(quantity=line.quantity or 3) for i, line in waiting.items() if line.order == order
+                    i: line._replace(quantity=line.quantity or 3)
+                    for i, line in waiting.items()
+                    if line.order == order
                 }
                 ids = [f"R{self.file_ids[file.run_id]}-{index + 2}" for index in fixed]
-                frame = pl.DataFrame({"Reject_ID": ids, "qty": [str(line.quantity) for line in fixed.values()]})
+                frame = pl.DataFrame(
+                    {"Reject_ID": ids, "qty": [str(line.quantity) for line in fixed.values()]}
+                )
                 file.replays[retail_etl.replay(frame, **self.options).run_id] = fixed
                 return
 
@@ -139,18 +161,27 @@ class Machine:
                 self.model.files.remove(file)
 
     def compact(self):
-        retail_etl.compact(warehouse=self.shop.warehouse, keep_versions_days=self.dice.choice([None, 0]))
+        retail_etl.compact(
+            warehouse=self.shop.warehouse, keep_versions_days=self.dice.choice([None, 0])
+        )
 
     def compare(self):
         shop, model = self.shop, self.model
         facts, history = model.fold(model.files)
         lines = "select order_id, product_id, quantity from {} order by 1, 2, 3".format
-        assert shop.rows(lines("fact_orders")) == content(line for order in facts.values() for line in order)
+        assert shop.rows(lines("fact_orders")) == content(
+            line for order in facts.values() for line in order
+        )
         assert shop.rows(lines("fact_orders_history")) == content(history)
-        assert Counter(shop.rows("select run_id, source_line - 2 from rejects where state = 'open'")) == Counter(
+        assert Counter(
+            shop.rows("select run_id, source_line - 2 from rejects where state = 'open'")
+        ) == Counter(
             (file.run_id, index) for file in model.files for index in model.open_rejects(file)
         )
-        assert shop.rows("select valid_from, segment from dim_customers_history order by 1") == model.segments()
+        assert (
+            shop.rows("select valid_from, segment from dim_customers_history order by 1")
+            == model.segments()
+        )
         products = {line.sku for file in model.files for line in file.rows().values()}
         assert shop.column("select product_id from dim_products order by 1") == sorted(products)
 

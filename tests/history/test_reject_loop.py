@@ -43,7 +43,11 @@ def test_cells_that_look_like_formulas_stay_text_and_come_back_unchanged(shop):
 
 
 @pytest.mark.parametrize(
-    "row", ["42,3/4/2026,7,'=A1+B1,2,2.5,'@home,why,R1-3", "42;04.03.2026;7;'=A1+B1;2;2,5;'@home;why;R1-3"]
+    "row",
+    [
+        "42,3/4/2026,7,'=A1+B1,2,2.5,'@home,why,R1-3",
+        "42;04.03.2026;7;'=A1+B1;2;2,5;'@home;why;R1-3",
+    ],
 )
 def test_what_excel_changes_by_itself_is_no_fix(shop, row):
     shop.load(FILE)
@@ -101,7 +105,9 @@ def test_a_later_export_closes_the_reject_and_a_replay_then_counts_nothing_twice
     assert shop.rejects() == [(3, "invalid_quantity")]
 
 
-@pytest.mark.parametrize("row", ["1,2026-03-05,ann,mug,-1,10,", "1,2026-04-01,bob,jug,1,500,"], ids=["return", "other"])
+@pytest.mark.parametrize(
+    "row", ["1,2026-03-05,ann,mug,-1,10,", "1,2026-04-01,bob,jug,1,500,"], ids=["return", "other"]
+)
 def test_the_same_order_again_closes_no_reject_that_it_does_not_answer(shop, row):
     sale, other = "1,2026-03-01,ann,mug,1,10,", "{},2026-03-01,ann,mug,1,1,".format
     for file in (export(sale), export(row, other(2)), export(sale, other(3))):
@@ -112,16 +118,22 @@ def test_the_same_order_again_closes_no_reject_that_it_does_not_answer(shop, row
 def test_a_date_that_a_foreign_excel_swapped_is_no_fix(shop):
     shop.load(export("1,14/03/2026,ann,mug,1,10,", "2,03/04/2026,ann,mug,x,10,"))
     saved = io.BytesIO()
-    pl.DataFrame({"order_date": [dt.date(2026, 3, 4)], "quantity": [1], "Reject_ID": ["R1-3"]}).write_excel(saved)
+    pl.DataFrame(
+        {"order_date": [dt.date(2026, 3, 4)], "quantity": [1], "Reject_ID": ["R1-3"]}
+    ).write_excel(saved)
     replay(shop, shop.file(saved.getvalue()))
-    assert shop.column("select order_date from fact_orders where order_id = '2'") == [dt.date(2026, 4, 3)]
+    assert shop.column("select order_date from fact_orders where order_id = '2'") == [
+        dt.date(2026, 4, 3)
+    ]
 
 
 def test_a_line_that_was_added_meanwhile_is_not_replayed_too(shop):
     lines = "order_id,line_id,date,sku,amount\n1,{},2026-03-01,mug,{}\n".format
     shop.load(lines(1, 10) + "1,2,2026-03-01,mug,x\n")
     shop.load(lines(2, 20), corrections="add")
-    assert retail_etl.fix({"R1-3": {"amount": "20"}}, warehouse=shop.warehouse).reasons == {"duplicate_key": 1}
+    assert retail_etl.fix({"R1-3": {"amount": "20"}}, warehouse=shop.warehouse).reasons == {
+        "duplicate_key": 1
+    }
     assert shop.revenue() == 30
 
 
@@ -155,7 +167,9 @@ def test_reading_a_file_again_says_that_its_fixes_are_gone(shop):
 
 def test_a_held_back_correction_goes_in_whole_once_its_bad_line_is_fixed(shop):
     shop.load(export("1,2026-03-01,ann,mug,1,10,", "1,2026-03-01,ann,pan,1,20,"))
-    shop.load(export("1,2026-03-01,ann,mug,5,10,", "1,2026-03-01,ann,pan,x,20,", "2,2026-03-01,,mug,1,1,"))
+    shop.load(
+        export("1,2026-03-01,ann,mug,5,10,", "1,2026-03-01,ann,pan,x,20,", "2,2026-03-01,,mug,1,1,")
+    )
     replay(shop, pl.DataFrame({"Reject_ID": ["R2-3"], "quantity": ["2"]}))
     assert shop.revenue() == 91
     assert not shop.rejects()
@@ -187,10 +201,19 @@ def test_a_dismissal_can_be_undone(shop):
 
 
 def test_trace_shows_each_version_with_its_original_text(shop):
-    first = shop.load(shop.file(export("1,2026-03-01,ann,mug,1, $10 ,", "1,2026-03-01,ann,pan,x,1,"), "monday.csv"))
-    shop.load(shop.file(export("2,2026-03-01,bob,mug,1,1,", "1,2026-03-01,ann,mug,2,10,"), "tuesday.csv"))
+    first = shop.load(
+        shop.file(
+            export("1,2026-03-01,ann,mug,1, $10 ,", "1,2026-03-01,ann,pan,x,1,"), "monday.csv"
+        )
+    )
+    shop.load(
+        shop.file(export("2,2026-03-01,bob,mug,1,1,", "1,2026-03-01,ann,mug,2,10,"), "tuesday.csv")
+    )
     versions = retail_etl.trace("1", warehouse=shop.warehouse).versions
-    assert [(v.file, v.state, v.lines[0].source_line, v.lines[0].original["unit_price"]) for v in versions] == [
+    assert [
+        (v.file, v.state, v.lines[0].source_line, v.lines[0].original["unit_price"])
+        for v in versions
+    ] == [
         ("monday.csv", "replaced", 2, "$10"),
         ("monday.csv", "rejected, superseded", 3, "1"),
         ("tuesday.csv", "current", 3, "10"),

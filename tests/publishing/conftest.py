@@ -30,18 +30,37 @@ def socket_folder():
     """A PostgreSQL server of our own, on a socket in this folder. Only the role `shop` needs no password."""
     debian = sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"))
     programs = Path(require(debian[-1] if debian else shutil.which("initdb"), "PostgreSQL")).parent
-    user = "nobody" if hasattr(os, "geteuid") and os.geteuid() == 0 else None  # the server refuses to be root
-    with tempfile.TemporaryDirectory(prefix="pg-") as folder:  # pytest's own are private, and too long for a socket
+    # The server refuses to be root.
+    user = "nobody" if hasattr(os, "geteuid") and os.geteuid() == 0 else None
+    # pytest's own are private, and too long for a socket.
+    with tempfile.TemporaryDirectory(prefix="pg-") as folder:
         if user:
             shutil.chown(folder, user)
 
         def run(program, *arguments):
             command = [programs / program, "-D", "data", *arguments]
-            subprocess.run(command, cwd=folder, user=user, check=True, stdout=subprocess.DEVNULL, env={"LC_ALL": "C"})
+            subprocess.run(
+                command,
+                cwd=folder,
+                user=user,
+                check=True,
+                stdout=subprocess.DEVNULL,
+                env={"LC_ALL": "C"},
+            )
 
         run("initdb", "-U", "shop", "-A", "trust", "-E", "UTF8", "--no-sync")
-        Path(folder, "data/pg_hba.conf").write_text("local all shop trust\nlocal all all scram-sha-256\n")
-        run("pg_ctl", "start", "-w", "-l", "log", "-o", f"-k {folder} -c listen_addresses='' -c fsync=off")
+        Path(folder, "data/pg_hba.conf").write_text(
+            "local all shop trust\nlocal all all scram-sha-256\n"
+        )
+        run(
+            "pg_ctl",
+            "start",
+            "-w",
+            "-l",
+            "log",
+            "-o",
+            f"-k {folder} -c listen_addresses='' -c fsync=off",
+        )
         try:
             yield folder
         finally:
@@ -51,7 +70,9 @@ def socket_folder():
 @pytest.fixture
 def postgres(shop, socket_folder):
     name = f"shop_{uuid.uuid4().hex[:8]}"
-    with psycopg.connect(host=socket_folder, port=5432, user="shop", dbname="postgres", autocommit=True) as server:
+    with psycopg.connect(
+        host=socket_folder, port=5432, user="shop", dbname="postgres", autocommit=True
+    ) as server:
         server.execute(f"create database {name}")
     return Postgres(shop, f"postgresql://shop@{quote(socket_folder, safe='')}/{name}")
 

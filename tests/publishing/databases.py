@@ -10,7 +10,7 @@ import psycopg
 
 import retail_etl
 from retail_etl.api.publishing import publish
-from retail_etl.schema import PUBLIC_TABLES
+from retail_etl.model.tables import PUBLIC_TABLES
 
 HEADER = "order_id,order_date,customer_id,customer_name,product_id,quantity,unit_price\n"
 JANUARY = HEADER + (
@@ -27,7 +27,8 @@ FEBRUARY = HEADER + (
 
 def many_orders(first, count, customers=50):
     lines = (
-        f"{n},2026-01-05,K{n % customers},Person {n % customers},MUG,1,9.50\n" for n in range(first, first + count)
+        f"{n},2026-01-05,K{n % customers},Person {n % customers},MUG,1,9.50\n"
+        for n in range(first, first + count)
     )
     return HEADER + "".join(lines)
 
@@ -52,7 +53,9 @@ class Database:
         """Every cell of every table is the warehouse's."""
         for table in PUBLIC_TABLES:
             ours = retail_etl.sql(f"select * from {table.name}", warehouse=self.shop.warehouse)
-            assert sorted(self.cells(table.name, ours.schema), key=repr) == sorted(ours.rows(), key=repr), table.name
+            assert sorted(self.cells(table.name, ours.schema), key=repr) == sorted(
+                ours.rows(), key=repr
+            ), table.name
 
 
 class Postgres(Database):
@@ -62,7 +65,10 @@ class Postgres(Database):
         return psycopg.connect(self.target, autocommit=True, options="-c timezone=UTC")
 
     def tables(self):
-        return [name for (name,) in self.sql("select tablename from pg_tables where schemaname = 'public'")]
+        return [
+            name
+            for (name,) in self.sql("select tablename from pg_tables where schemaname = 'public'")
+        ]
 
     def script(self, statements):
         self.sql(statements)
@@ -75,7 +81,10 @@ class Postgres(Database):
 
     def footprint(self):
         """Changes when any row is written, even with the values that it had."""
-        return {name: self.sql(f"select ctid::text, xmin::text from {name} order by 1") for name in self.tables()}
+        return {
+            name: self.sql(f"select ctid::text, xmin::text from {name} order by 1")
+            for name in self.tables()
+        }
 
 
 class Sqlite(Database):
@@ -100,10 +109,15 @@ class Sqlite(Database):
             pl.Date: dt.date.fromisoformat,
             pl.Datetime: lambda text: dt.datetime.fromisoformat(text).replace(tzinfo=dt.UTC),
         }
-        names = ", ".join(f'"{name}{"_micros" * kind.is_decimal()}"' for name, kind in schema.items())
+        names = ", ".join(
+            f'"{name}{"_micros" * kind.is_decimal()}"' for name, kind in schema.items()
+        )
         readers = [read.get(kind.base_type(), lambda value: value) for kind in schema.values()]
         return [
-            tuple(None if value is None else reader(value) for reader, value in zip(readers, row, strict=True))
+            tuple(
+                None if value is None else reader(value)
+                for reader, value in zip(readers, row, strict=True)
+            )
             for row in self.sql(f"select {names} from {table}")
         ]
 

@@ -9,9 +9,15 @@ from retail_etl.api.publishing import ddl, publish
 
 def test_the_command_reports_in_words_and_as_json(shop, sqlite):
     run = shop.load(JANUARY)
-    assert f"Published run {run.run_id} to {sqlite.target}" in shop.run("publish", "shop.sqlite").stdout
+    assert (
+        f"Published run {run.run_id} to {sqlite.target}"
+        in shop.run("publish", "shop.sqlite").stdout
+    )
     again = shop.json("publish", "shop.sqlite")
-    assert (again["status"], again["tables"]["fact_orders"]) == ("unchanged", {"rows": 3, "written": 0, "removed": 0})
+    assert (again["status"], again["tables"]["fact_orders"]) == (
+        "unchanged",
+        {"rows": 3, "written": 0, "removed": 0},
+    )
     assert shop.run("publish", "out", "--format", "jsonl").returncode == 0
     assert len((shop.folder / "out/fact_orders/data.jsonl").read_text().splitlines()) == 3
 

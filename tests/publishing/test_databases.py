@@ -29,15 +29,23 @@ publish(sys.argv[1], warehouse=sys.argv[2])
 
 
 def moved(result):
-    return {name: (t.written, t.removed) for name, t in result.tables.items() if t.written or t.removed}
+    return {
+        name: (t.written, t.removed) for name, t in result.tables.items() if t.written or t.removed
+    }
 
 
 def test_the_star_the_ledger_and_the_rejects_arrive(shop, database):
     run = shop.load(JANUARY)
     result = database.publish()
-    assert (result.status, result.run_id, result.tables["fact_orders"].rows) == ("published", run.run_id, 3)
+    assert (result.status, result.run_id, result.tables["fact_orders"].rows) == (
+        "published",
+        run.run_id,
+        3,
+    )
     database.assert_level()
-    [(order_id, raw, reasons, when)] = database.sql("select order_id, raw, reasons, rejected_at from rejects")
+    [(order_id, raw, reasons, when)] = database.sql(
+        "select order_id, raw, reasons, rejected_at from rejects"
+    )
     assert (order_id, reasons) == ("3", "invalid_quantity")
     assert '"many"' in raw
     assert when
@@ -54,7 +62,9 @@ def test_publishing_twice_changes_nothing(shop, database):
 def test_only_the_change_is_sent(shop, database):
     shop.load(many_orders(1, 150))
     database.publish()
-    shop.load(HEADER + "7,2026-01-05,K7,Person 7,MUG,2,9.50\n900,2026-01-05,K7,Person 7,MUG,1,9.50\n")
+    shop.load(
+        HEADER + "7,2026-01-05,K7,Person 7,MUG,2,9.50\n900,2026-01-05,K7,Person 7,MUG,1,9.50\n"
+    )
     assert moved(database.publish()) == {
         "fact_orders": (2, 0),
         "fact_orders_history": (1, 0),
@@ -102,7 +112,9 @@ def test_any_history_ends_level(shop, database, seed, monkeypatch):
             result = shop.load(HEADER + "".join(rows), corrections="replace")
             loads += [result.run_id] * (result.status == "loaded")
         elif step == "undo":
-            retail_etl.undo(loads.pop(chance.randrange(len(loads))), warehouse=shop.warehouse, dashboard=False)
+            retail_etl.undo(
+                loads.pop(chance.randrange(len(loads))), warehouse=shop.warehouse, dashboard=False
+            )
         elif step == "compact":
             retail_etl.compact(warehouse=shop.warehouse, keep_versions_days=0)
         elif shop.column("select reject_id from rejects where state = 'open'"):
@@ -115,7 +127,10 @@ def test_any_history_ends_level(shop, database, seed, monkeypatch):
 
 def test_sums_match_to_the_last_decimal(shop, database):
     prices = ["799999999999.999999", "0.000001", "123456789012.345678", *["0.1"] * 10]
-    shop.load(HEADER + "".join(f"{n},2026-01-05,C1,Ann Lee,P{n},1,{price}\n" for n, price in enumerate(prices)))
+    shop.load(
+        HEADER
+        + "".join(f"{n},2026-01-05,C1,Ann Lee,P{n},1,{price}\n" for n, price in enumerate(prices))
+    )
     database.publish()
     assert database.revenue() == sum(map(Decimal, prices)) == shop.revenue()
 
@@ -123,7 +138,9 @@ def test_sums_match_to_the_last_decimal(shop, database):
 def test_a_refund_given_twice_passes_the_checks(shop, database):
     shop.load("order_id,order_date,product,quantity,price,status\n1,2026-01-05,Mug,1,5,refunded\n")
     shop.load("order_id,order_date,product,quantity,price,status\n1,2026-01-09,Mug,-1,5,return\n")
-    assert shop.column("select count(*) from fact_orders where revenue <> amount - written_off") == [1]
+    assert shop.column(
+        "select count(*) from fact_orders where revenue <> amount - written_off"
+    ) == [1]
     database.publish()
     database.assert_level()
 
@@ -206,7 +223,9 @@ def test_rows_lost_on_the_way_stop_the_commit(shop, database, monkeypatch):
 def test_an_edited_target_is_noticed_and_replace_mends_it(shop, database):
     shop.load(JANUARY)
     database.publish()
-    database.sql(f"update rejects set amount{'_micros' * str(database.target).endswith('.sqlite')} = 1")
+    database.sql(
+        f"update rejects set amount{'_micros' * str(database.target).endswith('.sqlite')} = 1"
+    )
     with pytest.raises(RefusedError, match=r"rejects does not add up \(amount.*--replace"):
         database.publish()
     assert moved(database.publish(replace=True)) == {"rejects": (1, 0)}
@@ -235,7 +254,9 @@ def test_a_users_own_table_of_our_name_is_not_touched(shop, database, theirs):
     database.sql(f"create {theirs}")
     before = database.contents()
     for replace in (False, True):
-        with pytest.raises(RefusedError, match=f"{theirs.split()[1].lower()}, which retail-etl did not create"):
+        with pytest.raises(
+            RefusedError, match=f"{theirs.split()[1].lower()}, which retail-etl did not create"
+        ):
             database.publish(replace=replace)
     assert database.contents() == before
 
@@ -290,18 +311,33 @@ def test_a_column_that_a_contract_adds_later_is_added(shop, database):
     shop.load(JANUARY)
     database.publish()
     shop.load(
-        HEADER.strip() + ",Team\n9,2026-01-05,C1,Ann Lee,MUG,1,2,Red\n", contract=Contract(extra={"group": "Team"})
+        HEADER.strip() + ",Team\n9,2026-01-05,C1,Ann Lee,MUG,1,2,Red\n",
+        contract=Contract(extra={"group": "Team"}),
     )
     database.publish()
-    assert database.sql('select order_id, "group" from fact_orders where "group" is not null') == [("9", "Red")]
+    assert database.sql('select order_id, "group" from fact_orders where "group" is not null') == [
+        ("9", "Red")
+    ]
     database.assert_level()
 
 
 def test_odd_text_stays_text(shop, database):
-    texts = ["\\.", "\\N", 'a "b", c', "two\r\n\\.\nlines", "'); drop table runs; --", "%s ? {0}", "0042", "1e3", "😀"]
+    texts = [
+        "\\.",
+        "\\N",
+        'a "b", c',
+        "two\r\n\\.\nlines",
+        "'); drop table runs; --",
+        "%s ? {0}",
+        "0042",
+        "1e3",
+        "😀",
+    ]
     cells = ['"' + text.replace('"', '""') + '"' for text in texts]
     shop.load(JANUARY)
-    odd = shop.load(HEADER + "".join(f"{cell},2026-01-05,{cell},{cell},{cell},1,2\n" for cell in cells))
+    odd = shop.load(
+        HEADER + "".join(f"{cell},2026-01-05,{cell},{cell},{cell},1,2\n" for cell in cells)
+    )
     assert odd.rows.accepted == len(texts)
     database.publish()
     database.assert_level()

@@ -8,7 +8,7 @@ import retail_etl
 from publishing.databases import FEBRUARY, HEADER, JANUARY
 from retail_etl import Contract, RefusedError, UsageError, WarehouseError
 from retail_etl.api.publishing import publish
-from retail_etl.schema import PUBLIC_TABLES
+from retail_etl.model.tables import PUBLIC_TABLES
 from retail_etl.storage.store import Store
 from support import Shop
 
@@ -29,14 +29,18 @@ def assert_level(shop, form):
         ours = retail_etl.sql(f"select * from {table.name}", warehouse=shop.warehouse)
         path = shop.folder / "out" / table.name / f"data.{form}"
         if form == "jsonl":
-            theirs = pl.from_dicts(list(map(json.loads, path.read_bytes().splitlines())), ours.columns)
+            theirs = pl.from_dicts(
+                list(map(json.loads, path.read_bytes().splitlines())), ours.columns
+            )
             theirs = theirs.with_columns(
                 pl.col(name).cast(pl.String).str.strptime(kind)
                 for name, kind in ours.schema.items()
                 if kind.is_temporal()
             ).cast(ours.schema)
         else:
-            theirs = pl.read_csv(path, schema=ours.schema) if form == "csv" else pl.read_parquet(path)
+            theirs = (
+                pl.read_csv(path, schema=ours.schema) if form == "csv" else pl.read_parquet(path)
+            )
         assert theirs.sort(table.key).rows() == ours.sort(table.key).rows(), table.name
 
 
@@ -59,7 +63,9 @@ def test_each_table_is_one_file_that_follows_the_warehouse(shop, out, form):
 def test_json_keeps_decimals_as_exact_text(shop, out):
     shop.load(HEADER + "1,2026-01-05,C1,Ann Lee,MUG,1,123456789012.345678\n")
     export(shop, "jsonl")
-    assert json.loads((out / "fact_orders/data.jsonl").read_text())["revenue"] == "123456789012.345678"
+    assert (
+        json.loads((out / "fact_orders/data.jsonl").read_text())["revenue"] == "123456789012.345678"
+    )
 
 
 def test_no_csv_cell_runs_as_a_formula_and_negative_money_stays_a_number(shop, out):
@@ -79,7 +85,10 @@ def test_a_deleted_or_edited_file_is_written_again(shop, out):
     export(shop)
     (out / "rejects/data.csv").unlink()
     (out / "fact_orders/data.csv").write_text("edited")
-    assert {name for name, table in export(shop).tables.items() if table.written} == {"rejects", "fact_orders"}
+    assert {name for name, table in export(shop).tables.items() if table.written} == {
+        "rejects",
+        "fact_orders",
+    }
     assert_level(shop, "csv")
 
 

@@ -19,7 +19,9 @@ def test_a_schema_keeps_the_tables_apart(shop, postgres):
     postgres.sql("create table runs (mine text)")
     for export in (JANUARY, FEBRUARY):
         shop.load(export)
-        publish(postgres.target + "?schema=My%20Shop%25&application_name=test", warehouse=shop.warehouse)
+        publish(
+            postgres.target + "?schema=My%20Shop%25&application_name=test", warehouse=shop.warehouse
+        )
     assert postgres.sql('select count(*) from "My Shop%".fact_orders') == [(4,)]
     assert postgres.contents() == {"runs": []}
 
@@ -27,12 +29,17 @@ def test_a_schema_keeps_the_tables_apart(shop, postgres):
 def test_cells_that_postgresql_cannot_hold_do_not_block_the_rest(shop, postgres):
     long = random.Random(0).randbytes(4000).hex()
     shop.load(JANUARY)
-    rows = [f"{long}a,2026-01-05,{long},Di Long,{long},1,2", f"{long}b,2026-01-05,N\0L,Nu\0ll Byte,MUG,1,2"]
+    rows = [
+        f"{long}a,2026-01-05,{long},Di Long,{long},1,2",
+        f"{long}b,2026-01-05,N\0L,Nu\0ll Byte,MUG,1,2",
+    ]
     frame = pl.DataFrame([row.split(",") for row in rows], HEADER.strip().split(","), orient="row")
     odd = shop.load(frame)
     postgres.publish()
     assert postgres.revenue() == shop.revenue()
-    assert postgres.sql("select customer_id from dim_customers where customer_name = 'Nu␀ll Byte'") == [("N␀L",)]
+    assert postgres.sql(
+        "select customer_id from dim_customers where customer_name = 'Nu␀ll Byte'"
+    ) == [("N␀L",)]
     retail_etl.undo(odd.run_id, warehouse=shop.warehouse, dashboard=False)
     assert postgres.publish().tables["fact_orders"].removed == 2
 
@@ -60,8 +67,12 @@ def test_the_planners_statistics_forget_too(shop, postgres):
 
 def test_a_password_is_used_and_neither_shown_nor_stored(shop, postgres):
     role = postgres.target.rpartition("/")[2]
-    postgres.sql(f"create role {role} login password '{SECRET}@/'; grant create on schema public to {role}")
-    right, wrong = (postgres.target.replace("//shop@", f"//{role}:{SECRET}{end}@") for end in ("%40%2F", "x"))
+    postgres.sql(
+        f"create role {role} login password '{SECRET}@/'; grant create on schema public to {role}"
+    )
+    right, wrong = (
+        postgres.target.replace("//shop@", f"//{role}:{SECRET}{end}@") for end in ("%40%2F", "x")
+    )
     contract = shop.file(f"publish = {json.dumps([wrong, right])}", "shop.toml")
     load = shop.run("load", shop.file(JANUARY), "--contract", contract, "--no-dashboard")
     refused = shop.run("publish", wrong, "--json")
@@ -69,8 +80,14 @@ def test_a_password_is_used_and_neither_shown_nor_stored(shop, postgres):
     assert f"Published to postgresql://{role}@" in load.stdout
     assert "password authentication failed" in refused.stderr
     postgres.assert_level()
-    assert SECRET not in load.stdout + load.stderr + refused.stdout + refused.stderr + str(postgres.contents())
-    assert not [path for path in shop.warehouse.rglob("*.*") if path.is_file() and SECRET.encode() in path.read_bytes()]
+    assert SECRET not in load.stdout + load.stderr + refused.stdout + refused.stderr + str(
+        postgres.contents()
+    )
+    assert not [
+        path
+        for path in shop.warehouse.rglob("*.*")
+        if path.is_file() and SECRET.encode() in path.read_bytes()
+    ]
 
 
 @pytest.mark.parametrize(

@@ -17,7 +17,8 @@ def s3(tmp_path_factory, monkeypatch):
             monkeypatch.setenv(name, value)
         client = boto3.Session().client("s3")
         client.create_bucket(
-            Bucket="exports", CreateBucketConfiguration={"LocationConstraint": client.meta.region_name}
+            Bucket="exports",
+            CreateBucketConfiguration={"LocationConstraint": client.meta.region_name},
         )
         yield client
         client.close()
@@ -32,5 +33,6 @@ def test_a_bucket_gets_the_same_files_as_a_folder(shop, s3):
     keys = [found["Key"] for found in s3.list_objects_v2(Bucket="exports")["Contents"]]
     assert "star/fact_orders/data.jsonl" in keys
     assert {key: s3.get_object(Bucket="exports", Key=key)["Body"].read() for key in keys} == {
-        path.relative_to(shop.folder).as_posix(): path.read_bytes() for path in (shop.folder / "star").rglob("*.*")
+        path.relative_to(shop.folder).as_posix(): path.read_bytes()
+        for path in (shop.folder / "star").rglob("*.*")
     }

@@ -9,7 +9,11 @@ from retail_etl.targets.sqlite import Sqlite
 
 
 def traces(sqlite):
-    return [path.name for path in sqlite.target.parent.glob("shop.sqlite*") if b"Zebedee" in path.read_bytes()]
+    return [
+        path.name
+        for path in sqlite.target.parent.glob("shop.sqlite*")
+        if b"Zebedee" in path.read_bytes()
+    ]
 
 
 @pytest.mark.parametrize("journal", ["delete", "wal"])
@@ -19,7 +23,9 @@ def test_forgotten_details_leave_the_bytes_of_the_file(shop, sqlite, journal):
         reader.execute(f"pragma journal_mode = {journal}")
         sqlite.publish()
         # Another program's dropped copy lingers in free pages.
-        reader.executescript("pragma secure_delete = off; create table t as select * from dim_customers; drop table t")
+        reader.executescript(
+            "pragma secure_delete = off; create table t as select * from dim_customers; drop table t"
+        )
         assert traces(sqlite)
         retail_etl.forget("C2", warehouse=shop.warehouse)
         sqlite.publish()
@@ -47,7 +53,10 @@ def test_a_wipe_that_was_cut_short_is_made_up_for_once(shop, sqlite, monkeypatch
 
 def test_money_compares_as_a_number_and_reads_as_it_was_written(shop, sqlite):
     prices = [f"{cents / 100:.2f}" for cents in range(1, 200_000, 97)]
-    shop.load(HEADER + "".join(f"{n},2026-01-05,C1,Ann Lee,P,1,{price}\n" for n, price in enumerate(prices)))
+    shop.load(
+        HEADER
+        + "".join(f"{n},2026-01-05,C1,Ann Lee,P,1,{price}\n" for n, price in enumerate(prices))
+    )
     sqlite.publish()
     found = sqlite.sql("select revenue from fact_orders where revenue > 0 order by revenue")
     assert [revenue for (revenue,) in found] == list(map(float, prices))

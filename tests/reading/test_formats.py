@@ -35,7 +35,9 @@ def facts(shop):
 
 def workbook(**sheets):
     buffer = io.BytesIO()
-    with xlsxwriter.Workbook(buffer, {"default_date_format": "dd/mm/yy", "strings_to_formulas": False}) as book:
+    with xlsxwriter.Workbook(
+        buffer, {"default_date_format": "dd/mm/yy", "strings_to_formulas": False}
+    ) as book:
         for name, rows in sheets.items():
             sheet = book.add_worksheet(name)
             for index, row in enumerate(rows):
@@ -74,7 +76,9 @@ SAVED = {
     "windows-1252": CSV.encode("cp1252"),
     "trailing separators": CSV.replace("\n", ",,\n"),
     "titles and a total": f"Sales report\nMarch, 2026\n\n{CSV}\nTotal,,,,3,\nPrinted by the till\n",
-    "padded cells": FRAME.select((" " + pl.all().cast(pl.String) + "\u00a0").name.keep()).write_csv(),
+    "padded cells": FRAME.select(
+        (" " + pl.all().cast(pl.String) + "\u00a0").name.keep()
+    ).write_csv(),
     "json array": FRAME.write_json(),
     "indented json": json.dumps(FRAME.to_dicts(), indent=2),
     "json under orders": json.dumps({"orders": FRAME.to_dicts()}),
@@ -83,7 +87,9 @@ SAVED = {
     "json lines with blank ones": FRAME.write_ndjson().replace("\n", "\r\n\r\n"),
     "json in utf-16": FRAME.write_json().encode("utf-16"),
     "workbook": workbook(Orders=[HEADER, *TYPED]),
-    "workbook off its corner": workbook(Orders=[["Report"], [], *([None, *row] for row in (HEADER, *TYPED))]),
+    "workbook off its corner": workbook(
+        Orders=[["Report"], [], *([None, *row] for row in (HEADER, *TYPED))]
+    ),
     "old workbook": (SAMPLES / "orders.xls").read_bytes(),
     "parquet": parquet(pl.DataFrame(TYPED, schema=HEADER, orient="row")),
     "gzip": gzip.compress(CSV.encode()),
@@ -104,7 +110,9 @@ def test_another_encoding_can_be_named(shop):
 
 
 def test_every_sheet_with_orders_is_read_and_the_others_are_listed(shop):
-    result = shop.load(workbook(Notes=[["Made by", "the till"]], A=[HEADER, TYPED[0]], B=[[], HEADER, TYPED[1]]))
+    result = shop.load(
+        workbook(Notes=[["Made by", "the till"]], A=[HEADER, TYPED[0]], B=[[], HEADER, TYPED[1]])
+    )
     assert facts(shop) == FACTS
     assert shop.column("select source_line from fact_orders order by 1") == [2, 3]
     assert len(result.not_read) == 1
@@ -137,7 +145,13 @@ def test_text_cells_in_a_workbook_can_be_ambiguous(shop, rows, says):
 
 def test_a_folder_and_a_pattern_load_by_name_without_litter(shop):
     (shop.folder / "in").mkdir()
-    for name, quantity in (("b.csv", 3), ("a.csv", 1), ("~$a.csv", 9), (".c.csv", 9), ("c.csv.part", 9)):
+    for name, quantity in (
+        ("b.csv", 3),
+        ("a.csv", 1),
+        ("~$a.csv", 9),
+        (".c.csv", 9),
+        ("c.csv.part", 9),
+    ):
         shop.file(f"order,date,sku,qty,price\n1,2026-03-01,mug,{quantity},10\n", f"in/{name}")
     shop.file("Thank you for your business.", "in/readme.txt")
     by_pattern = shop.beside("pattern")
@@ -152,7 +166,9 @@ def test_stdin_is_read(shop):
 
 
 def test_json_numbers_do_not_pass_through_floats(shop):
-    shop.load('[{"order_id": 12345678901234567891, "date": "2026-03-01", "amount": 999999999999.000001}]')
+    shop.load(
+        '[{"order_id": 12345678901234567891, "date": "2026-03-01", "amount": 999999999999.000001}]'
+    )
     assert shop.rows("select order_id, amount from fact_orders") == [
         ("12345678901234567891", Decimal("999999999999.000001"))
     ]
@@ -166,7 +182,10 @@ def test_a_broken_json_line_costs_only_itself(shop):
 
 
 def test_a_workbook_never_merges_ids_that_it_cut_short(shop):
-    rows = [[number, "2026-03-01", "mug", number % 9] for number in (5120000000000001000, 5120000000000010000, 7)]
+    rows = [
+        [number, "2026-03-01", "mug", number % 9]
+        for number in (5120000000000001000, 5120000000000010000, 7)
+    ]
     shop.load(workbook(Orders=[["order", "date", "sku", "amount"], *rows]))
     assert shop.rejects() == [(2, "damaged_id"), (3, "damaged_id")]
 

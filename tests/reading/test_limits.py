@@ -11,7 +11,7 @@ import zipfile
 import pytest
 import xlsxwriter
 
-from retail_etl.limits import MIB
+from retail_etl.model.limits import MIB
 
 HEADER = b"order_id,date,product,amount\n"
 MEASURED = """
@@ -29,7 +29,10 @@ def far_cell(*, declared):
         sheet.write(1_048_575, 1_000, "x")
     with zipfile.ZipFile(buffer) as old, zipfile.ZipFile(repacked, "w") as new:
         for name in old.namelist():
-            new.writestr(name, old.read(name) if declared else re.sub(b"<dimension[^>]*>", b"", old.read(name)))
+            new.writestr(
+                name,
+                old.read(name) if declared else re.sub(b"<dimension[^>]*>", b"", old.read(name)),
+            )
     return repacked.getvalue()
 
 
@@ -49,7 +52,9 @@ TOO_MUCH = {
     "json depth": lambda: b"[" * 100_000 + b"]" * 100_000,
     "json lines depth": lambda: b'{"order_id": 1}\n' + b'{"a":' * 50 + b"1" + b"}" * 50,
     "gzip": lambda: gzip.compress(b"0" * MIB) * 4000,
-    "gzip in gzip": lambda: gzip.compress(gzip.compress(gzip.compress(gzip.compress(gzip.compress(HEADER))))),
+    "gzip in gzip": lambda: gzip.compress(
+        gzip.compress(gzip.compress(gzip.compress(gzip.compress(HEADER))))
+    ),
     "zip": zip_bomb,
     "far cell": lambda: far_cell(declared=True),
     "undeclared far cell": lambda: far_cell(declared=False),
@@ -60,6 +65,8 @@ TOO_MUCH = {
 def test_input_past_a_limit_is_refused_in_under_a_gigabyte(shop, name):
     pytest.importorskip("resource")
     command = [sys.executable, "-c", MEASURED, shop.file(TOO_MUCH[name]()), shop.warehouse]
-    message, peak = subprocess.run(command, capture_output=True, check=True, text=True).stdout.splitlines()
+    message, peak = subprocess.run(
+        command, capture_output=True, check=True, text=True
+    ).stdout.splitlines()
     assert re.match("Refused .*(limit|times over)", message)
     assert int(peak) < 1000 * MIB

@@ -24,7 +24,9 @@ def lines(shop):
 )
 @pytest.mark.parametrize("neighbour", ["Cup", '"Cup"', 'Cup 2"'])
 def test_a_stray_quote_is_an_ordinary_character(shop, cell, read, neighbour):
-    shop.load(f"{HEADER}1,2026-03-01,{cell},1,1\n2,2026-03-01,Jug,1,2\n3,2026-03-01,{neighbour},1,4\n")
+    shop.load(
+        f"{HEADER}1,2026-03-01,{cell},1,1\n2,2026-03-01,Jug,1,2\n3,2026-03-01,{neighbour},1,4\n"
+    )
     assert shop.revenue() == 7
     assert lines(shop)[:2] == [(2, read), (3, "Jug")]
 
@@ -47,7 +49,9 @@ def test_ragged_rows_are_set_aside_with_their_text(shop):
     ]
     result = shop.load(HEADER + "\n".join(rows))
     assert shop.rejects() == [(3, "malformed_row"), (4, "malformed_row"), (5, "malformed_row")]
-    assert shop.column("select raw from rejects order by source_line")[0].endswith('"Extra_Cells":"2"}')
+    assert shop.column("select raw from rejects order by source_line")[0].endswith(
+        '"Extra_Cells":"2"}'
+    )
     assert result.money[0].read == 1
 
 

@@ -73,7 +73,9 @@ def test_many_rows_that_disagree_refuse_the_file_until_the_total_is_named(shop):
 
 
 def test_an_orders_total_on_each_line_is_never_a_line_amount(shop):
-    shop.load("order_id,date,sku,qty,price,order total\n1,2026-03-01,a,1,10,35\n1,2026-03-01,b,1,20,35\n")
+    shop.load(
+        "order_id,date,sku,qty,price,order total\n1,2026-03-01,a,1,10,35\n1,2026-03-01,b,1,20,35\n"
+    )
     assert shop.revenue() == 30
     alone = "order_id,date,sku,order total\n2,2026-03-01,a,35\n2,2026-03-01,b,35\n"
     assert "--map 'order_subtotal=order total'" in shop.load(alone).message
@@ -121,14 +123,21 @@ def test_what_a_header_says_of_the_money_counts(shop, columns, rows, revenue):
         ("Unit Price,Sale Price", ["1,10,8"], 10),
     ],
 )
-def test_money_that_reads_two_ways_is_asked_about_and_the_first_answer_works(shop, columns, rows, revenue):
+def test_money_that_reads_two_ways_is_asked_about_and_the_first_answer_works(
+    shop, columns, rows, revenue
+):
     question = shop.load(one_day(columns, *rows)).question
-    shop.load(one_day(columns, *rows), columns={question.setting.removeprefix("columns."): question.choices[0]})
+    shop.load(
+        one_day(columns, *rows),
+        columns={question.setting.removeprefix("columns."): question.choices[0]},
+    )
     assert shop.revenue() == revenue
 
 
 def test_money_among_percents_is_no_percent(shop):
-    assert shop.load(one_day("price,discount", "1,100,10%", "2,200,$26.00")).reasons == {"invalid_amount": 1}
+    assert shop.load(one_day("price,discount", "1,100,10%", "2,200,$26.00")).reasons == {
+        "invalid_amount": 1
+    }
 
 
 def test_a_discount_of_unknown_kind_is_asked_about(shop):
@@ -140,16 +149,24 @@ def test_a_discount_of_unknown_kind_is_asked_about(shop):
 
 def test_one_missing_value_of_three_is_derived_and_marked(shop):
     rows = ["2,5.00,10.00", ",5.00,10.00", "2,,10.00", "2,5.00,", ",,10.00"]
-    shop.load("order_id,date,qty,price,total\n" + "".join(f"{n},2026-03-01,{r}\n" for n, r in enumerate(rows)))
-    assert shop.rows("select derived, quantity, unit_price, amount from fact_orders order by order_id") == [
-        (mark, 2, 5, 10) for mark in (None, "quantity", "unit_price", "amount")
-    ]
+    shop.load(
+        "order_id,date,qty,price,total\n"
+        + "".join(f"{n},2026-03-01,{r}\n" for n, r in enumerate(rows))
+    )
+    assert shop.rows(
+        "select derived, quantity, unit_price, amount from fact_orders order by order_id"
+    ) == [(mark, 2, 5, 10) for mark in (None, "quantity", "unit_price", "amount")]
     assert shop.rejects() == [(6, "missing_value")]
 
 
 def test_a_file_without_dates_takes_one(shop):
     assert "--date YYYY-MM-DD" in shop.load("order_id,amount\n1,5\n").message
-    assert shop.load("order_id,amount\n1,5\nTotal 1 receipt,5\nAverage,5\n", date="2026-03-01").rows.read == 1
+    assert (
+        shop.load(
+            "order_id,amount\n1,5\nTotal 1 receipt,5\nAverage,5\n", date="2026-03-01"
+        ).rows.read
+        == 1
+    )
 
 
 PLATFORMS = {

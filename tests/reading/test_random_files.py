@@ -6,8 +6,25 @@ from decimal import Decimal
 
 import pytest
 
-PRODUCTS = ["Mug", "Crème brûlée", "Mug, big; blue", 'Pan 12"', 'The "Big" one', "Two\nlines", "A|B\tC", "=Sum(1)"]
-DATES = ["%Y-%m-%d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%y", "%d %b %Y", "%Y-%m-%dT10:30:00+02:00", "%m/%d/%y 14:05"]
+PRODUCTS = [
+    "Mug",
+    "Crème brûlée",
+    "Mug, big; blue",
+    'Pan 12"',
+    'The "Big" one',
+    "Two\nlines",
+    "A|B\tC",
+    "=Sum(1)",
+]
+DATES = [
+    "%Y-%m-%d",
+    "%d/%m/%Y",
+    "%m/%d/%Y",
+    "%d.%m.%y",
+    "%d %b %Y",
+    "%Y-%m-%dT10:30:00+02:00",
+    "%m/%d/%y 14:05",
+]
 FAULTS = {
     "invalid_date": ("date", "soon"),
     "invalid_quantity": ("qty", "two"),
@@ -31,7 +48,11 @@ class Dialect:
 
     def cell(self, text):
         special = self.separator + "\n" + '"' * (not self.bare_inches)
-        return '"' + text.replace('"', '""') + '"' if self.quotes_all or set(text) & set(special) else text
+        return (
+            '"' + text.replace('"', '""') + '"'
+            if self.quotes_all or set(text) & set(special)
+            else text
+        )
 
     def record(self, cells):
         return self.separator.join(map(self.cell, cells))
@@ -48,8 +69,13 @@ def random_export(seed):
     for index, number in enumerate(numbers):
         records += dice.choices([[], [""], [header]], [30, 1, 1])[0]
         line = len(records) + sum(record.count("\n") for record in records) + 1
-        day = dt.date(2026, 1, 31) + dt.timedelta(index and dice.randrange(300))  # the first tells day from month
-        product, quantity, price = dice.choice(PRODUCTS), dice.randint(1, 9), Decimal(dice.randrange(10**6)) / 100
+        # The first tells day from month.
+        day = dt.date(2026, 1, 31) + dt.timedelta(index and dice.randrange(300))
+        product, quantity, price = (
+            dice.choice(PRODUCTS),
+            dice.randint(1, 9),
+            Decimal(dice.randrange(10**6)) / 100,
+        )
         row = {
             "order id": str(number),
             "date": day.strftime(dialect.date),
@@ -57,12 +83,20 @@ def random_export(seed):
             "qty": str(quantity),
             "price": dialect.money.format(price).translate(dialect.marks),
         }
-        fault = dice.choice([*FAULTS, "too long", "too short"]) if index > 1 and dice.random() < 0.15 else None
+        fault = (
+            dice.choice([*FAULTS, "too long", "too short"])
+            if index > 1 and dice.random() < 0.15
+            else None
+        )
         if fault == "too long":  # with a line break as well, nothing would show where the row ends
             row["product"] = "Mug"
         row.update([FAULTS[fault]] if fault in FAULTS else [])
         cells = [row[column] for column in dialect.columns]
-        records.append(dialect.record({"too long": [*cells, "surplus"], "too short": cells[:3]}.get(fault, cells)))
+        records.append(
+            dialect.record(
+                {"too long": [*cells, "surplus"], "too short": cells[:3]}.get(fault, cells)
+            )
+        )
         if fault:
             rejects.append((line, fault if fault in FAULTS else "malformed_row"))
         else:

@@ -7,20 +7,51 @@ import pytest
 
 
 def dated(*days):
-    return "order_id;date;amount\n" + "".join(f"{index};{day};1\n" for index, day in enumerate(days))
+    return "order_id;date;amount\n" + "".join(
+        f"{index};{day};1\n" for index, day in enumerate(days)
+    )
 
 
 def priced(*amounts):
-    return "order_id;date;amount\n" + "".join(f"{index};2026-03-01;{text}\n" for index, text in enumerate(amounts))
+    return "order_id;date;amount\n" + "".join(
+        f"{index};2026-03-01;{text}\n" for index, text in enumerate(amounts)
+    )
 
 
 @pytest.mark.parametrize(
     "spelled",
     [
-        *("2026-03-14", "2026/3/14", "20260314", "14/03/2026", "3/14/2026", "14.03.26", "03/14/26", "46095"),
-        *("14 March 2026", "Mar 14, 2026", "14-Mar-26", "14. März 2026", "14 de marzo de 2026", "14th March 2026"),
-        *("Saturday, March 14, 2026", "2026-03-14T23:59:59-08:00", "3/14/2026 11:05 PM", "46095.75", "1773489600"),
-        *("Samstag, 14. März 2026", "14 mars 2026 10h30", "14/03/2026 - 10:30", "14.03.2026 10:30 Uhr"),
+        *(
+            "2026-03-14",
+            "2026/3/14",
+            "20260314",
+            "14/03/2026",
+            "3/14/2026",
+            "14.03.26",
+            "03/14/26",
+            "46095",
+        ),
+        *(
+            "14 March 2026",
+            "Mar 14, 2026",
+            "14-Mar-26",
+            "14. März 2026",
+            "14 de marzo de 2026",
+            "14th March 2026",
+        ),
+        *(
+            "Saturday, March 14, 2026",
+            "2026-03-14T23:59:59-08:00",
+            "3/14/2026 11:05 PM",
+            "46095.75",
+            "1773489600",
+        ),
+        *(
+            "Samstag, 14. März 2026",
+            "14 mars 2026 10h30",
+            "14/03/2026 - 10:30",
+            "14.03.2026 10:30 Uhr",
+        ),
     ],
 )
 def test_a_date_is_read_in_its_spelling(shop, spelled):
@@ -41,15 +72,22 @@ def test_a_files_own_proof_beats_what_is_remembered(shop):
     assert shop.column("select distinct extract(month from order_date) from fact_orders") == [3]
 
 
-@pytest.mark.parametrize("days", [("02/03/2026", "04/03/2026"), ("13/03/2026", "03/14/2026", "02/03/2026")])
+@pytest.mark.parametrize(
+    "days", [("02/03/2026", "04/03/2026"), ("13/03/2026", "03/14/2026", "02/03/2026")]
+)
 def test_dates_that_fit_two_orders_are_asked_about(shop, days):
     result = shop.load(dated(*days))
     assert result.status == "refused"
     assert "--date-order" in result.message
-    assert (result.question.setting, sorted(result.question.choices)) == ("date_order", ["dmy", "mdy"])
+    assert (result.question.setting, sorted(result.question.choices)) == (
+        "date_order",
+        ["dmy", "mdy"],
+    )
 
 
-@pytest.mark.parametrize("day", ["2026-02-30", "1969-12-31", "2101-01-01", "26-08-01", "2026-03-14 25:00", "14"])
+@pytest.mark.parametrize(
+    "day", ["2026-02-30", "1969-12-31", "2101-01-01", "26-08-01", "2026-03-14 25:00", "14"]
+)
 def test_an_unreal_date_is_rejected(shop, day):
     shop.load(dated("2026-03-14", "2026-03-15", day))
     assert shop.rejects() == [(4, "invalid_date")]
@@ -57,15 +95,33 @@ def test_an_unreal_date_is_rejected(shop, day):
 
 def test_a_timestamp_keeps_its_day_unless_a_zone_is_given(shop):
     shop.load(dated("2026-03-14T23:30:00-08:00", "2026-03-14 23:30"), timezone="Europe/Berlin")
-    assert shop.column("select extract(day from order_date) from fact_orders order by order_id") == [15, 14]
+    assert shop.column(
+        "select extract(day from order_date) from fact_orders order by order_id"
+    ) == [15, 14]
 
 
 @pytest.mark.parametrize(
     ("spelled", "currency"),
     [
-        *((text, None) for text in ("1234.5", "1,234.50", "$1,234.50", "1.234,50", "1 234,50", "1'234.50", "+1234.5")),
+        *(
+            (text, None)
+            for text in (
+                "1234.5",
+                "1,234.50",
+                "$1,234.50",
+                "1.234,50",
+                "1 234,50",
+                "1'234.50",
+                "+1234.5",
+            )
+        ),
         ("1.2345E+03", None),
-        *(("1.234,50 €", "EUR"), ("£1,234.50", "GBP"), ("1\u202f234,50\u00a0€", "EUR"), ("CHF 1234.50", "CHF")),
+        *(
+            ("1.234,50 €", "EUR"),
+            ("£1,234.50", "GBP"),
+            ("1\u202f234,50\u00a0€", "EUR"),
+            ("CHF 1234.50", "CHF"),
+        ),
     ],
 )
 def test_money_is_read_in_its_spelling(shop, spelled, currency):
@@ -73,14 +129,29 @@ def test_money_is_read_in_its_spelling(shop, spelled, currency):
     assert shop.rows("select amount, currency from fact_orders") == [(Decimal("1234.5"), currency)]
 
 
-@pytest.mark.parametrize("spelled", ["-5.00", "(5.00)", "5.00-", "−5.00", "-$5.00", "$-5.00", "($5.00)", "'-5.00"])
+@pytest.mark.parametrize(
+    "spelled", ["-5.00", "(5.00)", "5.00-", "−5.00", "-$5.00", "$-5.00", "($5.00)", "'-5.00"]
+)
 def test_a_negative_amount_is_read_in_its_spelling(shop, spelled):
     shop.load(priced(spelled), negatives="returns")
     assert shop.revenue() == -5
 
 
 @pytest.mark.parametrize(
-    "text", ["1e3", "5.12E+11", "NaN", "inf", "five", "1.2.3", "12,34.5", "0.1234567", "1" * 14, "5%", "--5"]
+    "text",
+    [
+        "1e3",
+        "5.12E+11",
+        "NaN",
+        "inf",
+        "five",
+        "1.2.3",
+        "12,34.5",
+        "0.1234567",
+        "1" * 14,
+        "5%",
+        "--5",
+    ],
 )
 def test_money_that_cannot_be_held_exactly_is_rejected(shop, text):
     shop.load(priced("1.50", "2.50", text))
@@ -100,7 +171,9 @@ def test_currencies_are_never_added(shop):
 
 
 def test_ids_are_text_and_a_point_zero_on_all_is_dropped(shop):
-    shop.load("order_id,date,customer_id,sku,amount\n1,2026-03-01,17850.0,NA,1\n2,2026-03-01,NA,B,1\n")
+    shop.load(
+        "order_id,date,customer_id,sku,amount\n1,2026-03-01,17850.0,NA,1\n2,2026-03-01,NA,B,1\n"
+    )
     assert shop.rows("select customer_id, product_id from fact_orders order by order_id") == [
         ("17850", "NA"),
         ("(unknown)", "B"),
@@ -109,7 +182,9 @@ def test_ids_are_text_and_a_point_zero_on_all_is_dropped(shop):
 
 def test_a_destroyed_id_never_merges_orders_or_customers(shop):
     rows = ["5.12E+12,7,Ann", "5.12E+12,8,Bob", "1,4.1E+11,Cy", "2,4.1E+11,Di"]
-    result = shop.load("order_id,customer_id,customer,date,amount\n" + "".join(f"{r},2026-03-01,1\n" for r in rows))
+    result = shop.load(
+        "order_id,customer_id,customer,date,amount\n" + "".join(f"{r},2026-03-01,1\n" for r in rows)
+    )
     assert shop.column("select count(*) from dim_customers") == [2]
     assert [line for line, reasons in shop.rejects() if "damaged_id" in reasons] == [2, 3]
     assert "2 rows had a customer or product id cut short" in " ".join(result.files[0].notes)

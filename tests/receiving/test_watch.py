@@ -12,8 +12,8 @@ import pytest
 import retail_etl
 from retail_etl.api import watching
 from retail_etl.api.watching import watch
-from retail_etl.readers import drop_folder
-from retail_etl.readers.drop_folder import DropFolder
+from retail_etl.sources import drop_folder
+from retail_etl.sources.drop_folder import DropFolder
 from support import COMMAND
 
 HEADER = "order_id,order_date,amount\n"
@@ -21,7 +21,9 @@ AMBIGUOUS = HEADER + "7,03/04/2026,70.00\n"
 
 
 def orders(*amounts, first=1):
-    return HEADER + "".join(f"{first + n},2026-08-01,{amount}\n" for n, amount in enumerate(amounts))
+    return HEADER + "".join(
+        f"{first + n},2026-08-01,{amount}\n" for n, amount in enumerate(amounts)
+    )
 
 
 @pytest.fixture
@@ -32,7 +34,9 @@ def inbox(shop):
 
 def once(shop, inbox, **options):
     """A new watcher each time, as after a restart."""
-    watched = watch(inbox, warehouse=shop.warehouse, settle=0.01, once=True, dashboard=False, **options)
+    watched = watch(
+        inbox, warehouse=shop.warehouse, settle=0.01, once=True, dashboard=False, **options
+    )
     return [(file.name, file.status) for file in watched.files]
 
 
@@ -40,7 +44,13 @@ def once(shop, inbox, **options):
 def running(shop, inbox):
     """Gives a function that waits for the next file to be handled."""
     told, stop = Queue(), threading.Event()
-    options = {"warehouse": shop.warehouse, "settle": 0.05, "dashboard": False, "on_file": told.put, "stop": stop}
+    options = {
+        "warehouse": shop.warehouse,
+        "settle": 0.05,
+        "dashboard": False,
+        "on_file": told.put,
+        "stop": stop,
+    }
     (thread := threading.Thread(target=watch, args=[inbox], kwargs=options)).start()
     try:
         yield lambda: told.get(timeout=60)
@@ -71,7 +81,15 @@ def test_a_file_is_not_taken_until_it_stands_still(inbox, monkeypatch):
 
 
 def test_only_exports_are_loaded(shop, inbox):
-    for name in ("~$a.xlsx", ".~lock.a.csv#", ".a.csv.X1", "a.csv.part", "a.crdownload", "a.pdf", "Thumbs.db"):
+    for name in (
+        "~$a.xlsx",
+        ".~lock.a.csv#",
+        ".a.csv.X1",
+        "a.csv.part",
+        "a.crdownload",
+        "a.pdf",
+        "Thumbs.db",
+    ):
         (inbox / name).write_text(orders(1, first=100))
     (inbox / "notes.txt").write_text("Put the exports here.\n")
     (inbox / "empty.csv").touch()
@@ -104,7 +122,12 @@ def test_a_restart_adds_no_run_and_brings_nothing_back(shop, inbox):
     shutil.copy(inbox / "a.csv", inbox / "d.csv")
     shutil.copy(inbox / "c.csv", inbox / "e.csv")
     told = once(shop, inbox)
-    assert told == [("b.csv", "refused"), ("c.csv", "skipped"), ("d.csv", "unchanged"), ("e.csv", "skipped")]
+    assert told == [
+        ("b.csv", "refused"),
+        ("c.csv", "skipped"),
+        ("d.csv", "unchanged"),
+        ("e.csv", "skipped"),
+    ]
     assert (shop.revenue(), statuses(shop)) == (10, ["loaded", "refused", "loaded", "done"])
 
 
@@ -186,7 +209,9 @@ def test_a_file_that_breaks_the_load_does_not_stop_the_others(shop, inbox, monke
     monkeypatch.setattr(watching, "load", load)
     (inbox / "a.csv").write_text(orders(10))
     (inbox / "b.csv").write_text(orders(20, first=2))
-    failed, loaded = watch(inbox, warehouse=shop.warehouse, settle=0.01, once=True, dashboard=False).files
+    failed, loaded = watch(
+        inbox, warehouse=shop.warehouse, settle=0.01, once=True, dashboard=False
+    ).files
     assert (failed.status, loaded.status) == ("failed", "loaded")
     assert "Ines" not in failed.message
 
@@ -219,8 +244,19 @@ def test_a_fault_in_the_contract_shows_at_the_start(shop, inbox):
 
 @pytest.mark.skipif(os.name == "nt", reason="Windows has no SIGTERM")
 def test_the_command_stops_cleanly(shop, inbox):
-    command = [*COMMAND, "watch", inbox, "--warehouse", shop.warehouse, "--settle", "0.05", "--json"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
+    command = [
+        *COMMAND,
+        "watch",
+        inbox,
+        "--warehouse",
+        shop.warehouse,
+        "--settle",
+        "0.05",
+        "--json",
+    ]
+    with subprocess.Popen(
+        command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
+    ) as process:
         (inbox / "a.csv").write_text(orders("10.50"))
         next(line for line in process.stderr if "a.csv" in line)
         process.terminate()

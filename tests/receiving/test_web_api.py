@@ -17,8 +17,8 @@ import httpx
 import pytest
 
 import retail_etl
-from retail_etl.api.serving import serve
-from retail_etl.web import desk
+from retail_etl.web import context
+from retail_etl.web.serving import serve
 from support import COMMAND, EXAMPLES
 
 HEADER = "order_id,order_date,amount\n"
@@ -30,7 +30,9 @@ CHECKOUT = (EXAMPLES / "checkout.csv").read_bytes()
 def client_of(shop, **options):
     with serve(warehouse=shop.warehouse, port=0, **options) as server:
         headers = {"Authorization": f"Bearer {server.token}"}
-        with httpx.Client(base_url=server.url, headers=headers, timeout=120, trust_env=False) as client:
+        with httpx.Client(
+            base_url=server.url, headers=headers, timeout=120, trust_env=False
+        ) as client:
             client.server = server
             yield client
 
@@ -65,7 +67,10 @@ def test_an_upload_answers_with_its_run(shop, client):
     assert (result["status"], result["rows"]["accepted"]) == ("loaded", 5)
     assert result["files"][0]["sha256"] == hashlib.sha256(CHECKOUT).hexdigest()
     assert client.put("/files/again.csv", content=CHECKOUT).json()["status"] == "unchanged"
-    assert [run["files"] for run in client.get("/runs").json()] == [["again.csv"], ["Verkäufe 1.csv"]]
+    assert [run["files"] for run in client.get("/runs").json()] == [
+        ["again.csv"],
+        ["Verkäufe 1.csv"],
+    ]
     assert client.get(f"/runs/{result['run_id']}").json()["rows"] == result["rows"]
     assert client.get("/runs/absent").status_code == 404
     assert client.post(f"/runs/{result['run_id']}/undo").json()["status"] == "done"
@@ -87,7 +92,9 @@ def test_a_request_overrides_the_servers_settings_and_a_fix_keeps_its_source(sho
         client.put("/files/a.csv", content=GOOD)
         client.put("/files/b.csv?source=web", content=GOOD + "2,2026-08-01,\n")
         client.patch("/rejects/rows", json={"R2-3": {"amount": "5"}})
-    rows = shop.rows("select source, currency, sum(amount) from fact_orders group by 1, 2 order by 1")
+    rows = shop.rows(
+        "select source, currency, sum(amount) from fact_orders group by 1, 2 order by 1"
+    )
     assert rows == [("till", "EUR", 10), ("web", "EUR", 15)]
 
 
@@ -121,7 +128,10 @@ def test_twenty_uploads_at_once_each_count_once(shop, client):
 
 @pytest.mark.parametrize(
     ("framing", "body"),
-    [("Content-Length: 5000", GOOD), ("Transfer-Encoding: chunked", f"{len(GOOD):x}\r\n{GOOD}\r\n")],
+    [
+        ("Content-Length: 5000", GOOD),
+        ("Transfer-Encoding: chunked", f"{len(GOOD):x}\r\n{GOOD}\r\n"),
+    ],
     ids=["length", "chunked"],
 )
 def test_a_cut_off_upload_loads_nothing_and_leaves_nothing(shop, spool, caplog, framing, body):
@@ -136,7 +146,7 @@ def test_a_cut_off_upload_loads_nothing_and_leaves_nothing(shop, spool, caplog, 
 
 
 def test_a_stalled_upload_is_given_up(shop, client, monkeypatch):
-    monkeypatch.setattr(desk, "STALL_SECONDS", 0.05)
+    monkeypatch.setattr(context, "STALL_SECONDS", 0.05)
     with begun_upload(client, "Content-Length: 5000", GOOD) as connection:
         assert connection.recv(100).startswith(b"HTTP/1.1 408")
     assert not shop.warehouse.exists()
@@ -155,11 +165,25 @@ def test_too_large_gives_413(shop, client, spool):
 
 def test_every_route_needs_the_token(shop, client):
     documented = client.get("/openapi.json").json()["paths"]
-    others = ("/", "/app/runs", "/app/rejects", "/reports/dashboard", "/static/app.js", "/openapi.json", "/absent")
-    routes = [(method, path) for path in documented for method in documented[path]] + [("get", p) for p in others]
+    others = (
+        "/",
+        "/app/runs",
+        "/app/rejects",
+        "/reports/dashboard",
+        "/static/app.js",
+        "/openapi.json",
+        "/absent",
+    )
+    routes = [(method, path) for path in documented for method in documented[path]] + [
+        ("get", p) for p in others
+    ]
     del client.headers["Authorization"]
     for method, path in routes:
-        for given in ({}, {"params": {"token": "wrong é"}}, {"headers": {"Authorization": "Bearer wrong"}}):
+        for given in (
+            {},
+            {"params": {"token": "wrong é"}},
+            {"headers": {"Authorization": "Bearer wrong"}},
+        ):
             assert client.request(method, path, content=GOOD, **given).status_code == 401, path
     page = client.get("/", headers={"Accept": "text/html"})
     assert (page.status_code, client.server.token in page.text) == (401, False)
@@ -171,22 +195,38 @@ def test_other_hosts_and_origins_are_refused(shop):
     with client_of(shop, allow_hosts=["Orders.test"]) as client:
         assert (client.base_url.host, client.server.is_local) == ("127.0.0.1", True)
         hosts = [{"Host": host} for host in ("other.test", "localhost.other.test", "[")]
-        origins = [{"Origin": origin} for origin in ("http://other.test", "null", "http://127.0.0.1:1")]
+        origins = [
+            {"Origin": origin} for origin in ("http://other.test", "null", "http://127.0.0.1:1")
+        ]
         for headers in hosts + origins:
-            assert client.put("/files/a.csv", content=GOOD, headers=headers).status_code == 403, headers
+            assert client.put("/files/a.csv", content=GOOD, headers=headers).status_code == 403, (
+                headers
+            )
         assert not shop.warehouse.exists()
-        for headers in ({"Origin": client.server.url}, {"Host": "orders.test", "Origin": "https://orders.test"}):
+        for headers in (
+            {"Origin": client.server.url},
+            {"Host": "orders.test", "Origin": "https://orders.test"},
+        ):
             assert client.get("/runs", headers=headers).status_code == 200
 
 
 def test_a_name_is_never_a_path(shop, client):
-    for name in ("..%2F..%2Fout.csv", "..%5Cout.csv", "%2Fout.csv", "out%00.csv", "out.csv%0A", "x" * 256):
+    for name in (
+        "..%2F..%2Fout.csv",
+        "..%5Cout.csv",
+        "%2Fout.csv",
+        "out%00.csv",
+        "out.csv%0A",
+        "x" * 256,
+    ):
         assert client.put(f"/files/{name}", content=GOOD).status_code in (400, 404), name
     assert client.put("/files/%2E%2E", content=GOOD).json()["files"][0]["name"] == ".."
     assert list(shop.folder.iterdir()) == [shop.warehouse]
 
 
-@pytest.mark.parametrize("query", ["dryrun=true", "date_order=soon", "timezone=Mars", "contract=c.toml", "publish=x"])
+@pytest.mark.parametrize(
+    "query", ["dryrun=true", "date_order=soon", "timezone=Mars", "contract=c.toml", "publish=x"]
+)
 def test_a_wrong_parameter_loads_nothing(shop, client, query):
     answer = client.put(f"/files/a.csv?{query}", content=GOOD)
     assert (answer.status_code, query.split("=")[0] in answer.json()["message"]) == (400, True)
@@ -216,7 +256,9 @@ def test_an_interrupted_load_asks_for_a_retry(client, monkeypatch):
 
 
 def test_rejects_are_fixed_retried_and_dismissed(shop, client):
-    shop.load(GOOD + "2,2026-08-01,\n3,soon,30\n4,2026-08-01,-4\n5,2026-08-01,50,surplus\n6,never,60\n")
+    shop.load(
+        GOOD + "2,2026-08-01,\n3,soon,30\n4,2026-08-01,-4\n5,2026-08-01,50,surplus\n6,never,60\n"
+    )
     rows = client.get("/rejects/rows").json()
     assert [row["suspects"] for row in rows] == [
         ["amount"],
@@ -233,7 +275,9 @@ def test_rejects_are_fixed_retried_and_dismissed(shop, client):
         assert client.patch("/rejects/rows", json=wrong).status_code == 400
     assert (
         client.patch(
-            "/rejects/rows", content=b'{"R1-4": {"amount": "\\ud800"}}', headers={"Content-Type": "application/json"}
+            "/rejects/rows",
+            content=b'{"R1-4": {"amount": "\\ud800"}}',
+            headers={"Content-Type": "application/json"},
         ).status_code
         == 400
     )
@@ -242,7 +286,10 @@ def test_rejects_are_fixed_retried_and_dismissed(shop, client):
     client.post("/rejects/dismiss?reject_ids=R1-7")
     edited = client.get("/rejects/export.csv").text.replace("soon", "2026-08-02")
     client.put("/rejects/fixes/rejects.csv", content=edited)
-    assert (shop.revenue(), client.get("/rejects").json()["states"]) == (106, {"dismissed": 1, "resolved": 4})
+    assert (shop.revenue(), client.get("/rejects").json()["states"]) == (
+        106,
+        {"dismissed": 1, "resolved": 4},
+    )
     assert not shop.failed_checks()
 
 
@@ -256,11 +303,35 @@ def test_a_typed_number_that_reads_two_ways_is_asked_about(shop, client):
 
 def test_schemathesis_finds_no_server_error(shop, client):
     shop.load(CHECKOUT)
-    arguments = [f"{client.server.url}/openapi.json", "--header", f"Authorization: Bearer {client.server.token}"]
+    arguments = [
+        f"{client.server.url}/openapi.json",
+        "--header",
+        f"Authorization: Bearer {client.server.token}",
+    ]
     checks = "not_a_server_error,status_code_conformance,response_schema_conformance"
-    arguments += ["--checks", checks, "--phases", "examples,fuzzing", "--max-examples", "8", "--seed", "1"]
-    command = [sys.executable, "-c", "from schemathesis.cli import schemathesis; schemathesis()", "run", *arguments]
-    done = subprocess.run([*command, "--suppress-health-check", "all"], cwd=shop.folder, capture_output=True, text=True)
+    arguments += [
+        "--checks",
+        checks,
+        "--phases",
+        "examples,fuzzing",
+        "--max-examples",
+        "8",
+        "--seed",
+        "1",
+    ]
+    command = [
+        sys.executable,
+        "-c",
+        "from schemathesis.cli import schemathesis; schemathesis()",
+        "run",
+        *arguments,
+    ]
+    done = subprocess.run(
+        [*command, "--suppress-health-check", "all"],
+        cwd=shop.folder,
+        capture_output=True,
+        text=True,
+    )
     assert done.returncode == 0, done.stdout + done.stderr
     assert not shop.failed_checks()
 
@@ -278,14 +349,31 @@ def test_faults_at_the_start_are_explained(shop, client, monkeypatch):
 
 @pytest.mark.skipif(os.name == "nt", reason="Windows has no SIGTERM")
 def test_the_command_prints_its_link_and_stops_cleanly(shop):
-    command = [*COMMAND, "serve", "--warehouse", shop.warehouse, "--port", "0", "--currency", "GBP", "--json"]
+    command = [
+        *COMMAND,
+        "serve",
+        "--warehouse",
+        shop.warehouse,
+        "--port",
+        "0",
+        "--currency",
+        "GBP",
+        "--json",
+    ]
     environment = os.environ | {"RETAIL_ETL_TOKEN": "a-token-for-this-test"}
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, env=environment) as process:
+    with subprocess.Popen(
+        command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, env=environment
+    ) as process:
         try:
             printed = json.loads(process.stdout.readline())
             assert printed["link"] == printed["url"] + "/?token=a-token-for-this-test"
             url = printed["link"].replace("/?", "/files/a.csv?")
-            assert httpx.put(url, content=GOOD, timeout=60, trust_env=False).json()["money"][0]["currency"] == "GBP"
+            assert (
+                httpx.put(url, content=GOOD, timeout=60, trust_env=False).json()["money"][0][
+                    "currency"
+                ]
+                == "GBP"
+            )
         finally:
             process.terminate()
         assert process.communicate(timeout=60) == (b"", b"")

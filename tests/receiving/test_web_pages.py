@@ -6,7 +6,7 @@ from decimal import Decimal
 import pytest
 from playwright.sync_api import expect
 
-from retail_etl.api.serving import serve
+from retail_etl.web.serving import serve
 
 HEADER = "order_id,order_date,amount\n"
 TILL = "Receipt No,Date,Item,Qty,Unit Price\n1,03/04/2026,Mug,2,£12.50\n2,05/04/2026,Teapot,one,£39.00\n"
@@ -18,11 +18,20 @@ expect.set_options(timeout=30_000)
 @pytest.fixture
 def page(shop, browser):
     """It fails the test if a script does, or if anything is asked of another host."""
-    with serve(warehouse=shop.warehouse, port=0, max_upload_mb=1) as server, browser.new_context() as context:
+    with (
+        serve(warehouse=shop.warehouse, port=0, max_upload_mb=1) as server,
+        browser.new_context() as context,
+    ):
         page, faults = context.new_page(), []
         page.on("pageerror", lambda error: faults.append(error))
-        page.on("console", lambda line: "Content Security Policy" in line.text and faults.append(line.text))
-        page.on("request", lambda request: request.url.startswith(server.url) or faults.append(request.url))
+        page.on(
+            "console",
+            lambda line: "Content Security Policy" in line.text and faults.append(line.text),
+        )
+        page.on(
+            "request",
+            lambda request: request.url.startswith(server.url) or faults.append(request.url),
+        )
         page.on("dialog", lambda dialog: dialog.accept())
         page.goto(server.link)
         yield page
@@ -30,7 +39,9 @@ def page(shop, browser):
 
 
 def choose(page, content, name="till.csv"):
-    page.set_input_files("[type=file]", {"name": name, "mimeType": "text/csv", "buffer": content.encode()})
+    page.set_input_files(
+        "[type=file]", {"name": name, "mimeType": "text/csv", "buffer": content.encode()}
+    )
 
 
 def press(page, name):
@@ -82,7 +93,11 @@ def test_load_answer_fix_and_undo(shop, page, screen):
 
 
 def test_an_empty_warehouse_invites_a_file(page):
-    for tab, text in (("Dashboard", "No sales yet"), ("Rejects", "Nothing to fix"), ("Runs", "No runs yet")):
+    for tab, text in (
+        ("Dashboard", "No sales yet"),
+        ("Rejects", "Nothing to fix"),
+        ("Runs", "No runs yet"),
+    ):
         go(page, tab)
         shows(page, text)
 
@@ -120,7 +135,11 @@ def test_a_dropped_file_has_its_columns_chosen_by_clicks(shop, page):
         ("order_id,order_date,total,tax\n1,2026-08-01,12,2\n", "Yes, take them off", 10),
         ("order_id,order_date,total,tax\n1,2026-08-01,12,2\n", re.compile("^No$"), 12),
         ("order_id,order_date,qty,price,amount\n1,2026-08-01,2,5,77\n", "Use quantity × price", 10),
-        ("order_id,order_date,item,order_total\n1,2026-08-01,a,30\n1,2026-08-01,b,30\n", "count it once", 30),
+        (
+            "order_id,order_date,item,order_total\n1,2026-08-01,a,30\n1,2026-08-01,b,30\n",
+            "count it once",
+            30,
+        ),
     ],
 )
 def test_each_kind_of_question_has_a_button(shop, page, export, answer, amount):
@@ -140,7 +159,9 @@ def test_files_that_cannot_be_loaded_say_why(page):
 
 
 def test_rejects_keep_what_was_typed_and_can_be_settled_at_once(shop, page):
-    shop.load(HEADER + "1,2026-08-01,10\n2,soon,20\n3,2026-08-01,\n4,2026-08-01,-4\n5,2026-08-01,-5\n")
+    shop.load(
+        HEADER + "1,2026-08-01,10\n2,soon,20\n3,2026-08-01,\n4,2026-08-01,-4\n5,2026-08-01,-5\n"
+    )
     expect(revenue(page)).to_have_text("10.00")  # that load wrote no dashboard
     go(page, "Rejects")
     page.locator("[aria-invalid]").first.fill("later")
@@ -174,7 +195,11 @@ def test_rejects_go_through_a_spreadsheet_and_are_paged(shop, page):
 def test_a_files_text_stays_text(shop, page):
     page.set_viewport_size(PHONE)
     markup = "'><img src=x onerror=boom()>" + "x" * 60
-    choose(page, f"order_id,order_date,amount,{markup}\n1,2026-08-01,10,a\n2,2026-08-01,{markup},b\n", f"{markup}.csv")
+    choose(
+        page,
+        f"order_id,order_date,amount,{markup}\n1,2026-08-01,10,a\n2,2026-08-01,{markup},b\n",
+        f"{markup}.csv",
+    )
     shows(page, f"Not used: {markup}")
     assert not page.locator("img").count()
     press(page, "Load 1 row")

@@ -16,7 +16,8 @@ from retail_etl.storage.store import Store
 from support import EXAMPLES
 
 HEADER = (
-    "order_id,line_id,order_date,email,segment,sku,category,region,status,currency,quantity,unit_price,discount_amount"
+    "order_id,line_id,order_date,email,segment,sku,category,region,status,currency,"
+    "quantity,unit_price,discount_amount"
 )
 SIMPLE = "order_id,order_date,customer,product,quantity,unit_price,status\n"
 day = dt.date.fromisoformat
@@ -34,7 +35,8 @@ def tangled_export(rng):
         def details():
             buyer = rng.randrange(14)
             return [
-                day("2023-01-01") + dt.timedelta(rng.choice([rng.randrange(430), 400 + rng.randrange(30)])),
+                day("2023-01-01")
+                + dt.timedelta(rng.choice([rng.randrange(430), 400 + rng.randrange(30)])),
                 f"c{buyer}@example.com,S{buyer % 3}" if buyer else ",",
                 rng.choice(["North", "South", ""]),
                 rng.choice(["paid", "paid", "pending", "cancelled", "refunded", "returned"]),
@@ -44,9 +46,13 @@ def tangled_export(rng):
         usual = details()
         for line in range(1, rng.randint(2, 5)):
             when, buyer, region, status, currency = (
-                own if rng.random() < 0.25 else same for own, same in zip(details(), usual, strict=True)
+                own if rng.random() < 0.25 else same
+                for own, same in zip(details(), usual, strict=True)
             )
-            sku, quantity = rng.randrange(6), rng.randint(1, 3) * (-1 if status == "returned" else 1)
+            sku, quantity = (
+                rng.randrange(6),
+                rng.randint(1, 3) * (-1 if status == "returned" else 1),
+            )
             price, discount = f"{rng.randint(5, 90)}.125", rng.choice(["0", "1.50"])
             cells = (
                 order,
@@ -94,15 +100,32 @@ def check_totals(totals, history):
     sales, buyers = list(filter(is_sale, lines)), buyers_of(lines)
     orders = len(orders_of(sales))
     returning = buyers & buyers_of(line for line in history if line["order_date"] < totals.start)
-    bought = Counter(buyer for buyer, *_ in {(s["customer_id"], s["source"], s["order_id"]) for s in sales})
+    bought = Counter(
+        buyer for buyer, *_ in {(s["customer_id"], s["source"], s["order_id"]) for s in sales}
+    )
     assert totals.revenue == total(lines) == totals.gross - totals.discounts - totals.returns
-    assert (totals.gross - totals.discounts, totals.discounts) == (total(sales, "amount"), total(sales, "discount"))
-    assert totals.cancelled == total((line for line in lines if line["status"] == "cancelled"), "amount")
-    assert (totals.orders, totals.customers, totals.returning_customers) == (orders, len(buyers), len(returning))
+    assert (totals.gross - totals.discounts, totals.discounts) == (
+        total(sales, "amount"),
+        total(sales, "discount"),
+    )
+    assert totals.cancelled == total(
+        (line for line in lines if line["status"] == "cancelled"), "amount"
+    )
+    assert (totals.orders, totals.customers, totals.returning_customers) == (
+        orders,
+        len(buyers),
+        len(returning),
+    )
     assert totals.new_customers == len(buyers - returning)
     assert totals.new_customers_back == sum(bought[buyer] > 1 for buyer in buyers - returning)
-    assert totals.returning_customer_rate == (pytest.approx(len(returning) / len(buyers), abs=1e-4) if buyers else None)
-    average = (total(sales, "amount") / orders).quantize(Decimal("0.01"), ROUND_HALF_UP) if orders else None
+    assert totals.returning_customer_rate == (
+        pytest.approx(len(returning) / len(buyers), abs=1e-4) if buyers else None
+    )
+    average = (
+        (total(sales, "amount") / orders).quantize(Decimal("0.01"), ROUND_HALF_UP)
+        if orders
+        else None
+    )
     assert totals.average_order_value == average
     return lines
 
@@ -113,10 +136,15 @@ def check_breakdowns(view, lines, history):
         return groups.items() if groups.keys() - {"(unknown)"} else []
 
     assert {p.id: (p.revenue, p.units) for p in view.products} == {
-        name: (total(own), total(filter(is_sale, own), "quantity")) for name, own in by("product_id")
+        name: (total(own), total(filter(is_sale, own), "quantity"))
+        for name, own in by("product_id")
     }
-    assert {one.name: one.revenue for one in view.categories} == {name: total(own) for name, own in by("category")}
-    assert {one.name: one.revenue for one in view.places} == {name: total(own) for name, own in by("region")}
+    assert {one.name: one.revenue for one in view.categories} == {
+        name: total(own) for name, own in by("category")
+    }
+    assert {one.name: one.revenue for one in view.places} == {
+        name: total(own) for name, own in by("region")
+    }
     assert {one.name: (one.revenue, one.customers) for one in view.segments} == {
         name: (total(own), len(buyers_of(own))) for name, own in by("segment")
     }
@@ -124,20 +152,31 @@ def check_breakdowns(view, lines, history):
         name: (total(own, "amount"), len(orders_of(own))) for name, own in by("status")
     }
     assert {(one.name, one.month): one.revenue for one in view.place_months} == {
-        (name, month): total(part) for name, own in by("region") for month, part in grouped(own, month_of)
+        (name, month): total(part)
+        for name, own in by("region")
+        for month, part in grouped(own, month_of)
     }
     starts = {
         "day": lambda line: line["order_date"],
-        "week": lambda line: max(view.start, line["order_date"] - dt.timedelta(line["order_date"].weekday())),
+        "week": lambda line: max(
+            view.start, line["order_date"] - dt.timedelta(line["order_date"].weekday())
+        ),
         "month": lambda line: max(view.start, month_of(line)),
     }
     for grain, start in starts.items():
         assert {point.start: (point.revenue, point.orders) for point in view.trend[grain]} == {
-            first: (total(own), len(orders_of(filter(is_sale, own)))) for first, own in grouped(lines, start)
+            first: (total(own), len(orders_of(filter(is_sale, own))))
+            for first, own in grouped(lines, start)
         }
-    months = [{month_of(s) for s in history if is_sale(s) and s["customer_id"] == one} for one in buyers_of(history)]
+    months = [
+        {month_of(s) for s in history if is_sale(s) and s["customer_id"] == one}
+        for one in buyers_of(history)
+    ]
     assert {(one.cohort, one.month): one.customers for one in view.cohorts} == Counter(
-        (min(own), month) for own in months for month in own if view.start.replace(day=1) <= min(own) <= view.end
+        (min(own), month)
+        for own in months
+        for month in own
+        if view.start.replace(day=1) <= min(own) <= view.end
     )
 
 
@@ -150,8 +189,12 @@ def test_every_view_equals_a_count_of_the_lines(shop, seed):
     rng = random.Random(seed)
     for source in ["web", "till"][: 1 + seed]:
         assert shop.load(tangled_export(rng), source=source, discount="money").rows.accepted > 100
-    joined = "fact_orders join dim_customers using (customer_id) join dim_products using (product_id)"
-    facts = retail_etl.sql(f"select * from {joined} join dim_locations using (location_id)", warehouse=shop.warehouse)
+    joined = (
+        "fact_orders join dim_customers using (customer_id) join dim_products using (product_id)"
+    )
+    facts = retail_etl.sql(
+        f"select * from {joined} join dim_locations using (location_id)", warehouse=shop.warehouse
+    )
     edition = build(newest(shop))
     assert edition.quality.reconciled
     for source in [None, *views.sources_of(edition.figures)]:
@@ -159,7 +202,11 @@ def test_every_view_equals_a_count_of_the_lines(shop, seed):
             found = views.choose(edition.figures, period.key, source, None)
             assert {view.currency for view in found} == {"USD", "EUR"}
             for view in found:
-                history = [f for f in facts.filter(currency=view.currency).to_dicts() if source in (None, f["source"])]
+                history = [
+                    f
+                    for f in facts.filter(currency=view.currency).to_dicts()
+                    if source in (None, f["source"])
+                ]
                 check_breakdowns(view, check_totals(view, history), history)
                 if view.before:
                     check_totals(view.before, history)
@@ -174,14 +221,24 @@ def test_the_summary_has_the_pages_definitions(shop):
     four, (view,) = summary(newest(shop)), dashboard(warehouse=shop.warehouse).views
     assert (four.revenue[0].amount, four.orders, four.customers, four.products) == (18, 2, 1, 2)
     assert (view.revenue, view.orders, view.customers) == (18, 2, 1)
-    assert (view.gross, view.returns, view.cancelled, view.average_order_value) == (33, 15, 50, Decimal("16.5"))
+    assert (view.gross, view.returns, view.cancelled, view.average_order_value) == (
+        33,
+        15,
+        50,
+        Decimal("16.5"),
+    )
 
 
 def test_two_signs_that_name_no_currency_are_not_added(shop):
-    shop.load(SIMPLE + "1,2026-08-01,Ann,Mug,1,$10,paid\n", SIMPLE + "2,2026-08-01,Bo,Mug,1,¥900,paid\n")
+    shop.load(
+        SIMPLE + "1,2026-08-01,Ann,Mug,1,$10,paid\n", SIMPLE + "2,2026-08-01,Bo,Mug,1,¥900,paid\n"
+    )
     made = dashboard(warehouse=shop.warehouse)
     assert {view.currency: view.revenue for view in made.views} == {"$": 10, "¥": 900}
-    assert {one.currency: one.amount for one in summary(newest(shop)).revenue} == {"$": 10, "¥": 900}
+    assert {one.currency: one.amount for one in summary(newest(shop)).revenue} == {
+        "$": 10,
+        "¥": 900,
+    }
     assert made.quality.reconciled
 
 
@@ -207,7 +264,11 @@ def test_a_period_that_the_data_mostly_lacks_is_not_compared_with():
 def test_a_mistyped_year_does_not_move_the_last_days(shop):
     shop.load(SIMPLE + "1,2024-08-01,Ann,Mug,1,10,paid\n2,2099-08-01,Bo,Mug,1,7,paid\n")
     made = dashboard(warehouse=shop.warehouse, period="7d")
-    assert (made.views[0].revenue, made.quality.newest_order, made.quality.future_lines) == (10, day("2024-08-01"), 1)
+    assert (made.views[0].revenue, made.quality.newest_order, made.quality.future_lines) == (
+        10,
+        day("2024-08-01"),
+        1,
+    )
     assert dashboard(warehouse=shop.warehouse).views[0].revenue == 17
 
 
@@ -215,9 +276,16 @@ def test_the_account_follows_corrections_repeats_replays_and_undo(shop):
     def account():
         quality = dashboard(warehouse=shop.warehouse).quality
         assert quality.reconciled
-        return list(quality.rows.values()), list(quality.money[0].amounts.values()), quality.quarantine
+        return (
+            list(quality.rows.values()),
+            list(quality.money[0].amounts.values()),
+            quality.quarantine,
+        )
 
-    shop.load(SIMPLE + "1,2026-08-01,Ann,Mug,1,10,paid\n2,2026-08-01,Bo,Mug,1,20,paid\n3,2026-08-01,Cy,Mug,-1,4,paid\n")
+    shop.load(
+        SIMPLE
+        + "1,2026-08-01,Ann,Mug,1,10,paid\n2,2026-08-01,Bo,Mug,1,20,paid\n3,2026-08-01,Cy,Mug,-1,4,paid\n"
+    )
     (waiting,) = account()[2]
     assert (waiting.rows, waiting.amount) == (1, -4)
     second = shop.load(SIMPLE + "1,2026-08-01,Ann,Mug,1,10,paid\n2,2026-08-01,Bo,Mug,2,20,paid\n")

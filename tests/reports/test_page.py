@@ -55,12 +55,21 @@ def test_the_six_orders(shop, visit):
         *("Wireless", "Headphones", "Electronics", "3", "$240.00")
     ]
     assert titles(page) == [
-        *("Revenue by day", "Gross to net", "Products", "Categories", "Segments", "New and returning customers")
+        *(
+            "Revenue by day",
+            "Gross to net",
+            "Products",
+            "Categories",
+            "Segments",
+            "New and returning customers",
+        )
     ]
 
 
 def test_a_preview_without_scripts_has_the_headline_and_the_products(shop, visit):
-    page = visit(shop.load(EXAMPLES / "six-orders.json", dashboard=True).dashboard, java_script_enabled=False)
+    page = visit(
+        shop.load(EXAMPLES / "six-orders.json", dashboard=True).dashboard, java_script_enabled=False
+    )
     assert page.locator(".figure").all_inner_texts() == ["$465.00", "6", "3", "$77.50", "$0.00"]
     assert page.get_by_text("Wireless Headphones").is_visible()
 
@@ -76,17 +85,28 @@ def test_figures_equal_sql_before_and_after_filtering(busy_shop, visit):
         ("period", "7d", f"{usd} and order_date >= '2026-08-25' and source = 'default'"),
         ("source", "market", f"{usd} and source = 'market'"),
         ("currency", "EUR", "currency = 'EUR'"),
-        ("source", "default", f"{usd} and order_date >= '2026-08-25' and source = 'default'"),  # it has no euros
+        # It has no euros.
+        (
+            "source",
+            "default",
+            f"{usd} and order_date >= '2026-08-25' and source = 'default'",
+        ),
     ]
     for name, value, where in steps:
         page.select_option(f"#{name}", value)
         lines = f"from fact_orders where {where}"
         (revenue,) = busy_shop.column(f"select sum(revenue) {lines}")
-        (orders,) = busy_shop.column(f"select count(distinct source || order_id) {lines} and {SALE}")
+        (orders,) = busy_shop.column(
+            f"select count(distinct source || order_id) {lines} and {SALE}"
+        )
         (buyers,) = busy_shop.column(
             f"select count(distinct customer_id) {lines} and {SALE} and customer_id <> '(unknown)'"
         )
-        assert headline(page) == [f"{'€' if value == 'EUR' else '$'}{revenue:,.2f}", f"{orders:,}", f"{buyers:,}"]
+        assert headline(page) == [
+            f"{'€' if value == 'EUR' else '$'}{revenue:,.2f}",
+            f"{orders:,}",
+            f"{buyers:,}",
+        ]
         for title in ("Products", titles(page)[0]):
             assert sum(Decimal(row[-1]) for row in downloaded(page, title)[1:]) == revenue
 
@@ -96,7 +116,9 @@ def test_a_bookmark_keeps_the_filters_and_the_cards_compare(busy_shop, visit):
     page.select_option("#period", "2026-07")
     page = visit(busy_shop.page, "#" + page.url.split("#")[1])
     (view,) = dashboard(warehouse=busy_shop.warehouse, period="2026-07", currency="USD").views
-    growth = (100 * abs(view.revenue / view.before.revenue - 1)).quantize(Decimal("0.1"), ROUND_HALF_UP)
+    growth = (100 * abs(view.revenue / view.before.revenue - 1)).quantize(
+        Decimal("0.1"), ROUND_HALF_UP
+    )
     arrow = "↑" if view.revenue > view.before.revenue else "↓"
     assert page.inner_text("#revenue + dd") == f"{arrow} {growth}% from ${view.before.revenue:,.2f}"
     page.select_option("#source", "market")
@@ -105,12 +127,17 @@ def test_a_bookmark_keeps_the_filters_and_the_cards_compare(busy_shop, visit):
 
 def test_each_step_of_the_trend_and_month_by_region_add_up(busy_shop, visit):
     page = visit(busy_shop.page, "#period=2025")
-    (revenue,) = busy_shop.column("select sum(revenue) from fact_orders where extract(year from order_date) = 2025")
+    (revenue,) = busy_shop.column(
+        "select sum(revenue) from fact_orders where extract(year from order_date) = 2025"
+    )
     for step, points in (("Day", 365), ("Week", 53), ("Month", 12)):
         section(page, titles(page)[0]).get_by_role("button", name=step, exact=True).click()
         rows = downloaded(page, f"Revenue by {step.lower()}")[1:]
         assert (len(rows), sum(Decimal(row[-1]) for row in rows)) == (points, revenue)
-    assert sum(Decimal(cell) for row in downloaded(page, "Month by region")[1:] for cell in row[1:]) == revenue
+    assert (
+        sum(Decimal(cell) for row in downloaded(page, "Month by region")[1:] for cell in row[1:])
+        == revenue
+    )
     (view,) = dashboard(warehouse=busy_shop.warehouse, period="2025", currency="USD").views
     size, next_month = (one.customers for one in view.cohorts[:2])
     assert downloaded(page, "Cohorts")[-1][:3] == ["2025-01", str(size), f"{next_month / size:.4f}"]
@@ -131,9 +158,8 @@ def test_the_keyboard_sorts_tables_and_reads_the_chart(shop, visit):
 
 def test_users_text_stays_text_on_the_page_and_in_a_spreadsheet(shop, visit):
     attack, formula = "</script><img src=x onerror=alert(1)>", '=HYPERLINK("x","y")'
-    rows = (
-        f'1,2026-08-01,Ann,{attack},1,9,<!--<script>,USD\n2,2026-08-02,Bo,"=HYPERLINK(""x"",""y"")",-1,5,returned,USD\n'
-    )
+    rows = f"1,2026-08-01,Ann,{attack},1,9,<!--<script>,USD\n"
+    rows += '2,2026-08-02,Bo,"=HYPERLINK(""x"",""y"")",-1,5,returned,USD\n'
     address = shop.load(shop.file(HEADER + rows, "a&amp;{{ b }}.csv"), dashboard=True).dashboard
     for page in visit(address, java_script_enabled=False), visit(address):
         assert page.get_by_role("rowheader", name=attack).is_visible()
@@ -155,7 +181,11 @@ def test_products_beyond_the_pages_room_are_summed_in_one_row(shop, visit):
 @pytest.mark.parametrize(
     ("rows", "figures", "first_title"),
     [
-        ("1,2026-08-01,Ann,Pin,1,0,paid,USD\n2,2026-08-03,Bo,Pin,1,0,paid,USD\n", ["$0.00", "2", "2"], "Orders by day"),
+        (
+            "1,2026-08-01,Ann,Pin,1,0,paid,USD\n2,2026-08-03,Bo,Pin,1,0,paid,USD\n",
+            ["$0.00", "2", "2"],
+            "Orders by day",
+        ),
         (
             "1,2026-08-01,,Pin,1,5,paid,SEK\n2,2026-08-03,,Bed,-1,90,returned,SEK\n",
             ["−85.00\xa0SEK", "1", "–"],
@@ -174,7 +204,9 @@ def test_products_beyond_the_pages_room_are_summed_in_one_row(shop, visit):
 def test_odd_shops_get_a_whole_page(shop, visit, rows, figures, first_title):
     page = visit(shop.load(HEADER + rows, decimal=".", dashboard=True).dashboard, viewport=PHONE)
     assert (headline(page), titles(page)[0]) == (figures, first_title)
-    assert not any(word in page.inner_html("main") for word in ("NaN", "Infinity", "undefined", "null"))
+    assert not any(
+        word in page.inner_html("main") for word in ("NaN", "Infinity", "undefined", "null")
+    )
     assert page.evaluate("document.documentElement.scrollWidth") == PHONE["width"]
 
 
@@ -193,12 +225,18 @@ def test_quarantine_shows_beside_the_headline(shop, visit):
     trust = section(page, "How far to trust these figures").inner_text()
     assert f"{rows} rows are in quarantine\n{amount:.2f} left out" in trust
     assert "Every row is accounted for" in trust
-    assert {row[0] for row in downloaded(page, "Quarantine")[1:]} == set(shop.column("select reasons from rejects"))
+    assert {row[0] for row in downloaded(page, "Quarantine")[1:]} == set(
+        shop.column("select reasons from rejects")
+    )
 
 
-@pytest.mark.parametrize("options", [{}, {"color_scheme": "dark"}, {"viewport": PHONE}], ids=["light", "dark", "phone"])
+@pytest.mark.parametrize(
+    "options", [{}, {"color_scheme": "dark"}, {"viewport": PHONE}], ids=["light", "dark", "phone"]
+)
 def test_axe_finds_nothing_serious(busy_shop, visit, barriers, options):
-    page = visit(dashboard(warehouse=busy_shop.warehouse, names=True).address, "#period=2026", **options)
+    page = visit(
+        dashboard(warehouse=busy_shop.warehouse, names=True).address, "#period=2026", **options
+    )
     assert {"Cohorts", "Month by region", "Statuses", "Top customers"} <= set(titles(page))
     assert barriers(page) == []
     assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")

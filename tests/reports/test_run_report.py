@@ -37,7 +37,9 @@ def test_a_rerun_proves_that_nothing_changed(shop, visit):
     page = visit(report("last", warehouse=shop.warehouse, output=shop.folder / "rerun.html"))
     assert page.get_by_text("Nothing changed", exact=True).is_visible()
     assert "fact_orders 5 5 same" in rows(page)
-    assert f"the same bytes were loaded as checkout.csv by run {first.run_id}" in page.inner_text("main")
+    assert f"the same bytes were loaded as checkout.csv by run {first.run_id}" in page.inner_text(
+        "main"
+    )
 
 
 def test_every_kind_of_run_has_a_report_that_fits_a_phone(shop, visit):
@@ -49,9 +51,15 @@ def test_every_kind_of_run_has_a_report_that_fits_a_phone(shop, visit):
         retail_etl.compact(warehouse=shop.warehouse),
     ]
     pages = [
-        visit(report(run.run_id, warehouse=shop.warehouse), viewport={"width": 360, "height": 700}) for run in runs
+        visit(report(run.run_id, warehouse=shop.warehouse), viewport={"width": 360, "height": 700})
+        for run in runs
     ]
-    assert [page.inner_text("header .pill") for page in pages] == ["undone", "refused", "done", "done"]
+    assert [page.inner_text("header .pill") for page in pages] == [
+        "undone",
+        "refused",
+        "done",
+        "done",
+    ]
     assert [page.evaluate("document.documentElement.scrollWidth") for page in pages] == [360] * 4
     assert pages[0].get_by_text("<img src=x>").is_visible()
     assert "orders[1].order_date must use YYYY-MM-DD" in rows(pages[1])

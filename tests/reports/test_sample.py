@@ -20,35 +20,54 @@ def contents(made):
 def test_loading_gives_the_true_totals(shop, rows, seed):
     truth = sample(shop.folder, rows=rows, seed=seed)
     run = shop.load(*map(Path, truth.files))
-    made, four = dashboard(warehouse=shop.warehouse), summary(Snapshot.newest(Store(shop.warehouse)))
+    made, four = (
+        dashboard(warehouse=shop.warehouse),
+        summary(Snapshot.newest(Store(shop.warehouse))),
+    )
     assert (run.rows.read, run.orders.corrected) == (truth.rows, truth.corrected_orders)
     assert sum(one.rows for one in made.quality.quarantine) == truth.rows_quarantined
     assert (shop.revenue(), made.views[0].returns) == (truth.revenue, truth.returns)
-    assert (four.orders, four.customers, four.products) == (truth.orders, truth.customers, truth.products)
+    assert (four.orders, four.customers, four.products) == (
+        truth.orders,
+        truth.customers,
+        truth.products,
+    )
 
 
 def test_the_default_sample_has_seasons_and_every_kind_of_mess(shop):
     truth = shop.json("sample")
     assert truth["rows"] == pytest.approx(20_000, rel=0.02)
-    assert json.loads((shop.folder / "sample/truth.json").read_bytes())["revenue"] == truth["revenue"]
+    assert (
+        json.loads((shop.folder / "sample/truth.json").read_bytes())["revenue"] == truth["revenue"]
+    )
     first, second = (shop.load(shop.folder / name) for name in truth["files"])
-    assert first.reasons.keys() == {"missing_value", "invalid_date", "negative_quantity", "duplicate_key"}
+    assert first.reasons.keys() == {
+        "missing_value",
+        "invalid_date",
+        "negative_quantity",
+        "duplicate_key",
+    }
     assert min(second.orders.corrected, second.orders.identical, truth["late_orders"]) > 0
     assert second.files[0].first_day < first.files[0].last_day
     assert second.warnings == []
-    months = dict(shop.rows("select strftime(order_date, '%Y-%m'), sum(revenue) from fact_orders group by 1"))
+    months = dict(
+        shop.rows("select strftime(order_date, '%Y-%m'), sum(revenue) from fact_orders group by 1")
+    )
     assert months["2025-12"] * 2 > months["2026-02"] * 3
     assert shop.column("select count(*) from fact_orders where is_return")[0] > 100
 
 
 def test_the_seed_alone_decides_the_files(tmp_path, monkeypatch):
     one, again, other = (
-        sample(tmp_path / name, rows=2000, seed=seed) for name, seed in zip("abc", (7, 7, 8), strict=True)
+        sample(tmp_path / name, rows=2000, seed=seed)
+        for name, seed in zip("abc", (7, 7, 8), strict=True)
     )
     assert contents(one) == contents(again) != contents(other)
     monkeypatch.setattr(exports, "_ORDERS_PER_BATCH", 300)
     batched = sample(tmp_path / "d", rows=2000, seed=7)
-    assert [sorted(text.splitlines()) for text in contents(batched)] == [sorted(t.splitlines()) for t in contents(one)]
+    assert [sorted(text.splitlines()) for text in contents(batched)] == [
+        sorted(t.splitlines()) for t in contents(one)
+    ]
     assert batched.model_dump(exclude={"files"}) == one.model_dump(exclude={"files"})
 
 
@@ -59,7 +78,9 @@ def test_an_existing_file_is_never_overwritten(shop):
     assert (list(shop.folder.iterdir()), mine.read_text()) == ([mine], "my own orders")
 
 
-@pytest.mark.parametrize("flags", [("--rows", "0"), ("--rows", "9" * 12), ("--end", "1950-01-01"), ("--end", "soon")])
+@pytest.mark.parametrize(
+    "flags", [("--rows", "0"), ("--rows", "9" * 12), ("--end", "1950-01-01"), ("--end", "soon")]
+)
 def test_wrong_usage(shop, flags):
     done = shop.run("sample", *flags)
     assert (done.returncode, flags[0] in done.stderr, list(shop.folder.iterdir())) == (2, True, [])

@@ -5,7 +5,9 @@ from support import ROOT
 
 
 def test_the_tutorial_prints_what_it_says(shop):
-    blocks = re.findall(r"```console\n(.*?)```", (ROOT / "docs/tutorial.md").read_text("utf-8"), re.DOTALL)
+    blocks = re.findall(
+        r"```console\n(.*?)```", (ROOT / "docs/tutorial.md").read_text("utf-8"), re.DOTALL
+    )
     steps = "".join(blocks).split("$ retail-etl ")[1:]
     assert len(steps) > 10
     for command, *expected in map(str.splitlines, steps):

@@ -15,7 +15,10 @@ from retail_etl.storage.store import Store
 from support import EXAMPLES
 
 HEADER = "order_id,order_date,customer_id,customer_name,email,amount\n"
-PRIVATE = HEADER + "ORD-771,2026-08-01,CU-553,Ines Costa,ines@example.com,10\nORD-772,soon,CU-554,Omar Aziz,,5\n"
+PRIVATE = (
+    HEADER
+    + "ORD-771,2026-08-01,CU-553,Ines Costa,ines@example.com,10\nORD-772,soon,CU-554,Omar Aziz,,5\n"
+)
 
 
 def page_of(shop):
@@ -68,7 +71,9 @@ def test_facts_that_differ_from_the_ledger_do_not_reconcile(shop):
     assert "These figures do not reconcile" in page_of(shop)
 
 
-@pytest.mark.parametrize("damage", [Path.unlink, lambda path: path.write_bytes(b"not Parquet at all")])
+@pytest.mark.parametrize(
+    "damage", [Path.unlink, lambda path: path.write_bytes(b"not Parquet at all")]
+)
 def test_a_damaged_file_is_an_error_and_the_last_page_stays(shop, damage):
     shop.load(EXAMPLES / "six-orders.json", dashboard=True)
     before = page_of(shop)

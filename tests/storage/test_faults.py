@@ -17,10 +17,24 @@ from retail_etl.storage.snapshot import Snapshot
 from retail_etl.storage.store import Store
 from support import export
 
-FIRST = export("1,2026-03-01,ann,mug,1,10.00,paid", "2,2026-03-01,bob,pan,1,20.00,paid", "3,never,bob,pan,1,5.00,paid")
-SECOND = export("1,2026-03-01,ann,mug,3,11.00,paid", "3,2026-03-04,cy,cup,1,5.00,paid", "4,2026-03-04,cy,cup,x,5,paid")
+FIRST = export(
+    "1,2026-03-01,ann,mug,1,10.00,paid",
+    "2,2026-03-01,bob,pan,1,20.00,paid",
+    "3,never,bob,pan,1,5.00,paid",
+)
+SECOND = export(
+    "1,2026-03-01,ann,mug,3,11.00,paid",
+    "3,2026-03-04,cy,cup,1,5.00,paid",
+    "4,2026-03-04,cy,cup,x,5,paid",
+)
 
-WRITES = [(obstore, "put"), (obstore, "copy"), (obstore, "rename"), (os, "fsync"), (delta, "_commit")]
+WRITES = [
+    (obstore, "put"),
+    (obstore, "copy"),
+    (obstore, "rename"),
+    (os, "fsync"),
+    (delta, "_commit"),
+]
 OTHERS = [(obstore, "get"), (obstore, "delete"), (obstore, "list")]
 
 
@@ -59,20 +73,28 @@ class Saboteur:
 
 
 @pytest.mark.parametrize("fault", ["failure", "lost reply", "full disk"])
-def test_failing_the_nth_storage_call_leaves_the_old_state_or_the_new(shop, scene, fault, monkeypatch):
+def test_failing_the_nth_storage_call_leaves_the_old_state_or_the_new(
+    shop, scene, fault, monkeypatch
+):
     second, old, new = scene
     outcomes = set()
     for nth in itertools.count(1):
         trial, saboteur, result = shop.copy(nth), Saboteur(fault, nth), None
         with monkeypatch.context() as patch, suppress(retail_etl.StorageError):
             for module, name in WRITES + OTHERS * (fault == "failure"):
-                failure = GenericError("failed") if module is obstore else OSError(errno.ENOSPC, "No space left")
+                failure = (
+                    GenericError("failed")
+                    if module is obstore
+                    else OSError(errno.ENOSPC, "No space left")
+                )
                 patch.setattr(module, name, saboteur.wrap(getattr(module, name), failure))
             result = trial.load(second)
         if not saboteur.struck:
             break
         committed = record.newest(Store(trial.warehouse)).version == 2
-        assert committed or result is None, f"call {nth} failed, and a load that was not committed said it was"
+        assert committed or result is None, (
+            f"call {nth} failed, and a load that was not committed said it was"
+        )
         outcomes.add(committed)
         assert_recovers(trial, second, old, new)
     assert outcomes == {False, True}
@@ -103,17 +125,21 @@ retail_etl.load(file, warehouse=warehouse, dashboard=False)
     ("module", "function", "nth", "committed"),
     [
         ("retail_etl.storage.snapshot", "Stage.write", 4, False),
-        ("retail_etl.pipeline.run", "require_reconciled", 1, False),
+        ("retail_etl.execution.commit", "require_reconciled", 1, False),
         ("retail_etl.storage.transaction", "Transaction.commit", 1, False),
         ("retail_etl.storage.store", "Store.create", 1, False),
-        ("retail_etl.storage.delta", "level", 1, True),
+        ("retail_etl.storage.delta", "sync_logs", 1, True),
         ("retail_etl.storage.delta", "_commit", 5, True),
-        ("retail_etl.storage.record", "mark_levelled", 1, True),
+        ("retail_etl.storage.record", "mark_logs_synced", 1, True),
     ],
 )
-def test_a_process_killed_at_each_step_leaves_the_old_state_or_the_new(shop, scene, module, function, nth, committed):
+def test_a_process_killed_at_each_step_leaves_the_old_state_or_the_new(
+    shop, scene, module, function, nth, committed
+):
     second, old, new = scene
-    killed = subprocess.run([sys.executable, "-c", KILLER, module, function, str(nth), second, shop.warehouse])
+    killed = subprocess.run(
+        [sys.executable, "-c", KILLER, module, function, str(nth), second, shop.warehouse]
+    )
     assert killed.returncode == 9
     assert shop.tables() == (new if committed else old)
     assert_recovers(shop, second, old, new)
@@ -136,20 +162,36 @@ def test_a_file_damaged_before_the_commit_stops_the_load(shop, monkeypatch):
     ("table", "bug", "found"),
     [
         ("fact_orders", lambda rows: rows.head(-1), "order lines worth"),
-        ("fact_orders", lambda rows: rows.with_columns(rows["amount"] * 2, rows["revenue"] * 2), "order lines worth"),
-        ("fact_orders", lambda rows: rows.with_columns(rows["revenue"] * 2), "revenue that does not follow"),
-        ("fact_orders", lambda rows: rows.with_columns(rows["order_id"].str.slice(0, 0)), "repeats the key"),
+        (
+            "fact_orders",
+            lambda rows: rows.with_columns(rows["amount"] * 2, rows["revenue"] * 2),
+            "order lines worth",
+        ),
+        (
+            "fact_orders",
+            lambda rows: rows.with_columns(rows["revenue"] * 2),
+            "revenue that does not follow",
+        ),
+        (
+            "fact_orders",
+            lambda rows: rows.with_columns(rows["order_id"].str.slice(0, 0)),
+            "repeats the key",
+        ),
         ("dim_customers", lambda rows: rows.head(-1), "customer_id that is in no dimension"),
         ("dim_products", lambda rows: rows.vstack(rows), "dim_products repeats a key"),
         ("rejects", lambda rows: rows.clear(), "rejects worth"),
     ],
 )
-def test_wrong_rows_with_a_right_checksum_stop_the_load(shop, store, monkeypatch, table, bug, found):
+def test_wrong_rows_with_a_right_checksum_stop_the_load(
+    shop, store, monkeypatch, table, bug, found
+):
     from retail_etl.storage.snapshot import Stage
 
     write = Stage.write
     monkeypatch.setattr(
-        Stage, "write", lambda stage, to, rows: write(stage, to, bug(rows) if to.name == table else rows)
+        Stage,
+        "write",
+        lambda stage, to, rows: write(stage, to, bug(rows) if to.name == table else rows),
     )
     with pytest.raises(retail_etl.WarehouseError, match=found):
         shop.load(FIRST)
@@ -162,7 +204,9 @@ def test_a_damaged_delta_log_is_written_again_once_it_is_deleted(shop, store):
     assert shop.tables() == shop.delta_tables()
 
 
-@pytest.mark.parametrize("folder", ["curated/fact_orders", "curated/dim_customers", "curated/rejects", "raw"])
+@pytest.mark.parametrize(
+    "folder", ["curated/fact_orders", "curated/dim_customers", "curated/rejects", "raw"]
+)
 @pytest.mark.parametrize("damage", ["changed", "deleted"])
 def test_verify_finds_a_file_damaged_after_the_commit(shop, store, folder, damage):
     shop.load(FIRST)

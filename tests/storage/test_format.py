@@ -46,7 +46,10 @@ def test_a_newer_format_is_refused(old_shop):
     newest = max((old_shop.warehouse / "_commits").glob("*.json"))
     newest.write_text(json.dumps({"format": record.FORMAT + 1}))
     files = set(old_shop.warehouse.rglob("*"))
-    for command in (["sql", "select 1"], ["load", old_shop.file(export("7,2026-03-01,ann,mug,1,1,"))]):
+    for command in (
+        ["sql", "select 1"],
+        ["load", old_shop.file(export("7,2026-03-01,ann,mug,1,1,"))],
+    ):
         done = old_shop.run(*command)
         assert done.returncode == 1
         assert "Upgrade retail-etl" in done.stderr

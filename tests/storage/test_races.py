@@ -17,7 +17,10 @@ WHOLE = """select
 
 
 def batch(number):
-    good = (f"{number}-{line},2026-03-0{number + 1},c{number},mug,1,{number + 1}.00,paid" for line in range(10))
+    good = (
+        f"{number}-{line},2026-03-0{number + 1},c{number},mug,1,{number + 1}.00,paid"
+        for line in range(10)
+    )
     return export(*good, f"{number}-bad,never,c{number},mug,1,1.00,paid")
 
 
@@ -25,7 +28,10 @@ def test_eight_processes_load_different_and_identical_files_at_once(shop):
     shop.load(batch(0))
     files = [shop.file(batch(number)) for number in (1, 2, 3, 4, 5, 5, 5, 1)]
     options = ["--warehouse", shop.warehouse, "--no-dashboard", "--json"]
-    loads = [subprocess.Popen([*COMMAND, "load", file, *options], stdout=subprocess.PIPE) for file in files]
+    loads = [
+        subprocess.Popen([*COMMAND, "load", file, *options], stdout=subprocess.PIPE)
+        for file in files
+    ]
     while any(load.poll() is None for load in loads):
         [(facts, accepted, rejects, customers)] = shop.rows(WHOLE)
         assert facts == accepted == 10 * rejects == 10 * customers

@@ -30,7 +30,9 @@ def test_a_missing_file_is_told_from_a_failure(store):
 def test_a_warehouse_that_lacks_records_is_neither_read_nor_written(shop, store, lost):
     for order in (1, 2):
         shop.load(export(f"{order},2026-03-01,ann,mug,1,1,"))
-    store.delete("_commits/levelled" if version == "hint" else record.key(version) for version in lost)
+    store.delete(
+        "_commits/levelled" if version == "hint" else record.key(version) for version in lost
+    )
     for attempt in (shop.revenue, lambda: shop.load(export("3,2026-03-01,ann,mug,1,1,"))):
         with pytest.raises(WarehouseError, match="records are missing"):
             attempt()

@@ -6,17 +6,20 @@ from typing import Unpack
 
 from retail_etl.api.after import follow_up
 from retail_etl.api.loading import given_settings
-from retail_etl.api.reading import choose_rejects
-from retail_etl.contract.files import ContractSource
+from retail_etl.api.queries import choose_rejects
+from retail_etl.commands import compact as compacting
+from retail_etl.commands import dismiss as dismissing
+from retail_etl.commands import forget as forgetting
+from retail_etl.commands import rebuild as rebuilding
+from retail_etl.commands import replay as replaying
+from retail_etl.commands import undo as undoing
+from retail_etl.contract.files import ContractSource, read_contract
 from retail_etl.contract.model import Settings
-from retail_etl.errors import UsageError
-from retail_etl.pipeline import compact as compacting
-from retail_etl.pipeline import forget as forgetting
-from retail_etl.pipeline import replay as replaying
-from retail_etl.pipeline import undo as undoing
-from retail_etl.pipeline.run import Job, start_job
-from retail_etl.readers.inputs import Source, gather
-from retail_etl.results import RunResult
+from retail_etl.execution.job import Job, start_job
+from retail_etl.model.errors import UsageError
+from retail_etl.model.results import RunResult
+from retail_etl.sources.inputs import Source, gather
+from retail_etl.storage import record
 from retail_etl.storage.snapshot import Snapshot
 from retail_etl.storage.store import Location, Store
 
@@ -52,8 +55,9 @@ def replay(
         if len(files) > 1:
             raise UsageError("Replay one file at a time.")
         chosen = choose_rejects(state, run_id, reason, reject_ids)
-        result = replaying.replay(job, files[0] if files else None, given, chosen, literal=literal)
-    return follow_up(job.store, result, dashboard=dashboard, publish=given.get("publish", ()))
+        request = replaying.Request(chosen, given, files[0] if files else None, literal)
+        result = replaying.replay(job, request)
+    return follow_up(job.store.root, result, dashboard=dashboard, publish=given.get("publish", ()))
 
 
 def dismiss(
@@ -66,16 +70,56 @@ def dismiss(
 ) -> RunResult:
     """Close the open rejects that match, or all of them, as not to be fixed."""
     with _existing(warehouse) as (job, state):
-        result = undoing.dismiss(job, choose_rejects(state, run_id, reason, reject_ids))
-    return follow_up(job.store, result, dashboard=dashboard)
+        result = dismissing.dismiss(job, choose_rejects(state, run_id, reason, reject_ids))
+    return follow_up(job.store.root, result, dashboard=dashboard)
 
 
-def undo(run_id: str, *, warehouse: Location = None, dry_run: bool = False, dashboard: bool = True) -> RunResult:
-    """Take a load, replay or dismissal out of force. Later runs stay as they were read."""
+def undo(
+    run_id: str, *, warehouse: Location = None, dry_run: bool = False, dashboard: bool = True
+) -> RunResult:
+    """Take a load, replay, dismissal or rebuild out of force, or one decision such as `D12`.
+
+    What is left is what the other loads give without it, each under the settings that it had.
+    """
     with _existing(warehouse) as (job, _):
         job.dry_run = dry_run
         result = undoing.undo(job, run_id)
-    return follow_up(job.store, result, dashboard=dashboard)
+    return follow_up(job.store.root, result, dashboard=dashboard)
+
+
+def rebuild(
+    *originals: Source,
+    warehouse: Location = None,
+    contract: ContractSource = None,
+    dry_run: bool = False,
+    dashboard: bool = True,
+) -> RunResult:
+    """Make the tables again from the archives, the settings and the decisions, as one run.
+
+    Args:
+        originals: Files that were loaded before, to stand in for archives that are lost.
+        contract: Its `extra` columns are carried from every stored file that has them.
+
+    Returns:
+        In `files`, those that are read differently; in `revenue`, each month that moves; and in
+        `not_read`, what has no archive and was kept as it is.
+
+    Example:
+        >>> retail_etl.rebuild(dry_run=True).message
+        'Would rebuild the tables from 2 files. Each gives the same rows as before.'
+    """
+    given = read_contract(contract)
+    with _existing(warehouse) as (job, _):
+        job.dry_run = dry_run
+        files = gather(originals, job.workdir)[0] if originals else []
+        result = rebuilding.rebuild(job, files, given.get("extra", {}))
+    if not dry_run:
+        from retail_etl.storage import delta  # slow to import
+
+        if repaired := delta.repair_logs(job.store, record.newest(job.store)):
+            result.warnings = [one for one in result.warnings if "Delta log" not in one]
+            result.message += f" Wrote the Delta log of {', '.join(repaired)} again."
+    return follow_up(job.store.root, result, dashboard=dashboard, publish=given.get("publish", ()))
 
 
 def forget(customer_id: str, *, warehouse: Location = None) -> RunResult:
@@ -88,15 +132,20 @@ def forget(customer_id: str, *, warehouse: Location = None) -> RunResult:
         from retail_etl.aws.erasure import follow_forget
 
         follow_forget(job.store, result)
-    return follow_up(job.store, result, dashboard=bool(pages))
+    return follow_up(job.store.root, result, dashboard=bool(pages))
 
 
 def compact(
-    *, warehouse: Location = None, keep_versions_days: int | None = None, keep_archives_days: int | None = None
+    *,
+    warehouse: Location = None,
+    keep_versions_days: int | None = None,
+    keep_archives_days: int | None = None,
 ) -> RunResult:
     """Merge small files and delete unneeded ones. Old versions, archives and rejects go only if given a limit."""
     with _existing(warehouse) as (job, _):
-        result = compacting.compact(job, keep_versions_days=keep_versions_days, keep_archives_days=keep_archives_days)
+        result = compacting.compact(
+            job, keep_versions_days=keep_versions_days, keep_archives_days=keep_archives_days
+        )
     if job.store.bucket and keep_archives_days is not None:
         from retail_etl.aws.erasure import follow_compact
 

@@ -7,24 +7,25 @@ from contextlib import nullcontext
 from pathlib import Path, PurePosixPath
 from typing import Any, Literal, Unpack
 
-from retail_etl import spark
 from retail_etl.api.after import follow_up
 from retail_etl.checks import rules
+from retail_etl.commands import load as loading
 from retail_etl.contract.files import ContractSource, read_contract
 from retail_etl.contract.model import Contract, Settings, layer
-from retail_etl.errors import RefusedError, UsageError
-from retail_etl.pipeline import load as loading
-from retail_etl.pipeline.archive import fetch
-from retail_etl.pipeline.run import start_job
-from retail_etl.readers.inputs import Input, Source, gather
-from retail_etl.readers.names import is_export, may_be_notes
-from retail_etl.results import RunResult, Validation
+from retail_etl.execution import spark
+from retail_etl.execution.job import start_job
+from retail_etl.model.errors import RefusedError, UsageError
+from retail_etl.model.results import RunResult, Validation
+from retail_etl.sources.inputs import Input, Source, gather
+from retail_etl.sources.names import is_export, may_be_notes
+from retail_etl.storage.archive import fetch
 from retail_etl.storage.store import Location, Store
 
 
 def given_settings(contract: ContractSource, settings: Settings) -> dict[str, Any]:
     return layer(
-        read_contract(contract), {name: value for name, value in settings.items() if value is not None}
+        read_contract(contract),
+        {name: value for name, value in settings.items() if value is not None},
     ).given()
 
 
@@ -80,10 +81,15 @@ def load(
     with start_job(store) as job:
         inputs, passed_over = gather(_flat(sources, job.workdir), job.workdir)
         # A dry run writes only to this machine's temporary folder, which executors cannot reach.
-        with spark.connect(master) if engine == "spark" and not dry_run else nullcontext(job.engine) as workers:
+        with (
+            spark.connect(master)
+            if engine == "spark" and not dry_run
+            else nullcontext(job.engine) as workers
+        ):
             job.dry_run, job.engine, job.progress = dry_run, workers, progress or job.progress
-            result = loading.load(job, inputs, given, passed_over=passed_over, received_at=received_at)
-    return follow_up(store, result, dashboard=dashboard, publish=given.get("publish", ()))
+            request = loading.Request(inputs, given, received_at, tuple(passed_over))
+            result = loading.load(job, request)
+    return follow_up(store.root, result, dashboard=dashboard, publish=given.get("publish", ()))
 
 
 def validate(
@@ -95,7 +101,9 @@ def validate(
     """The gate's report, with nothing written. Only with a `warehouse` are stored orders taken into account."""
     with start_job(Store(warehouse)) as job:
         against = warehouse or job.workdir / "empty"
-        return Validation.of(load(*sources, warehouse=against, contract=contract, dry_run=True, **settings))
+        return Validation.of(
+            load(*sources, warehouse=against, contract=contract, dry_run=True, **settings)
+        )
 
 
 def init(
@@ -106,7 +114,7 @@ def init(
     **settings: Unpack[Settings],
 ) -> Path:
     """Write the contract that the file suggests, as commented TOML. An existing file is never overwritten."""
-    from retail_etl.pipeline.init import infer
+    from retail_etl.commands.init import infer
 
     path = Path(output)
     with start_job(Store()) as job:
@@ -119,5 +127,7 @@ def init(
         with path.open("x", encoding="utf-8") as target:
             target.write(text)
     except OSError as error:
-        raise UsageError(f"Cannot write {path}: {error.strerror}. Choose another name with --output.") from None
+        raise UsageError(
+            f"Cannot write {path}: {error.strerror}. Choose another name with --output."
+        ) from None
     return path

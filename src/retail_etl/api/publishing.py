@@ -9,8 +9,8 @@ from typing import cast, get_args
 
 import polars as pl
 
-from retail_etl.errors import RefusedError, RetailEtlError, StorageError, UsageError
-from retail_etl.pipeline.run import start_job
+from retail_etl.execution.job import start_job
+from retail_etl.model.errors import RefusedError, RetailEtlError, StorageError, UsageError
 from retail_etl.storage import record
 from retail_etl.storage.snapshot import Snapshot
 from retail_etl.storage.store import Location, Store
@@ -29,7 +29,11 @@ _NO_PATH = r"^(?!s3://[^/:@]+([/?]|$)).*://|^postgres(ql)?:|:[^/\\]*@|\bpassword
 
 
 def publish(
-    target: str | os.PathLike[str], *, warehouse: Location = None, format: Format | None = None, replace: bool = False
+    target: str | os.PathLike[str],
+    *,
+    warehouse: Location = None,
+    format: Format | None = None,
+    replace: bool = False,
 ) -> Publication:
     """Bring a PostgreSQL database, a SQLite file or a folder of plain files level with the warehouse.
 
@@ -44,7 +48,9 @@ def publish(
         try:
             from retail_etl.targets import postgres
         except ImportError:
-            raise RefusedError('PostgreSQL needs psycopg. In your clone, run: pip install ".[postgres]"') from None
+            raise RefusedError(
+                'PostgreSQL needs psycopg. In your clone, run: pip install ".[postgres]"'
+            ) from None
         address = postgres.Address.parse(where)
         with _naming(address.label), postgres.connect(address) as server:
             return database.publish(store, server, replace=replace)
@@ -62,7 +68,9 @@ def publish(
 def ddl(target: str | os.PathLike[str] = "postgresql://", *, warehouse: Location = None) -> str:
     """The SQL that creates the tables in this kind of database. It connects to nothing, and needs no warehouse."""
     if not (dialect := _dialect(os.fspath(target))):
-        raise UsageError("--ddl is for a database: name postgresql:// or a file such as shop.sqlite.")
+        raise UsageError(
+            "--ddl is for a database: name postgresql:// or a file such as shop.sqlite."
+        )
     return dialect.script(record.newest(Store(warehouse)).extras)
 
 
@@ -71,7 +79,11 @@ def _dialect(where: str) -> Dialect | None:
         return POSTGRESQL
     if re.search(_NO_PATH, where, re.IGNORECASE):
         raise UsageError(_KINDS)
-    return SQLITE if "://" not in where and where.lower().endswith((".sqlite", ".sqlite3", ".db")) else None
+    return (
+        SQLITE
+        if "://" not in where and where.lower().endswith((".sqlite", ".sqlite3", ".db"))
+        else None
+    )
 
 
 def _folder(where: str, given: Format | None) -> tuple[Store, Format]:
@@ -89,7 +101,14 @@ def _naming(label: str) -> Iterator[None]:
     try:
         yield
     except RetailEtlError as error:
-        advice = " Choose another target, or overwrite this one with --replace." * isinstance(error, ForeignTargetError)
+        advice = " Choose another target, or overwrite this one with --replace." * isinstance(
+            error, ForeignTargetError
+        )
         raise type(error)(f"Cannot publish to {label}. {error}{advice}") from None
-    except (OSError, pl.exceptions.ComputeError) as error:  # a scan meets a damaged file, or one just compacted away
-        raise StorageError(f"Cannot publish to {label}. {error}. Publish again, or run `verify`.") from error
+    except (
+        OSError,
+        pl.exceptions.ComputeError,
+    ) as error:  # a scan meets a damaged file, or one just compacted away
+        raise StorageError(
+            f"Cannot publish to {label}. {error}. Publish again, or run `verify`."
+        ) from error

@@ -4,7 +4,7 @@ import datetime as dt
 import os
 from pathlib import Path
 
-from retail_etl.errors import StorageError, UsageError
+from retail_etl.model.errors import StorageError, UsageError
 from retail_etl.synthetic import exports
 from retail_etl.synthetic.exports import Sample
 
@@ -28,17 +28,23 @@ def sample(
         raise UsageError("--end takes a day from 1972 to 2099.")
     paths = [Path(folder, name) for name in (*exports.NAMES, exports.TRUTH)]
     if taken := next(filter(os.path.lexists, paths), None):
-        raise UsageError(f"{taken} exists already. Name another folder, or delete the earlier sample.")
+        raise UsageError(
+            f"{taken} exists already. Name another folder, or delete the earlier sample."
+        )
     try:
         Path(folder).mkdir(parents=True, exist_ok=True)
     except OSError as error:
-        raise UsageError(f"Cannot make the folder {folder}: {error.strerror}. Name another.") from None
+        raise UsageError(
+            f"Cannot make the folder {folder}: {error.strerror}. Name another."
+        ) from None
     try:
         written = exports.write(Path(folder), rows, seed, end)
     except BaseException as error:
         for path in paths:  # half a sample has no true totals
             path.unlink(missing_ok=True)
         if isinstance(error, OSError):
-            raise StorageError(f"Cannot write to {folder}: {error}. Mend that, or ask for fewer --rows.") from None
+            raise StorageError(
+                f"Cannot write to {folder}: {error}. Mend that, or ask for fewer --rows."
+            ) from None
         raise
     return written.model_copy(update={"files": [str(Path(folder, name)) for name in written.files]})

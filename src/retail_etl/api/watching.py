@@ -17,13 +17,13 @@ from retail_etl.api.history import undo
 from retail_etl.api.loading import checked_contract, load
 from retail_etl.contract.files import ContractSource
 from retail_etl.contract.model import Contract, Settings
-from retail_etl.errors import StorageError, UsageError, WarehouseError
-from retail_etl.pipeline.run import start_job
-from retail_etl.readers.drop_folder import DropFolder, was_cut_short
-from retail_etl.readers.inputs import Input
-from retail_etl.readers.names import may_be_notes
-from retail_etl.results import Result, RunResult
-from retail_etl.schema import FILES
+from retail_etl.execution.job import start_job
+from retail_etl.model.errors import StorageError, UsageError, WarehouseError
+from retail_etl.model.results import Question, Result, RunResult
+from retail_etl.model.tables import FILES
+from retail_etl.sources.drop_folder import DropFolder, was_cut_short
+from retail_etl.sources.inputs import Input
+from retail_etl.sources.names import may_be_notes
 from retail_etl.storage import record
 from retail_etl.storage.snapshot import Snapshot
 from retail_etl.storage.store import Location, Store
@@ -42,10 +42,14 @@ class WatchedFile(Result):
     message: str
     run_id: str | None = None
     warnings: list[str] = []  # noqa: RUF012
+    question: Question | None = None
 
     @classmethod
     def of(cls, name: str, result: RunResult) -> "WatchedFile":
-        return cls(name=name, **result.model_dump(include={"status", "message", "run_id", "warnings"}))
+        return cls(
+            name=name,
+            **result.model_dump(include={"status", "message", "run_id", "warnings", "question"}),
+        )
 
 
 class Watched(Result):
@@ -75,9 +79,12 @@ def watch(
         raise UsageError(f"There is no folder {path}. Create it, or check the name.")
     if not 0 < settle <= 86_400:
         raise UsageError("--settle must be above 0 seconds, and at most a day.")
-    watcher = _Watcher(DropFolder(path, settle), Store(warehouse), checked_contract(contract, settings), dashboard)
+    watcher = _Watcher(
+        DropFolder(path, settle), Store(warehouse), checked_contract(contract, settings), dashboard
+    )
     handled = []
-    with suppress(KeyboardInterrupt):  # a load that it interrupts is not committed, and is made at the next start
+    # A load that it interrupts is not committed, and is made at the next start.
+    with suppress(KeyboardInterrupt):
         for file in watcher.files(stop or threading.Event(), once=once):
             handled.append(file)
             on_file(file)
@@ -108,7 +115,9 @@ class _Watcher:
         try:
             settled = self.folder.settled()
         except OSError as error:
-            yield from self._trouble(str(self.folder.path), f"Cannot read the folder: {error.strerror}.")
+            yield from self._trouble(
+                str(self.folder.path), f"Cannot read the folder: {error.strerror}."
+            )
             return
         self.troubles.discard(str(self.folder.path))
         for path in settled:
@@ -131,7 +140,9 @@ class _Watcher:
     def _trouble(self, name: str, cause: str) -> Iterator[WatchedFile]:
         if name not in self.troubles:
             self.troubles.add(name)
-            yield WatchedFile(name=_text(name), status="failed", message=f"{_text(cause)} It will be tried again.")
+            yield WatchedFile(
+                name=_text(name), status="failed", message=f"{_text(cause)} It will be tried again."
+            )
 
     def _take(self, path: Path) -> WatchedFile | None:
         try:
@@ -154,26 +165,45 @@ class _Watcher:
                 return self._load(copy, ledger, refusals=same)
             except (StorageError, WarehouseError):
                 raise
-            except Exception as error:  # one odd file must not stop the others, now or after each restart
-                cause = error if isinstance(error, UsageError) else f"{type(error).__name__}: `load` it to see more."
+            except (
+                Exception
+            ) as error:  # one odd file must not stop the others, now or after each restart
+                cause = (
+                    error
+                    if isinstance(error, UsageError)
+                    else f"{type(error).__name__}: `load` it to see more."
+                )
                 return WatchedFile(name=file.name, status="failed", message=str(cause))
 
     def _ledger(self) -> pl.DataFrame:
         columns = ("file_id", "run_id", "name", "sha256", "bytes", "status", "in_force", "position")
         state = Snapshot(self.store, record.newest(self.store))
-        if not self.last_read or self.last_read[0] != state.record.version:  # a restart asks once for every file
-            self.last_read = state.record.version, state.read(FILES, columns=columns).sort("file_id")
+        # A restart asks once for every file.
+        if not self.last_read or self.last_read[0] != state.record.version:
+            self.last_read = (
+                state.record.version,
+                state.read(FILES, columns=columns).sort("file_id"),
+            )
         return self.last_read[1]
 
-    def _load(self, file: Input, ledger: pl.DataFrame, refusals: pl.DataFrame) -> WatchedFile | None:
-        attempt = partial(load, file, warehouse=self.store.root, contract=self.contract, dashboard=self.dashboard)
+    def _load(
+        self, file: Input, ledger: pl.DataFrame, refusals: pl.DataFrame
+    ) -> WatchedFile | None:
+        attempt = partial(
+            load, file, warehouse=self.store.root, contract=self.contract, dashboard=self.dashboard
+        )
         if refusals.height:
             # It keeps the place of its first arrival, so that it cannot take back what newer files have corrected.
-            attempt = partial(attempt, received_at=dt.datetime.fromtimestamp(refusals["position"][0] / 1e6, dt.UTC))
+            attempt = partial(
+                attempt,
+                received_at=dt.datetime.fromtimestamp(refusals["position"][0] / 1e6, dt.UTC),
+            )
         if refusals.height or file.optional:
             trial = attempt(dry_run=True)
             if trial.status == "refused" and refusals.height:
-                return WatchedFile.of(file.name, trial.model_copy(update={"run_id": refusals["run_id"][-1]}))
+                return WatchedFile.of(
+                    file.name, trial.model_copy(update={"run_id": refusals["run_id"][-1]})
+                )
             if trial.status == "refused" and trial.not_read and not trial.rows.read:
                 return None  # notes, or this command's own log
         warnings = list(self._undo_cut_short(file, ledger))

@@ -36,7 +36,9 @@ class Bucket:
 
     def history(self, prefix: str) -> Iterator[Entry]:
         """The versions, each key's newest first, and the delete markers, which have no `Size`."""
-        for page in self.s3.get_paginator("list_object_versions").paginate(Bucket=self.name, Prefix=prefix):
+        for page in self.s3.get_paginator("list_object_versions").paginate(
+            Bucket=self.name, Prefix=prefix
+        ):
             yield from page.get("Versions", [])
             yield from page.get("DeleteMarkers", [])
 
@@ -45,7 +47,8 @@ class Bucket:
         named = [{"Key": version["Key"], "VersionId": version["VersionId"]} for version in versions]
         for start in range(0, len(named), _DELETES_PER_REQUEST):
             batch = {"Objects": named[start : start + _DELETES_PER_REQUEST], "Quiet": True}
-            if refused := self.s3.delete_objects(Bucket=self.name, Delete=batch).get("Errors"):  # it still answers 200
+            # It still answers 200.
+            if refused := self.s3.delete_objects(Bucket=self.name, Delete=batch).get("Errors"):
                 raise ClientError({"Error": refused[0]}, "DeleteObjects")
 
     def erase_superseded(self, prefix: str) -> None:

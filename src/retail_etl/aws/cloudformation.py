@@ -7,7 +7,7 @@ from typing import Any
 
 from retail_etl.aws.template import DESCRIPTION, bucket_only
 from retail_etl.aws.template.parts import Json
-from retail_etl.errors import StorageError, UsageError
+from retail_etl.model.errors import StorageError, UsageError
 from retail_etl.storage.s3 import ClientError
 
 _POLL_SECONDS = 1
@@ -26,10 +26,13 @@ class Formation:
             if "does not exist" in str(error):  # it has no code of its own
                 return None
             raise
-        if stack["StackStatus"] != "REVIEW_IN_PROGRESS":  # which has neither a template nor resources yet
+        # Which has neither a template nor resources yet.
+        if stack["StackStatus"] != "REVIEW_IN_PROGRESS":
             template = self.client.get_template(StackName=stack["StackId"])["TemplateBody"]
             if not isinstance(template, dict) or template.get("Description") != DESCRIPTION:
-                raise UsageError(f"The stack {self.name} was not made by retail-etl. Choose another --name.")
+                raise UsageError(
+                    f"The stack {self.name} was not made by retail-etl. Choose another --name."
+                )
         return stack
 
     def exists(self) -> bool:
@@ -41,7 +44,9 @@ class Formation:
         return stack is not None
 
     def create(self, bucket: str) -> None:
-        created = self.client.create_stack(StackName=self.name, TemplateBody=json.dumps(bucket_only(bucket)))
+        created = self.client.create_stack(
+            StackName=self.name, TemplateBody=json.dumps(bucket_only(bucket))
+        )
         self._require(created["StackId"], "CREATE_COMPLETE")
 
     def create_around(self, bucket: str) -> None:
@@ -55,9 +60,13 @@ class Formation:
             ResourcesToImport=[kept | {"ResourceType": "AWS::S3::Bucket"}],
         )
         patience = {"Delay": _POLL_SECONDS, "MaxAttempts": 600}
-        self.client.get_waiter("change_set_create_complete").wait(ChangeSetName=change["Id"], WaiterConfig=patience)
+        self.client.get_waiter("change_set_create_complete").wait(
+            ChangeSetName=change["Id"], WaiterConfig=patience
+        )
         self.client.execute_change_set(ChangeSetName=change["Id"])
-        self.client.get_waiter("stack_import_complete").wait(StackName=change["StackId"], WaiterConfig=patience)
+        self.client.get_waiter("stack_import_complete").wait(
+            StackName=change["StackId"], WaiterConfig=patience
+        )
 
     def update(self, template_url: str) -> bool:
         """Returns whether anything had to change."""
@@ -87,7 +96,9 @@ class Formation:
     def _require(self, stack_id: str, wanted: str) -> None:
         if (state := self._settled(stack_id)) != wanted:
             cause = self._first_failure(stack_id).rstrip(".")
-            raise StorageError(f"The stack {self.name} ended in {state}: {cause}. Mend that and run it again.")
+            raise StorageError(
+                f"The stack {self.name} ended in {state}: {cause}. Mend that and run it again."
+            )
 
     def _first_failure(self, stack_id: str) -> str:
         """Of the latest change. The failures after it are mostly cancellations."""
@@ -95,7 +106,9 @@ class Formation:
         pages = self.client.get_paginator("describe_stack_events").paginate(StackName=stack_id)
         for event in pages.search("StackEvents"):  # newest first
             if event["ResourceStatus"].endswith("_FAILED"):
-                cause = f"{event['LogicalResourceId']}: {event.get('ResourceStatusReason', 'failed')}"
+                cause = (
+                    f"{event['LogicalResourceId']}: {event.get('ResourceStatusReason', 'failed')}"
+                )
             elif event.get("ResourceStatusReason") == "User Initiated":
                 break
         return cause

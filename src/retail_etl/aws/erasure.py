@@ -1,14 +1,14 @@
 """What `forget` and `compact` owe a bucket beyond the warehouse's own files."""
 
+from retail_etl.api.hosting import new_run_id, sync_delta_logs
 from retail_etl.aws import invalid_data
 from retail_etl.aws.bucket import Bucket
 from retail_etl.aws.inbox import Inbox, is_order_file
 from retail_etl.aws.intake import Intake
 from retail_etl.aws.layout import INBOXES, INVALID_DATA, SETTINGS, WRITTEN
-from retail_etl.errors import StorageError
-from retail_etl.pipeline.describe import plural
-from retail_etl.pipeline.run import level_delta, new_run_id
-from retail_etl.results import RunResult
+from retail_etl.model.errors import StorageError
+from retail_etl.model.results import RunResult
+from retail_etl.model.wording import plural
 from retail_etl.storage import record
 from retail_etl.storage.s3 import bucket_client, calling_aws
 from retail_etl.storage.store import Store
@@ -43,7 +43,9 @@ def follow_forget(store: Store, result: RunResult) -> None:
         if of_stack:
             raise
         # Not every role may list versions, and not every store that speaks S3 has them.
-        result.warnings.append(f"If this bucket keeps old versions, they still hold the customer's details. {error}")
+        result.warnings.append(
+            f"If this bucket keeps old versions, they still hold the customer's details. {error}"
+        )
 
 
 def _empty_inbox(store: Store) -> list[str]:
@@ -56,10 +58,14 @@ def _empty_inbox(store: Store) -> list[str]:
     for upload in uploads:
         intake = Intake(inbox, upload)
         inbox.record(upload, outcome := intake.conclude(intake.load(new_run_id())))
-        notes.append(f"An upload was still in incoming/, so run {outcome.run_id} took it in. {outcome.message}")
-    level_delta(store, record.newest(store))
+        notes.append(
+            f"An upload was still in incoming/, so run {outcome.run_id} took it in. {outcome.message}"
+        )
+    sync_delta_logs(store, record.newest(store))
     # As with an archive, what cannot be read cannot be shown to be free of the person.
     inbox.bucket.erase(entry for entry in history if not entry["Key"].endswith("/"))
     if ignored := len(contents) - len(uploads):
-        notes.append(f"Deleted {plural(ignored, 'file')} in incoming/ that the pipeline had ignored.")
+        notes.append(
+            f"Deleted {plural(ignored, 'file')} in incoming/ that the pipeline had ignored."
+        )
     return notes

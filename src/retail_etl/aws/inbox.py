@@ -14,13 +14,14 @@ from typing import Any, Literal
 
 from retail_etl.aws.bucket import Bucket, Entry
 from retail_etl.aws.layout import INBOXES, INCOMING, OUTCOMES
-from retail_etl.errors import UsageError
-from retail_etl.readers.names import is_export
+from retail_etl.model.errors import UsageError
+from retail_etl.sources.names import is_export
 from retail_etl.storage.s3 import ClientError, error_code
 
 Status = Literal["waiting", "running", "loaded", "unchanged", "refused", "failed", "ignored"]
 IN_THE_WAREHOUSE = ("loaded", "unchanged", "refused")
 
+_OF_A_REFUSAL = ("message", "errors", "question")
 _SENT_AT = "sent-at"
 _CLOCK_SKEW_SECONDS = 900  # S3 refuses a request from a clock that is further off
 _KEY_BYTES = 1024
@@ -36,10 +37,18 @@ def is_order_file(key: str) -> bool:
 
 def key_for(name: str) -> str:
     key = INCOMING + name
-    if not name.isprintable() or len(key.encode()) > _KEY_BYTES or {"", ".", ".."} & set(name.split("/")):
-        raise UsageError("That name is too long, or has an empty part or a control character. Choose another.")
+    if (
+        not name.isprintable()
+        or len(key.encode()) > _KEY_BYTES
+        or {"", ".", ".."} & set(name.split("/"))
+    ):
+        raise UsageError(
+            "That name is too long, or has an empty part or a control character. Choose another."
+        )
     if not is_order_file(key):
-        raise UsageError("That is not named like an export, so it would be ignored. Use a name such as orders.csv.")
+        raise UsageError(
+            "That is not named like an export, so it would be ignored. Use a name such as orders.csv."
+        )
     return key
 
 
@@ -81,6 +90,7 @@ class Outcome:
     rows: dict[str, int] | None = None
     errors: list[str] = field(default_factory=list)
     report: str | None = None  # a refusal's, under quarantine/
+    question: dict[str, Any] | None = None  # as in a run's result
     invalid_data: str | None = None
     summary: dict[str, Any] | None = None  # of the whole warehouse
 
@@ -92,15 +102,25 @@ class Inbox:
     def contents(self, *prefixes: str) -> list[Upload]:
         """Oldest first. Deleting a file from the inbox withdraws its uploads so far."""
         history = [entry for prefix in prefixes or INBOXES for entry in self.bucket.history(prefix)]
-        markers = sorted((entry for entry in history if "Size" not in entry), key=lambda entry: entry["LastModified"])
+        markers = sorted(
+            (entry for entry in history if "Size" not in entry),
+            key=lambda entry: entry["LastModified"],
+        )
         deleted = {marker["Key"]: marker for marker in markers}
 
         def stands(version: Entry) -> bool:
             marker = deleted.get(version["Key"])
-            return not marker or (not marker["IsLatest"] and version["LastModified"] >= marker["LastModified"])
+            return not marker or (
+                not marker["IsLatest"] and version["LastModified"] >= marker["LastModified"]
+            )
 
         uploads = [
-            Upload(entry["Key"], entry["VersionId"], int(entry["LastModified"].timestamp()), entry["Size"])
+            Upload(
+                entry["Key"],
+                entry["VersionId"],
+                int(entry["LastModified"].timestamp()),
+                entry["Size"],
+            )
             for entry in reversed(history)
             if "Size" in entry and stands(entry) and not entry["Key"].endswith("/")
         ]
@@ -111,7 +131,9 @@ class Inbox:
 
     def received_at(self, upload: Upload) -> dt.datetime:
         """The second is S3's. Within it, the sender's clock decides."""
-        head = self.bucket.s3.head_object(Bucket=self.bucket.name, Key=upload.key, VersionId=upload.version)
+        head = self.bucket.s3.head_object(
+            Bucket=self.bucket.name, Key=upload.key, VersionId=upload.version
+        )
         sent = head["Metadata"].get(_SENT_AT, "")
         ahead = float(sent) - upload.second if sent.replace(".", "", 1).isdecimal() else 0
         fraction = min(max(0.5 + ahead / (2 * _CLOCK_SKEW_SECONDS), 0), 0.999)
@@ -124,7 +146,9 @@ class Inbox:
 
     def outcome_of(self, upload: Upload) -> Outcome:
         if not is_order_file(upload.key):
-            return Outcome("ignored", upload.version, "It is not named like an export.", upload.name)
+            return Outcome(
+                "ignored", upload.version, "It is not named like an export.", upload.name
+            )
         waiting = Outcome("waiting", upload.version, "It has not been started yet.")
         return replace(self._stored(upload.outcome_key) or waiting, name=upload.name)
 
@@ -133,7 +157,10 @@ class Inbox:
         # In this order: an upload that leaves the inbox between the two listings is in the second.
         inside = [upload for upload in self.uploads_of(key) if version in (None, upload.version)]
         ending = f"-{digest(version)}.json" if version else ""
-        done = max((one for one in self.bucket.keys(f"{OUTCOMES}{digest(key)}/") if one.endswith(ending)), default="")
+        done = max(
+            (one for one in self.bucket.keys(f"{OUTCOMES}{digest(key)}/") if one.endswith(ending)),
+            default="",
+        )
         if inside and inside[-1].outcome_key.rpartition("-")[0] >= done.rpartition("-")[0]:
             return self.outcome_of(inside[-1])
         outcome = self._stored(done) if done else None
@@ -143,7 +170,8 @@ class Inbox:
         if not (fields := self.bucket.find(key)):
             return None
         report = self.bucket.find(fields["report"]) if fields["report"] else None
-        return Outcome(**fields | ({"message": report["message"], "errors": report["errors"]} if report else {}))
+        words = {name: report[name] for name in _OF_A_REFUSAL if name in report} if report else {}
+        return Outcome(**fields | words)
 
 
 def start(states: Any, machine: str, upload: Upload, *, again: bool = False) -> bool:
@@ -154,7 +182,9 @@ def start(states: Any, machine: str, upload: Upload, *, again: bool = False) -> 
     for attempt in itertools.count(1):
         name = f"{upload.id}-{attempt}"
         try:
-            states.start_execution(stateMachineArn=machine, name=name, input=json.dumps({"upload": asdict(upload)}))
+            states.start_execution(
+                stateMachineArn=machine, name=name, input=json.dumps({"upload": asdict(upload)})
+            )
             break
         except ClientError as error:
             if error_code(error) != "ExecutionAlreadyExists":

@@ -1,20 +1,18 @@
 """Loading an upload, with the steps of `retail-etl load` and the stack's contract."""
 
-import uuid
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
 import polars as pl
 
+from retail_etl.api.hosting import load_as_run, temporary_folder
 from retail_etl.aws import invalid_data
 from retail_etl.aws.inbox import Inbox, Outcome, Upload
 from retail_etl.aws.layout import SETTINGS
-from retail_etl.errors import StorageError
-from retail_etl.pipeline.load import load
-from retail_etl.pipeline.run import start_job
-from retail_etl.readers.inputs import Input
-from retail_etl.results import RunResult
-from retail_etl.schema import FILES, RUNS
+from retail_etl.model.errors import StorageError
+from retail_etl.model.results import RunResult
+from retail_etl.model.tables import FILES, RUNS
+from retail_etl.sources.inputs import Input
 from retail_etl.storage import record
 from retail_etl.storage.snapshot import Snapshot
 from retail_etl.storage.store import Store
@@ -33,13 +31,21 @@ class Intake:
         """Leaves the Delta logs to the caller."""
         bucket, upload = self.inbox.bucket, self.upload
         if (settings := bucket.find(SETTINGS)) is None:
-            raise StorageError("The stack's settings are missing. Run `retail-etl aws deploy` again.")
-        with start_job(self.store) as job:
-            job.run_id, job.dry_run, job.levels_delta = run_id, dry_run, False
-            path = job.workdir / uuid.uuid4().hex
-            bucket.s3.download_file(bucket.name, upload.key, str(path), ExtraArgs={"VersionId": upload.version})
-            file = Input(PurePosixPath(upload.key).name, path)
-            return load(job, [file], settings["contract"], received_at=self.inbox.received_at(upload))
+            raise StorageError(
+                "The stack's settings are missing. Run `retail-etl aws deploy` again."
+            )
+        with temporary_folder(self.store.root) as folder:
+            path = folder / "upload"
+            version = {"VersionId": upload.version}
+            bucket.s3.download_file(bucket.name, upload.key, str(path), ExtraArgs=version)
+            return load_as_run(
+                run_id,
+                Input(PurePosixPath(upload.key).name, path),
+                settings["contract"],
+                warehouse=self.store.root,
+                received_at=self.inbox.received_at(upload),
+                dry_run=dry_run,
+            )
 
     def committed(self, run_id: str) -> RunResult | None:
         """The run's report, if it got as far as its commit."""
@@ -56,13 +62,23 @@ class Intake:
             kept = self.inbox.bucket.keys(f"quarantine/{result.run_id}-")
             outcome.report = next(key for key in kept if key.endswith("/report.json"))
             outcome.message = f"The file was refused. See {outcome.report}."
-        outcome.invalid_data = invalid_data.write(self.store, self.inbox.bucket, self._run_with_rejects(result))
+        elif result.question:
+            outcome.question = result.question.model_dump(mode="json")
+        outcome.invalid_data = invalid_data.write(
+            self.store, self.inbox.bucket, self._run_with_rejects(result)
+        )
         return outcome
 
     def _run_with_rejects(self, result: RunResult) -> str:
         """For bytes that were loaded before, the run that loaded them: it may have failed right after its commit."""
         if result.status != "unchanged":
             return result.run_id
-        readings = Snapshot.newest(self.store).scan(FILES).filter("in_force", pl.col("replay_of").is_null())
-        earlier = readings.filter(sha256=result.files[0].sha256).select("run_id").collect().to_series()
+        readings = (
+            Snapshot.newest(self.store)
+            .scan(FILES)
+            .filter("in_force", pl.col("replay_of").is_null())
+        )
+        earlier = (
+            readings.filter(sha256=result.files[0].sha256).select("run_id").collect().to_series()
+        )
         return str(earlier[0]) if earlier.len() else result.run_id

@@ -3,15 +3,16 @@
 import re
 from dataclasses import dataclass
 
-from retail_etl.errors import UsageError
-from retail_etl.limits import MIB
+from retail_etl.model.errors import UsageError
+from retail_etl.model.limits import MIB
 
 DEFAULT_NAME = "retail-etl"
 
 INCOMING = "incoming/"
 INVALID_DATA = "invalid_data/"
 DASHBOARD = "dashboard/index.html"
-BY_HAND = "_pipeline/by-hand/"  # orders given as an execution's input; under incoming/ they would start a second one
+# Orders given as an execution's input; under incoming/ they would start a second one.
+BY_HAND = "_pipeline/by-hand/"
 OUTCOMES = "_pipeline/outcomes/"
 SETTINGS = "_pipeline/settings.json"
 CODE = "_pipeline/code/"
@@ -36,7 +37,9 @@ class Names:
 
     def __post_init__(self) -> None:
         if not re.fullmatch(_NAME, self.stack) or len(self.stack) > 30:
-            raise UsageError("--name takes up to 30 lower-case letters, digits and single hyphens, as in shop-2.")
+            raise UsageError(
+                "--name takes up to 30 lower-case letters, digits and single hyphens, as in shop-2."
+            )
 
     def own(self, plain: str) -> str:
         return plain if self.stack == DEFAULT_NAME else f"{self.stack}-{plain}"

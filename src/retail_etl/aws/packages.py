@@ -14,11 +14,13 @@ from py_compile import PycInvalidationMode
 from typing import Literal
 
 from retail_etl.aws.layout import CODE
-from retail_etl.errors import StorageError
+from retail_etl.model.errors import StorageError
 
 Architecture = Literal["arm64", "x86_64"]
 
-LIBRARIES: dict[str, list[str]] = tomllib.loads(Path(__file__).with_name("libraries.toml").read_text("utf-8"))
+LIBRARIES: dict[str, list[str]] = tomllib.loads(
+    Path(__file__).with_name("libraries.toml").read_text("utf-8")
+)
 
 _SOURCE = Path(__file__).parent.parent
 _MANYLINUX = ("manylinux2014", "manylinux_2_17", "manylinux_2_24", "manylinux_2_28")
@@ -40,7 +42,11 @@ class Package:
 
     @cached_property
     def _source(self) -> dict[str, bytes]:
-        files = (path for path in sorted(_SOURCE.rglob("*")) if path.is_file() and "__pycache__" not in path.parts)
+        files = (
+            path
+            for path in sorted(_SOURCE.rglob("*"))
+            if path.is_file() and "__pycache__" not in path.parts
+        )
         return {path.relative_to(_SOURCE.parent).as_posix(): path.read_bytes() for path in files}
 
     @cached_property
@@ -63,7 +69,11 @@ class Package:
         with zipfile.ZipFile(archive, "w") as zipped:
             for path in sorted(path for path in folder.rglob("*") if path.is_file()):
                 entry = zipfile.ZipInfo(path.relative_to(folder).as_posix())
-                entry.create_system, entry.external_attr = 3, 0o100644 << 16  # Lambda runs as another Unix user
+                # Lambda runs as another Unix user.
+                entry.create_system, entry.external_attr = (
+                    3,
+                    0o100644 << 16,
+                )
                 zipped.writestr(entry, path.read_bytes(), zipfile.ZIP_DEFLATED, compresslevel=1)
         shutil.rmtree(folder)
         return archive
@@ -71,14 +81,34 @@ class Package:
     def _install(self, folder: Path) -> None:
         processor = {"arm64": "aarch64"}.get(self.runtime.architecture, self.runtime.architecture)
         command = [
-            *(sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--no-compile", "--only-binary=:all:"),
-            *("--target", str(folder), "--implementation", "cp", "--python-version", self.runtime.python),
+            *(
+                sys.executable,
+                "-m",
+                "pip",
+                "install",
+                "--quiet",
+                "--no-deps",
+                "--no-compile",
+                "--only-binary=:all:",
+            ),
+            *(
+                "--target",
+                str(folder),
+                "--implementation",
+                "cp",
+                "--python-version",
+                self.runtime.python,
+            ),
             *(f"--platform={tag}_{processor}" for tag in _MANYLINUX),
         ]
-        done = subprocess.run([*command, *LIBRARIES[self.name]], capture_output=True, text=True, errors="replace")
+        done = subprocess.run(
+            [*command, *LIBRARIES[self.name]], capture_output=True, text=True, errors="replace"
+        )
         if done.returncode:
             cause = done.stderr.strip().rpartition("\n")[2]
-            raise StorageError(f"pip cannot fetch the libraries for Lambda: {cause}. Mend that and run it again.")
+            raise StorageError(
+                f"pip cannot fetch the libraries for Lambda: {cause}. Mend that and run it again."
+            )
 
 
 def packages_for(runtime: Runtime) -> dict[str, Package]:

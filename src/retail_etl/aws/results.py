@@ -3,7 +3,7 @@
 import datetime as dt
 
 from retail_etl.aws.inbox import Outcome
-from retail_etl.results import Result
+from retail_etl.model.results import Result
 
 
 class Execution(Result):

@@ -19,8 +19,8 @@ from retail_etl.aws.results import Execution, StackChange, StackStatus
 from retail_etl.aws.template.parts import Design, Json, sub
 from retail_etl.contract.files import ContractSource, read_contract
 from retail_etl.contract.model import layer
-from retail_etl.errors import RefusedError, StorageError, UsageError
-from retail_etl.limits import MIB
+from retail_etl.model.errors import RefusedError, StorageError, UsageError
+from retail_etl.model.limits import MIB
 from retail_etl.storage.s3 import ClientError, calling_aws, client, error_code, session_for
 
 _NO_SETTINGS = {"contract": {}, "dynamodb": False, "email": ""}
@@ -30,23 +30,30 @@ _WAIT_SECONDS = 3600
 
 def _chosen(contract: ContractSource, dynamodb: bool | None, email: str | None) -> Json:
     """The settings that were given, checked before anything is built."""
-    from retail_etl.checks import rules
+    from retail_etl.api.loading import checked_contract
 
     if email and not re.fullmatch(r"[^@\s]+@[^@\s]+\.[^@\s]+", email):
         raise UsageError(f"--email takes one address, not {email!r}.")
     settings = None if contract is None else read_contract(contract or None)
-    checked = layer(settings or {})
+    checked = checked_contract(layer(settings or {}), {})
     if checked.publish:
-        raise UsageError("The functions cannot reach `publish` targets. Take them out, and run `publish` yourself.")
-    rules.require_usable(checked)
-    given = {"contract": None if settings is None else checked.given(), "dynamodb": dynamodb, "email": email}
+        raise UsageError(
+            "The functions cannot reach `publish` targets. Take them out, and run `publish` yourself."
+        )
+    given = {
+        "contract": None if settings is None else checked.given(),
+        "dynamodb": dynamodb,
+        "email": email,
+    }
     return {name: value for name, value in given.items() if value is not None}
 
 
 class Stack:
     """Nothing is asked of AWS until a verb is called."""
 
-    def __init__(self, name: str = DEFAULT_NAME, *, region: str | None = None, profile: str | None = None) -> None:
+    def __init__(
+        self, name: str = DEFAULT_NAME, *, region: str | None = None, profile: str | None = None
+    ) -> None:
         self.names, self._region, self._profile = Names(name), region, profile
 
     @cached_property
@@ -62,7 +69,9 @@ class Stack:
 
     @cached_property
     def _bucket(self) -> Bucket:
-        return Bucket(self.names.bucket(self._account, self._session.region_name), client("s3", self._session))
+        return Bucket(
+            self.names.bucket(self._account, self._session.region_name), client("s3", self._session)
+        )
 
     @cached_property
     def _formation(self) -> Formation:
@@ -75,7 +84,14 @@ class Stack:
 
     def _design(self, settings: Json, runtime: Runtime, **state: bool) -> Design:
         extras = tuple(settings["contract"].get("extra", ()))
-        return Design(self.names, packages_for(runtime), extras, settings["dynamodb"], settings["email"], **state)
+        return Design(
+            self.names,
+            packages_for(runtime),
+            extras,
+            settings["dynamodb"],
+            settings["email"],
+            **state,
+        )
 
     def template(
         self,
@@ -103,30 +119,43 @@ class Stack:
         chosen, bucket = _chosen(contract, dynamodb, email), self._bucket
         if not self._formation.exists():
             progress("Setting up the bucket")
-            (self._formation.create_around if self._bucket_exists() else self._formation.create)(bucket.name)
+            (self._formation.create_around if self._bucket_exists() else self._formation.create)(
+                bucket.name
+            )
         settings = (bucket.find(layout.SETTINGS) or _NO_SETTINGS) | chosen
         is_new = not self._outputs()
-        paused, emulated = not is_new and self._is_paused(), bucket.s3.meta.endpoint_url.startswith("http://")
+        paused, emulated = (
+            not is_new and self._is_paused(),
+            bucket.s3.meta.endpoint_url.startswith("http://"),
+        )
         design = self._design(settings, runtime, paused=paused, emulated=emulated)
         sent = bucket.keys(layout.CODE)
         for package in design.packages.values():
             if package.key not in sent:
                 progress(f"Building and sending the {package.name} package")
                 with tempfile.TemporaryDirectory(prefix="retail-etl-") as workdir:
-                    bucket.s3.upload_file(str(package.build(Path(workdir))), bucket.name, package.key)
+                    bucket.s3.upload_file(
+                        str(package.build(Path(workdir))), bucket.name, package.key
+                    )
         progress("Waiting for CloudFormation")
         whole = template.whole(design, bucket.name)
-        bucket.put(key := f"{layout.CODE}template-{digest(repr(whole))}.json", whole)  # too large to pass inline
-        if is_new:  # CloudFormation will not create a policy over the one that an earlier stack left
+        # Too large to pass inline.
+        bucket.put(key := f"{layout.CODE}template-{digest(repr(whole))}.json", whole)
+        # CloudFormation will not create a policy over the one that an earlier stack left.
+        if is_new:
             bucket.s3.delete_bucket_policy(Bucket=bucket.name)
         changed = self._formation.update(f"{bucket.s3.meta.endpoint_url}/{bucket.name}/{key}")
         bucket.put(layout.SETTINGS, settings)
         used = {key, *(package.key for package in design.packages.values())}
         bucket.erase(entry for entry in bucket.history(layout.CODE) if entry["Key"] not in used)
-        verb = "Deployed" if is_new else "Updated" if changed or chosen else "Nothing had to change in"
+        verb = (
+            "Deployed" if is_new else "Updated" if changed or chosen else "Nothing had to change in"
+        )
         message = f"{verb} {self.names.stack} in {self._session.region_name}."
         started = 0 if design.paused else self._catch_up()
-        return StackChange(message=message, warehouse=self.warehouse, api=self._outputs()["Api"], started=started)
+        return StackChange(
+            message=message, warehouse=self.warehouse, api=self._outputs()["Api"], started=started
+        )
 
     @calling_aws("upload the file")
     def upload(self, file: str | os.PathLike[str], *, wait: bool = False) -> Outcome:
@@ -144,15 +173,21 @@ class Stack:
                     f"or run: retail-etl load FILE --warehouse {self.warehouse}"
                 )
             self._deployed()
-            sent = self._bucket.s3.put_object(Bucket=self._bucket.name, Key=key, Body=body, Metadata=stamp())
+            sent = self._bucket.s3.put_object(
+                Bucket=self._bucket.name, Key=key, Body=body, Metadata=stamp()
+            )
         outcome = Outcome("waiting", sent["VersionId"], "It is in incoming/.", path.name)
         if self._is_paused():
-            outcome.message = "The pipeline is paused, so it stays in incoming/ until `retail-etl aws resume`."
+            outcome.message = (
+                "The pipeline is paused, so it stays in incoming/ until `retail-etl aws resume`."
+            )
             return outcome
         deadline = time.monotonic() + _WAIT_SECONDS
         while wait and outcome.status in ("waiting", "running"):
             if time.monotonic() > deadline:
-                raise StorageError(f"{path.name} is still {outcome.status} after an hour. Run `retail-etl aws status`.")
+                raise StorageError(
+                    f"{path.name} is still {outcome.status} after an hour. Run `retail-etl aws status`."
+                )
             time.sleep(1)
             outcome = Inbox(self._bucket).look_up(key, outcome.version) or outcome
         return outcome
@@ -161,7 +196,9 @@ class Stack:
     def status(self) -> StackStatus:
         outputs, inbox = self._deployed(), Inbox(self._bucket)
         states = client("stepfunctions", self._session)
-        latest = states.list_executions(stateMachineArn=outputs["Pipeline"], maxResults=_EXECUTIONS_SHOWN)["executions"]
+        latest = states.list_executions(
+            stateMachineArn=outputs["Pipeline"], maxResults=_EXECUTIONS_SHOWN
+        )["executions"]
         return StackStatus(
             name=self.names.stack,
             region=self._session.region_name,
@@ -173,24 +210,33 @@ class Stack:
             database=self.names.database,
             table=outputs.get("Table"),
             inbox=[inbox.outcome_of(upload) for upload in inbox.contents()],
-            executions=[Execution(name=e["name"], status=e["status"], started_at=e["startDate"]) for e in latest],
+            executions=[
+                Execution(name=e["name"], status=e["status"], started_at=e["startDate"])
+                for e in latest
+            ],
         )
 
     @calling_aws("download the dashboard")
     def dashboard(self, output: str | os.PathLike[str] = "dashboard.html") -> Path:
         if not self._bucket_exists() or not self._bucket.keys(layout.DASHBOARD):
-            raise UsageError(f"{self.names.stack} has no dashboard yet. Run `retail-etl aws upload FILE --wait` first.")
+            raise UsageError(
+                f"{self.names.stack} has no dashboard yet. Run `retail-etl aws upload FILE --wait` first."
+            )
         try:
             self._bucket.s3.download_file(self._bucket.name, layout.DASHBOARD, os.fspath(output))
         except OSError as error:
-            raise UsageError(f"Cannot write {output}: {error.strerror}. Choose another name with --output.") from None
+            raise UsageError(
+                f"Cannot write {output}: {error.strerror}. Choose another name with --output."
+            ) from None
         return Path(output).resolve()
 
     @calling_aws("pause the pipeline")
     def pause(self) -> StackChange:
         self._deployed()
         client("events", self._session).disable_rule(Name=self.names.upload_rule)
-        return StackChange(message="Paused. Runs under way will finish, and new uploads wait in incoming/.")
+        return StackChange(
+            message="Paused. Runs under way will finish, and new uploads wait in incoming/."
+        )
 
     @calling_aws("resume the pipeline")
     def resume(self) -> StackChange:
@@ -220,7 +266,10 @@ class Stack:
         return f"There is no deployed stack {where}. Check --name and --region, or run `retail-etl aws deploy`."
 
     def _outputs(self) -> dict[str, str]:
-        return {one["OutputKey"]: one["OutputValue"] for one in (self._formation.find() or {}).get("Outputs", [])}
+        return {
+            one["OutputKey"]: one["OutputValue"]
+            for one in (self._formation.find() or {}).get("Outputs", [])
+        }
 
     def _deployed(self) -> dict[str, str]:
         if not (outputs := self._outputs()):
@@ -238,7 +287,10 @@ class Stack:
         return True
 
     def _is_paused(self) -> bool:
-        return bool(client("events", self._session).describe_rule(Name=self.names.upload_rule)["State"] == "DISABLED")
+        return bool(
+            client("events", self._session).describe_rule(Name=self.names.upload_rule)["State"]
+            == "DISABLED"
+        )
 
     def _catch_up(self) -> int:
         """Start what came while nothing listened, or has failed. Returns how many uploads that were."""

@@ -1,1 +1,1 @@
-"""From text to checked order lines: profile each part, decide once for the file, then check whole orders."""
+"""From a table of text and its plan to typed order lines, each with all of its faults."""

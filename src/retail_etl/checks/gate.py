@@ -1,11 +1,13 @@
 """The gate: when a file is too bad to load even its good rows."""
 
-from retail_etl.checks.plan import Plan
 from retail_etl.checks.tally import Tally
-from retail_etl.contract.mapping import map_flag
 from retail_etl.contract.model import Contract
-from retail_etl.errors import AmbiguousError, RefusedError
-from retail_etl.results import Balance, Rows, plain_money
+from retail_etl.infer import doubts
+from retail_etl.infer.plan import Plan
+from retail_etl.model.columns import Checked
+from retail_etl.model.errors import RefusedError
+from retail_etl.model.results import Balance, Rows
+from retail_etl.model.wording import plain_money
 
 _ENOUGH_ROWS = 100
 _MOST_MISMATCHED = 0.05
@@ -13,30 +15,34 @@ _MOST_BAD = 0.5
 
 
 def require_passable(tally: Tally, plan: Plan) -> None:
-    read, bad, mismatched = tally.rows["read"], tally.rows["rejected"], tally.reasons["amount_mismatch"]
-    if not read:
+    """Raises `RefusedError` if the file is too bad. Rows that were dismissed do not count."""
+    if not tally.rows["read"]:
         raise RefusedError("it has a header but no data rows. Export a period that has orders.")
-    if tally.sums and (mismatched == read or (read >= _ENOUGH_ROWS and mismatched > read * _MOST_MISMATCHED)):
-        total = plan.columns["amount"]
-        stated, expected = (plain_money(tally.sums[side], ",") for side in ("_stated", "_expected"))
-        raise AmbiguousError(
-            f"in {mismatched:,} of {read:,} rows, column {total!r} disagrees with the other columns: it adds up to "
-            f"{stated}, and they give {expected}. To trust it, use {map_flag('amount', total)}; "
-            "to ignore it, --map amount=",
-            "columns.amount",
-            [total, ""],
-        )
-    commonest = ", ".join(f"{code} {times:,}" for code, times in list(tally.commonest_reasons().items())[:4])
+    read, bad = (tally.rows[side] - tally.dismissed for side in ("read", "rejected"))
+    if not bad:
+        return
+    mismatched = tally.reasons["amount_mismatch"]
+    many_mismatched = read >= _ENOUGH_ROWS and mismatched > read * _MOST_MISMATCHED
+    if tally.sums and (mismatched == read or many_mismatched):
+        stated, expected = tally.sums[Checked.STATED], tally.sums[Checked.EXPECTED]
+        raise doubts.total_disagrees(plan.columns["amount"], (mismatched, read), stated, expected)
+    commonest = ", ".join(
+        f"{code} {times:,}" for code, times in list(tally.commonest_reasons().items())[:4]
+    )
     if bad == read:
         raise RefusedError(f"no row is good ({commonest}).")
     if read >= _ENOUGH_ROWS and bad > read * _MOST_BAD:
-        raise RefusedError(f"{bad:,} of {read:,} rows are bad ({commonest}), so it is probably being misread.")
-    require_strictly_good(tally.counts(), plan.contract)
+        raise RefusedError(
+            f"{bad:,} of {read:,} rows are bad ({commonest}), so it is probably being misread."
+        )
+    require_strictly_good(Rows(read=read, rejected=bad), plan.contract)
 
 
 def require_strictly_good(rows: Rows, contract: Contract) -> None:
     if contract.strict and rows.rejected:
-        raise RefusedError(f"{rows.rejected:,} of {rows.read:,} rows are bad, and the contract is strict.")
+        raise RefusedError(
+            f"{rows.rejected:,} of {rows.read:,} rows are bad, and the contract is strict."
+        )
 
 
 def require_control_totals(rows: Rows, money: list[Balance], contract: Contract) -> None:
@@ -49,7 +55,9 @@ def require_control_totals(rows: Rows, money: list[Balance], contract: Contract)
     if contract.expect_amount is None:
         return
     if len(money) > 1:
-        raise RefusedError("--expect-amount cannot be checked across several currencies. Export each one apart.")
+        raise RefusedError(
+            "--expect-amount cannot be checked across several currencies. Export each one apart."
+        )
     read = (money or [Balance()])[0].read
     if read != contract.expect_amount:
         raise RefusedError(

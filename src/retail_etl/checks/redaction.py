@@ -2,21 +2,26 @@
 
 import polars as pl
 
-from retail_etl.checks import identity, orders
-from retail_etl.checks.plan import DATE_FIELDS, NUMBER_FIELDS, Plan
+from retail_etl.checks import orders
 from retail_etl.contract.model import Field
-from retail_etl.readers.sheet import OVERFLOW, cells
+from retail_etl.infer import identity
+from retail_etl.infer.plan import IMPERSONAL_FIELDS, Plan
+from retail_etl.model.columns import OVERFLOW, carried
+from retail_etl.readers.sheet import cells
 
 REDACTED = "(forgotten)"
-IDENTIFYING: tuple[Field, ...] = ("customer_id", "customer_email", "customer_name", "customer_first_name")
-_IMPERSONAL: tuple[Field, ...] = (
-    *("order_id", "line_id", "status", "line_status", "cancelled_at", "currency", "segment"),
-    *("product_id", "sku", "product_name", "category", *identity.PLACE, *DATE_FIELDS, *NUMBER_FIELDS),
+IDENTIFYING: tuple[Field, ...] = (
+    "customer_id",
+    "customer_email",
+    "customer_name",
+    "customer_first_name",
 )
 
 
 def impersonal_cells(plan: Plan) -> set[str]:
-    return {plan.cell_of(plan.columns[field]) for field in _IMPERSONAL if field in plan.columns}
+    return {
+        plan.cell_of(plan.columns[field]) for field in IMPERSONAL_FIELDS if field in plan.columns
+    }
 
 
 def is_forgotten(rows: pl.DataFrame, plan: Plan, forgotten: pl.Series) -> pl.Series:
@@ -24,7 +29,9 @@ def is_forgotten(rows: pl.DataFrame, plan: Plan, forgotten: pl.Series) -> pl.Ser
 
     def known(texts: pl.Series) -> pl.Series:
         ids = set(forgotten)
-        hits = [text for text in texts.drop_nulls().unique() if {text, identity.derive("C", text)} & ids]
+        hits = [
+            text for text in texts.drop_nulls().unique() if {text, identity.derive("C", text)} & ids
+        ]
         return texts.is_in(hits).fill_null(False)
 
     found = rows["customer_id"].is_in(forgotten.implode())
@@ -34,7 +41,11 @@ def is_forgotten(rows: pl.DataFrame, plan: Plan, forgotten: pl.Series) -> pl.Ser
     if slipped.any():
         for name in (*cells(len(plan.header)), OVERFLOW):
             # Out of its column, a short number is more likely a quantity than a customer.
-            found |= known(rows[name].set(~slipped | rows[name].str.contains(r"^[0-9]{1,3}$").fill_null(True), None))
+            found |= known(
+                rows[name].set(
+                    ~slipped | rows[name].str.contains(r"^[0-9]{1,3}$").fill_null(True), None
+                )
+            )
     return found
 
 
@@ -53,9 +64,11 @@ def redact(rows: pl.DataFrame, plan: Plan, theirs: pl.Series) -> pl.DataFrame:
         token = pl.when(derived).then("customer_id").when(field == "customer_id").then(name)
         changes[name] = pl.when(~pl.col("_theirs")).then(name).when(~pl.col("_slipped")).then(token)
     changes[OVERFLOW] = (
-        pl.when(pl.col("_theirs") & pl.col(OVERFLOW).is_not_null()).then(pl.lit(REDACTED)).otherwise(OVERFLOW)
+        pl.when(pl.col("_theirs") & pl.col(OVERFLOW).is_not_null())
+        .then(pl.lit(REDACTED))
+        .otherwise(OVERFLOW)
     )
-    for name in ("customer_name", *plan.contract.extra):
+    for name in ("customer_name", *map(carried, plan.contract.extra)):
         if name in rows.columns:
             changes[name] = pl.when(~pl.col("_theirs")).then(name)
     return own.with_columns(**changes).drop("_theirs", "_slipped")

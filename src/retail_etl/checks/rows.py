@@ -2,14 +2,18 @@
 
 import polars as pl
 
-from retail_etl.checks import dates, identity, numbers, orders, rules, statuses
+from retail_etl.checks import orders, rules
 from retail_etl.checks.amounts import read_amounts
-from retail_etl.checks.plan import DATE_FIELDS, MONEY, NUMBER_FIELDS, Plan, by_distinct
-from retail_etl.checks.reasons import REMARK, fault, faults, flag
+from retail_etl.checks.order_money import share_order_money
+from retail_etl.checks.reasons import REMARK, faults, flag, mark
 from retail_etl.contract.mapping import find_column
 from retail_etl.contract.model import Field
+from retail_etl.infer import dates, identity, numbers, statuses
+from retail_etl.infer.plan import DATE_FIELDS, NUMBER_FIELDS, PLACE_FIELDS, Plan, by_distinct
+from retail_etl.model.columns import MONEY, carried
+from retail_etl.model.faults import Fault
 
-_ATTRIBUTES: tuple[Field, ...] = ("segment", "product_name", "category", *identity.PLACE)
+_ATTRIBUTES: tuple[Field, ...] = ("segment", "product_name", "category", *PLACE_FIELDS)
 
 c = pl.col
 
@@ -20,12 +24,14 @@ def check(text: pl.DataFrame, plan: Plan) -> pl.DataFrame:
     rows = _read_dates(_read_names(rows, plan), plan)
     rows = read_amounts(rows.hstack(statuses.read(rows, plan)), plan)
     rows = _flag_malformed(_apply_contract(rows, plan), plan)
-    return orders.spread_order_money(orders.flag_duplicates(rows, plan), plan)
+    return share_order_money(orders.flag_duplicates(rows, plan), plan)
 
 
 def _read_names(rows: pl.DataFrame, plan: Plan) -> pl.DataFrame:
     contract = plan.contract
-    carried = {name: find_column(column, plan.header) or column for name, column in contract.extra.items()}
+    extras = {
+        name: find_column(column, plan.header) or column for name, column in contract.extra.items()
+    }
     rows = rows.with_columns(
         identity.clean(plan, "line_id"),
         identity.customer_ids(rows, plan).alias("customer_id"),
@@ -33,39 +39,52 @@ def _read_names(rows: pl.DataFrame, plan: Plan) -> pl.DataFrame:
         identity.location_ids(rows, plan),
         identity.customer_name(plan).alias("customer_name"),
         *(plan.text(field) for field in (*_ATTRIBUTES, "currency")),
-        *(plan.column_text(column).alias(name) for name, column in carried.items()),
+        *(plan.column_text(column).alias(carried(name)) for name, column in extras.items()),
         source=pl.lit(contract.source),
     )
     if "currency" in plan.columns:
         rows = rows.with_columns(by_distinct(rows["currency"], _currency_codes))
     keys: list[Field] = ["order_id", "line_id"] if "line_id" in plan.columns else ["order_id"]
     required = [field for field in contract.require if field not in (*NUMBER_FIELDS, *DATE_FIELDS)]
-    return flag(
-        rows,
-        {fault("missing_value", field): plan.text(field).is_null() for field in ("order_id", *required)}
-        | {fault("damaged_id", field): pl.lit(identity.is_damaged(rows[field])) for field in keys}
-        | {f"{REMARK}damaged ids": identity.has_damaged_member(rows, plan)},
-    )
+    missing = {
+        Fault("missing_value", field): plan.text(field).is_null()
+        for field in ("order_id", *required)
+    }
+    damaged = {
+        Fault("damaged_id", field): pl.lit(identity.is_damaged(rows[field])) for field in keys
+    }
+    remarks = {f"{REMARK}damaged ids": identity.has_damaged_member(rows, plan)}
+    return mark(flag(rows, missing | damaged), remarks)
 
 
 def _currency_codes(names: pl.Series) -> pl.DataFrame:
-    return names.str.to_uppercase().replace(numbers.CURRENCIES).replace("$", None).to_frame("currency")
+    return (
+        names.str.to_uppercase().replace(numbers.CURRENCIES).replace("$", None).to_frame("currency")
+    )
 
 
 def _read_dates(rows: pl.DataFrame, plan: Plan) -> pl.DataFrame:
     rows = rows.with_columns(
-        order_date=pl.lit(plan.contract.date, pl.Date), updated_at=pl.lit(None, pl.Datetime("us", "UTC"))
+        order_date=pl.lit(plan.contract.date, pl.Date),
+        updated_at=pl.lit(None, pl.Datetime("us", "UTC")),
     )
     for field in DATE_FIELDS:
         if field not in plan.columns:
             continue
-        cells, spelling = rows.select(plan.text(field)).to_series(), plan.date_spellings.get(plan.columns[field], "iso")
+        cells, spelling = (
+            rows.select(plan.text(field)).to_series(),
+            plan.date_spellings.get(plan.columns[field], "iso"),
+        )
         is_day = field == "order_date"
-        parsed = dates.parse_days(cells, spelling, plan.contract) if is_day else dates.parse_instants(cells, spelling)
+        parsed = (
+            dates.parse_days(cells, spelling, plan.contract)
+            if is_day
+            else dates.parse_instants(cells, spelling)
+        )
         needed = is_day or field in plan.contract.require
         found = {
-            fault("missing_value", field): pl.lit(parsed["blank"]) & needed,
-            fault("invalid_date", field): c(field).is_null() & ~parsed["blank"],
+            Fault("missing_value", field): pl.lit(parsed["blank"]) & needed,
+            Fault("invalid_date", field): c(field).is_null() & ~parsed["blank"],
         }
         rows = flag(rows.with_columns(parsed["value"].alias(field)), found)
     return rows
@@ -74,11 +93,11 @@ def _read_dates(rows: pl.DataFrame, plan: Plan) -> pl.DataFrame:
 def _apply_contract(rows: pl.DataFrame, plan: Plan) -> pl.DataFrame:
     contract, found, warnings = plan.contract, {}, []
     if contract.statuses:
-        found[fault("invalid_status", "status")] = ~c("status").is_in(contract.statuses)
+        found[Fault("invalid_status", "status")] = ~c("status").is_in(contract.statuses)
     for rule in contract.rules:
         broken = rules.broken(rows, rule, contract)
         if rule.action == "reject":
-            found[fault(rule.name)] = pl.lit(broken)
+            found[Fault(rule.name)] = pl.lit(broken)
         else:
             warnings.append(broken.alias(f"{REMARK}rule {rule.name}"))
     return flag(rows.with_columns(warnings), found)
@@ -89,9 +108,16 @@ def _flag_malformed(rows: pl.DataFrame, plan: Plan) -> pl.DataFrame:
     malformed = rows.select(orders.is_malformed(plan)).to_series()
     if not malformed.any():
         return rows
-    unknown = {"amount": pl.lit(None, MONEY), "currency": pl.lit(plan.currency, pl.String), "is_return": pl.lit(False)}
+    unknown = {
+        "amount": pl.lit(None, MONEY),
+        "currency": pl.lit(plan.currency, pl.String),
+        "is_return": pl.lit(False),
+    }
     return rows.with_columns(
-        *(c(name) & ~malformed for name in faults(rows)),
-        *(pl.when(malformed).then(value).otherwise(name).alias(name) for name, value in unknown.items()),
-        malformed.alias(fault("malformed_row")),
+        *(c(fault.column) & ~malformed for fault in faults(rows)),
+        *(
+            pl.when(malformed).then(value).otherwise(name).alias(name)
+            for name, value in unknown.items()
+        ),
+        malformed.alias(Fault("malformed_row").column),
     )

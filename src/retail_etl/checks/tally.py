@@ -1,36 +1,57 @@
-"""What a run of checked rows adds up to. Tallies of parts add up to the file's."""
+"""What some checked rows add up to. The tallies of a file's parts add up to the file's."""
 
 import datetime as dt
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from decimal import Decimal
+from typing import Any
 
 import polars as pl
 
 from retail_etl.checks import reasons
-from retail_etl.checks.plan import Plan
-from retail_etl.readers.sheet import LINE
-from retail_etl.results import ERRORS_SHOWN, Balance, RowError, Rows
+from retail_etl.infer.plan import Plan
+from retail_etl.model.columns import LINE, Checked, Decided
+from retail_etl.model.faults import Fault
+from retail_etl.model.results import ERRORS_SHOWN, Balance, RowError, Rows
 
 c = pl.col
 
 
+def _amounts() -> dict[Any, Decimal]:
+    return defaultdict(Decimal)
+
+
 @dataclass
 class Tally:
-    rows: Counter[str] = field(default_factory=Counter)  # read, accepted, rejected, skipped
-    money: dict[tuple[str | None, str], Decimal] = field(default_factory=lambda: defaultdict(Decimal))
-    sums: dict[str, Decimal] = field(default_factory=lambda: defaultdict(Decimal))  # both sides of the formula
+    """Counts and sums of rows. `reasons`, `faults` and `errors` leave out the dismissed ones.
+
+    Attributes:
+        rows: By side: read, accepted, rejected and skipped.
+        money: By currency and side.
+        sums: Both sides of the formula, where some row disagrees with it.
+        orders: By what became of them.
+        remarks: Accepted rows, by what is worth saying of them.
+        dismissed: Rejected rows that the user had dismissed before.
+    """
+
+    rows: Counter[str] = field(default_factory=Counter)
+    money: dict[tuple[str | None, str], Decimal] = field(default_factory=_amounts)
+    sums: dict[str, Decimal] = field(default_factory=_amounts)
     reasons: Counter[str] = field(default_factory=Counter)
+    faults: Counter[str] = field(default_factory=Counter)  # by a row's whole list of faults
     orders: Counter[str] = field(default_factory=Counter)
-    remarks: Counter[str] = field(default_factory=Counter)  # accepted rows, by what is worth saying of them
+    remarks: Counter[str] = field(default_factory=Counter)
+    dismissed: int = 0
     errors: list[RowError] = field(default_factory=list)
     days: list[dt.date] = field(default_factory=list)
 
     def add(self, other: "Tally") -> None:
-        for name in ("rows", "money", "sums", "reasons", "orders", "remarks"):
+        for name in ("rows", "money", "sums", "reasons", "faults", "orders", "remarks"):
             for key, value in getattr(other, name).items():
                 getattr(self, name)[key] += value
-        self.errors = sorted(self.errors + other.errors, key=lambda error: error.line or 0)[:ERRORS_SHOWN]
+        errors = sorted(self.errors + other.errors, key=lambda error: error.line or 0)
+        self.errors = errors[:ERRORS_SHOWN]
+        self.dismissed += other.dismissed
         self.days += other.days
 
     def counts(self) -> Rows:
@@ -40,65 +61,92 @@ class Tally:
         return dict(sorted(self.reasons.items(), key=lambda counted: (-counted[1], counted[0])))
 
     def balances(self) -> list[Balance]:
-        currencies = sorted({currency for currency, _ in self.money}, key=lambda currency: currency or "~")
-        return [
-            Balance(
-                currency=one, **{side: amount for (currency, side), amount in self.money.items() if currency == one}
-            )
-            for one in currencies
-        ]
+        sides: dict[str | None, dict[str, Decimal]] = defaultdict(dict)
+        for (currency, side), amount in self.money.items():
+            sides[currency][side] = amount
+        currencies = sorted(sides, key=lambda currency: currency or "~")
+        return [Balance(currency=currency, **sides[currency]) for currency in currencies]
 
 
 def count(rows: pl.DataFrame, accepted: pl.DataFrame, rejected: pl.DataFrame, plan: Plan) -> Tally:
-    """Each side is summed by itself, so that their balance is a check and not a definition."""
+    """Each side is summed by itself, so that their balance is a check and not a definition.
+
+    Args:
+        rows: All that were read.
+        accepted: Those that are stored as order lines.
+        rejected: The others, with `state` and with all that keeps them out in `faults`.
+    """
     tally = Tally()
     for side, frame in (("read", rows), ("accepted", accepted), ("rejected", rejected)):
         tally.rows[side] = frame.height
-        for currency, amount in _by_currency(frame):
+        for currency, amount in by_currency(frame):
             tally.money[currency, side] += amount
-    for codes, times in rejected["reasons"].value_counts().iter_rows():
-        tally.reasons.update(dict.fromkeys(codes.split(reasons.SEPARATOR), times))
-    if tally.reasons["amount_mismatch"] and plan.formula.checked:
-        tally.sums |= (
-            rows.drop_nulls(["_stated", "_expected"]).select(c("_stated", "_expected").sum()).row(0, named=True)
-        )
-    tally.errors = _errors(rejected.bottom_k(ERRORS_SHOWN, by=LINE).sort(LINE), plan)[:ERRORS_SHOWN]
+
+    waiting = rejected.filter(c("state") != "dismissed")
+    tally.dismissed = rejected.height - waiting.height
+    for listed, times in waiting["faults"].value_counts().iter_rows():
+        tally.faults[listed] = times
+        tally.reasons.update({fault.code: times for fault in Fault.listed_in(listed)})
+    first = waiting.select(LINE, "faults").bottom_k(ERRORS_SHOWN, by=LINE).sort(LINE)
+    errors = (error for line, listed in first.iter_rows() for error in _errors(line, listed, plan))
+    tally.errors = list(errors)[:ERRORS_SHOWN]
     if accepted.height:
-        tally.days = list(accepted.select(first=c("order_date").min(), last=c("order_date").max()).row(0))
-    if accepted["derived"].count():
-        tally.remarks.update(
-            {f"derived {name}": n for name, n in accepted["derived"].drop_nulls().value_counts().rows()}
-        )
-    tally.remarks["returns"] = int(accepted["is_return"].sum())
-    if rows["_void"].any():
-        tally.remarks["void"] = rows.select((c("_void") & ~c("is_return") & ~reasons.is_bad(rows)).sum()).item()
-    for name in rows.columns:
-        if name.startswith(reasons.REMARK):
-            tally.remarks[name[1:]] = rows.select((c(name) & ~reasons.is_bad(rows)).sum()).item()
+        day = c("order_date")
+        tally.days = list(accepted.select(first=day.min(), last=day.max()).row(0))
     return tally
 
 
-def _by_currency(frame: pl.DataFrame) -> list[tuple[str | None, Decimal]]:
+def examine(rows: pl.DataFrame, accepted: pl.DataFrame, plan: Plan) -> Tally:
+    """The `sums` and `remarks`, which only rows that come straight from the checks can give."""
+    tally = Tally(remarks=_remarks(accepted))
+    if plan.formula.checked and any(f.code == "amount_mismatch" for f in reasons.faults(rows)):
+        both = rows.select(Checked.STATED, Checked.EXPECTED).drop_nulls()
+        tally.sums |= both.sum().row(0, named=True)
+    return tally
+
+
+def remarked_on(rows: pl.DataFrame) -> list[str]:
+    """The columns that `examine` needs of the accepted rows, beside those of a fact."""
+    marks = (name for name in rows.columns if name.startswith(reasons.REMARK))
+    return [Checked.VOID, Decided.BY, *marks]
+
+
+def _remarks(accepted: pl.DataFrame) -> Counter[str]:
+    remarks = Counter(
+        returns=int(accepted["is_return"].sum()),
+        void=int((accepted[Checked.VOID] & ~accepted["is_return"]).sum()),
+        fixed=accepted[Decided.BY].count(),
+    )
+    if accepted["derived"].count():
+        for name, times in accepted["derived"].drop_nulls().value_counts().iter_rows():
+            remarks[f"derived {name}"] = times
+    for name in accepted.columns:
+        if name.startswith(reasons.REMARK):
+            remarks[name.removeprefix(reasons.REMARK)] = int(accepted[name].sum())
+    return remarks
+
+
+def by_currency(frame: pl.DataFrame) -> list[tuple[str | None, Decimal]]:
     if not frame["amount"].count():
         return []
     if not frame["currency"].count():
         return [(None, frame.select(c("amount").sum()).item())]
-    return frame.drop_nulls("amount").group_by("currency").agg(c("amount").sum()).rows()
+    amounts = frame.select("currency", "amount").drop_nulls("amount")
+    return amounts.group_by("currency").agg(c("amount").sum()).rows()
 
 
-def _errors(rejected: pl.DataFrame, plan: Plan) -> list[RowError]:
-    errors: list[RowError] = []
-    for row in rejected.select(LINE, *reasons.faults(rejected)).iter_rows(named=True):
-        line = row.pop(LINE)
-        found = [reasons.parse(name) for name, raised in row.items() if raised]
-        worded: dict[str, RowError] = {}
-        for code, name in found:
-            message = f"line {line}: {reasons.wording(code, name, plan)}"
-            if template := plan.contract.messages.get(code):
-                fields = ", ".join(sorted(other for same, other in found if same == code))
-                for key, value in (("index", line - 1), ("line", line), ("fields", fields)):
-                    template = template.replace(f"{{{key}}}", str(value))
-                message = template
-            worded.setdefault(message, RowError(file="", line=line, field=name or None, code=code, message=message))
-        errors += worded.values()
-    return errors
+def _errors(line: int, listed: str, plan: Plan) -> list[RowError]:
+    """One row's faults in words: the contract's own, where it has some for the code."""
+    found = Fault.listed_in(listed)
+    worded: dict[str, RowError] = {}
+    for fault in found:
+        message = f"line {line}: {fault.wording()}"
+        if template := plan.contract.messages.get(fault.code):
+            fields = {other.field or "" for other in found if other.code == fault.code}
+            values = {"index": line - 1, "line": line, "fields": ", ".join(sorted(fields))}
+            for key, value in values.items():
+                template = template.replace(f"{{{key}}}", str(value))
+            message = template
+        error = RowError(file="", line=line, field=fault.field, code=fault.code, message=message)
+        worded.setdefault(message, error)
+    return list(worded.values())

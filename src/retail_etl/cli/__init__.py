@@ -6,9 +6,20 @@ import sys
 from importlib import import_module
 
 from retail_etl.cli.app import app
-from retail_etl.errors import RetailEtlError, UsageError
+from retail_etl.model.errors import RetailEtlError, UsageError
 
-_COMMANDS = ("load", "receive", "sample", "dashboard", "look", "runs", "mend", "publish", "aws")  # as in --help
+# As in --help.
+_COMMANDS = (
+    "load",
+    "receive",
+    "sample",
+    "dashboard",
+    "queries",
+    "runs",
+    "history",
+    "publish",
+    "aws",
+)
 
 
 def main() -> None:

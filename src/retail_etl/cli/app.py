@@ -2,74 +2,96 @@
 
 import inspect
 from collections.abc import Callable
-from functools import wraps
-from typing import Annotated, Any, Literal
+from functools import cache, partial, wraps
+from inspect import Parameter
+from typing import Annotated, Any, Literal, get_args, get_origin
 
 import typer
 from typer import Option
 
 from retail_etl import __version__
-from retail_etl.errors import UsageError
+from retail_etl.contract.model import FLAGGED, Contract, as_flags
+from retail_etl.model.errors import UsageError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
 Warehouse = Annotated[
     str,
-    Option("--warehouse", "-w", envvar="RETAIL_ETL_WAREHOUSE", metavar="PATH", help="A folder, or s3://bucket/prefix."),
+    Option(
+        "--warehouse",
+        "-w",
+        envvar="RETAIL_ETL_WAREHOUSE",
+        metavar="PATH",
+        help="A folder, or s3://bucket/prefix.",
+    ),
 ]
 Json = Annotated[bool, Option("--json", help="Print one JSON value on stdout.")]
 DryRun = Annotated[bool, Option("--dry-run", help="Show what would change, and write nothing.")]
 Dashboard = Annotated[bool, Option(help="Write dashboard/index.html afterwards.")]
-ContractFile = Annotated[str | None, Option(metavar="FILE|PRESET", help="A TOML contract, or a preset's name.")]
+ContractFile = Annotated[
+    str | None, Option(metavar="FILE|PRESET", help="A TOML contract, or a preset's name.")
+]
 DEFAULT_WAREHOUSE = "./warehouse"
-
-# Each contract setting that has a flag: its type, its flag, a word for its value, and its help.
-_SETTINGS: dict[str, tuple[Any, str, str | None, str]] = {
-    "source": (str, "--source", "NAME", "The shop or channel. Orders of different sources never meet."),
-    "columns": (list[str], "--map", "FIELD=COLUMN", "Take a field from this column. Repeatable."),
-    "require": (list[str], "--require", "FIELD", "Reject rows where this is blank. Repeatable."),
-    "date_order": (Literal["dmy", "mdy", "ymd"], "--date-order", None, "How to read 02/03/2026."),
-    "decimal": (str, "--decimal", ".|,", "The decimal mark."),
-    "discount": (Literal["money", "fraction", "percent"], "--discount", None, "What the discount column holds."),
-    "encoding": (str, "--encoding", "NAME", "If it is not UTF-8, UTF-16 or Windows-1252."),
-    "sheet": (str, "--sheet", "NAME", "Read only this sheet."),
-    "currency": (str, "--currency", "CODE", "For rows that name none, such as USD."),
-    "timezone": (str, "--timezone", "ZONE", "Timestamps with an offset take their day in this zone."),
-    "date": (str, "--date", "YYYY-MM-DD", "The day of every row, for a file without dates."),
-    "missing": (list[str], "--missing", "TEXT,…", "Texts that mean a blank cell."),
-    "fractional_quantities": (bool, "--fractional-quantities", None, "For goods sold by weight."),
-    "repeats": (Literal["auto", "keep", "reject"], "--repeats", None, "Identical lines in an order."),
-    "negatives": (Literal["auto", "returns", "reject"], "--negatives", None, "Negative quantities and amounts."),
-    "corrections": (Literal["auto", "replace", "add", "reject"], "--corrections", None, "Orders already stored."),
-    "strict": (bool, "--strict", None, "Refuse the file if any row is bad."),
-    "expect_rows": (int, "--expect-rows", "N", "Refuse unless this many rows are read."),
-    "expect_amount": (str, "--expect-amount", "X", "Refuse unless the amounts read add up to this."),
-}
+_OPPOSITE = "no_"
 
 
 def with_settings(command: Callable[..., None]) -> Callable[..., None]:
-    """Give a command the flags of the contract's settings. Those that were used reach its `**settings`."""
+    """Give a command the flags of the contract's settings. Those used reach its `**settings`."""
 
     @wraps(command)
     def flagged(**arguments: Any) -> None:
-        flags = {name: value for name in _SETTINGS if (value := arguments.pop(name)) is not None}
-        if "columns" in flags:
-            flags["columns"] = dict(map(_field_and_column, flags["columns"]))
-        for name in flags.keys() & {"require", "missing"}:
-            flags[name] = [item.strip() for items in flags[name] for item in items.split(",")]
-        command(**arguments, **flags)
+        typed = {name: arguments.pop(name) for name in _options()}
+        given = (_parsed(name, value) for name, value in typed.items() if value is not None)
+        command(**arguments, **dict(given))
 
-    own = [p for p in inspect.signature(command).parameters.values() if p.kind is not p.VAR_KEYWORD]
-    added = {
-        name: Annotated[kind | None, Option(flag, metavar=word, help=text, rich_help_panel="How to read the file")]
-        for name, (kind, flag, word, text) in _SETTINGS.items()
-    }
-    keywords = (
-        inspect.Parameter(n, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=a) for n, a in added.items()
-    )
-    flagged.__signature__ = inspect.Signature([*own, *keywords])  # type: ignore[attr-defined]
-    flagged.__annotations__ = command.__annotations__ | added
+    parameters = [
+        parameter
+        for parameter in inspect.signature(command).parameters.values()
+        if parameter.kind is not Parameter.VAR_KEYWORD
+    ]
+    parameters += [
+        Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=option)
+        for name, option in _options().items()
+    ]
+    flagged.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    flagged.__annotations__ = command.__annotations__ | _options()
     return flagged
+
+
+@cache
+def _options() -> dict[str, Any]:
+    """The annotations from which Typer makes the flags. A switch that is asked about has two."""
+    option = partial(Option, rich_help_panel="How to read the file")
+    options: dict[str, Any] = {}
+    for name, setting in FLAGGED.items():
+        kind = _typed_as(name)
+        flag = option(setting.flag, metavar=setting.value, help=setting.meaning)
+        options[name] = Annotated[kind | None, flag]
+        if kind is bool and setting.choices:
+            opposite = option(*as_flags({name: False}), help=f"The opposite of {setting.flag}.")
+            options[_OPPOSITE + name] = Annotated[bool | None, opposite]
+    return options
+
+
+def _typed_as(name: str) -> Any:
+    """Typer checks choices, switches and counts. The rest is text, which the contract checks."""
+    declared = Contract.model_fields[name].annotation
+    if get_origin(declared) in (list, dict):
+        return list[str]
+    for kind in (declared, *get_args(declared)):
+        if kind in (bool, int) or get_origin(kind) is Literal:
+            return kind
+    return str
+
+
+def _parsed(name: str, value: Any) -> tuple[str, Any]:
+    if name.startswith(_OPPOSITE):
+        return name.removeprefix(_OPPOSITE), False
+    if name == "columns":
+        return name, dict(map(_field_and_column, value))
+    if isinstance(value, list):
+        return name, [item.strip() for items in value for item in items.split(",")]
+    return name, value
 
 
 def _field_and_column(pair: str) -> tuple[str, str]:
@@ -87,6 +109,8 @@ def _show_version(asked: bool) -> None:
 
 @app.callback()
 def _root(
-    version: Annotated[bool, Option("--version", callback=_show_version, help="Show the version.")] = False,
+    version: Annotated[
+        bool, Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
 ) -> None:
     """Turn a shop's order exports into a reconciled star schema and a dashboard. Start with `load FILE`."""

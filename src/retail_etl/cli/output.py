@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 import typer
 
-from retail_etl.errors import UsageError
+from retail_etl.model.errors import UsageError
 
 if TYPE_CHECKING:
     from pydantic import BaseModel
@@ -28,7 +28,13 @@ def console(*, error: bool = False) -> "Console":
     stream = sys.stderr if error else sys.stdout
     if hasattr(stream, "reconfigure"):
         stream.reconfigure(errors="replace")  # a legacy Windows code page lacks € and →
-    return Console(file=stream, markup=False, highlight=False, emoji=False, width=None if stream.isatty() else 10_000)
+    return Console(
+        file=stream,
+        markup=False,
+        highlight=False,
+        emoji=False,
+        width=None if stream.isatty() else 10_000,
+    )
 
 
 def safe(text: str) -> str:
@@ -42,7 +48,9 @@ def say(text: str = "", style: str | None = None, *, error: bool = False) -> Non
 def confirm(action: str, question: str) -> None:
     """Ask before an action that cannot be undone."""
     if not sys.stdin.isatty():
-        raise UsageError(f"{action} cannot be undone, and there is no terminal to ask in. Add --yes.")
+        raise UsageError(
+            f"{action} cannot be undone, and there is no terminal to ask in. Add --yes."
+        )
     typer.confirm(question, abort=True, err=True)
 
 
@@ -52,7 +60,11 @@ def show_page(address: str) -> None:
 
         webbrowser.open(Path(address).as_uri())
     else:
-        say("Only a local page can be opened. Write one with --output FILE.html.", "yellow", error=True)
+        say(
+            "Only a local page can be opened. Write one with --output FILE.html.",
+            "yellow",
+            error=True,
+        )
 
 
 def _jsonable(value: object) -> str:
@@ -62,15 +74,25 @@ def _jsonable(value: object) -> str:
 
 
 def print_json(value: "BaseModel | dict[str, Any] | list[dict[str, Any]]") -> None:
-    print(json.dumps(value if isinstance(value, dict | list) else value.model_dump(mode="json"), default=_jsonable))
+    print(
+        json.dumps(
+            value if isinstance(value, dict | list) else value.model_dump(mode="json"),
+            default=_jsonable,
+        )
+    )
 
 
 def json_rows(rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
     """JSON has no NaN or infinity."""
-    return [{k: None if isinstance(v, float) and not math.isfinite(v) else v for k, v in row.items()} for row in rows]
+    return [
+        {k: None if isinstance(v, float) and not math.isfinite(v) else v for k, v in row.items()}
+        for row in rows
+    ]
 
 
-def table(header: Sequence[str], rows: Sequence[Sequence[object]], numeric: Sequence[str] = ()) -> "RenderableType":
+def table(
+    header: Sequence[str], rows: Sequence[Sequence[object]], numeric: Sequence[str] = ()
+) -> "RenderableType":
     from rich import box
     from rich.table import Table
 
@@ -87,10 +109,18 @@ def table(header: Sequence[str], rows: Sequence[Sequence[object]], numeric: Sequ
 def _texts(values: Sequence[object]) -> list[str]:
     """A column's decimals share as many places as any of them needs."""
     places = max(
-        (-int(value.normalize().as_tuple().exponent) for value in values if isinstance(value, Decimal)), default=0
+        (
+            -int(value.normalize().as_tuple().exponent)
+            for value in values
+            if isinstance(value, Decimal)
+        ),
+        default=0,
     )
     places = max(places, 2) if places > 0 else 0
-    return ["" if v is None else f"{v:,.{places}f}" if isinstance(v, Decimal) else safe(str(v)) for v in values]
+    return [
+        "" if v is None else f"{v:,.{places}f}" if isinstance(v, Decimal) else safe(str(v))
+        for v in values
+    ]
 
 
 @contextmanager
@@ -101,12 +131,18 @@ def progress_bar() -> Iterator[Callable[[str, int, int], None] | None]:
         return
     from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
-    columns = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn(), TimeElapsedColumn()
+    columns = (
+        TextColumn("{task.description}", markup=False),
+        BarColumn(),
+        TaskProgressColumn(),
+        TimeElapsedColumn(),
+    )
     bar = Progress(*columns, console=console(error=True), transient=True)
     task = bar.add_task("")
 
     def show(name: str, done: int, total: int) -> None:
-        bar.update(task, description=safe(name), completed=done, total=total + 1)  # the last step is the commit
+        # The last step is the commit.
+        bar.update(task, description=safe(name), completed=done, total=total + 1)
         bar.start()
 
     try:

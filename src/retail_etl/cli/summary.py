@@ -1,22 +1,28 @@
 """A run's result, as a shop owner reads it."""
 
+import shlex
+from collections.abc import Sequence
+
 import typer
 
-from retail_etl.checks.reasons import meaning
 from retail_etl.cli.output import console, print_json, say, table
-from retail_etl.results import FileReport, RunResult, money
+from retail_etl.model.faults import meaning
+from retail_etl.model.results import FileReport, Question, RevenueChange, RunResult
+from retail_etl.model.wording import money
 
 _FILES_IN_FULL = 3
 _ERRORS_LISTED = 5
 _SIDES = {"read": "Read", "accepted": "Loaded", "rejected": "Quarantined"}
 
 
-def finish(result: RunResult, as_json: bool) -> None:
-    """Print the result, and exit with 1 if it is a refusal."""
+def finish(result: RunResult, as_json: bool, command: Sequence[str] = ()) -> None:
+    """Print the result, and exit with 1 if it is a refusal. `command` is what an answer extends."""
     if as_json:
         print_json(result)
     else:
         show(result)
+        if result.question:
+            show_question(result.question, command)
     if result.status == "refused":
         raise typer.Exit(1)
 
@@ -27,17 +33,28 @@ def show(result: RunResult) -> None:
         _show_file(report)
     if len(result.files) > _FILES_IN_FULL:
         say()
-        rows = [(f.label, f.status, f.rows.read, f.rows.rejected) for f in result.files[_FILES_IN_FULL:]]
+        rows = [
+            (f.label, f.status, f.rows.read, f.rows.rejected) for f in result.files[_FILES_IN_FULL:]
+        ]
         console().print(table(["Other files", "Status", "Rows", "Quarantined"], rows))
     _section("Not read", result.not_read)
     if result.rows.read:
         _show_balance(result)
     _show_reasons(result)
     if result.dry_run or result.command != "load":
-        changed = [(name, f"{t.before:,}", f"{t.after:,}") for name, t in result.tables.items() if t.before != t.after]
+        changed = [
+            (name, f"{t.before:,}", f"{t.after:,}")
+            for name, t in result.tables.items()
+            if t.before != t.after
+        ]
         if changed:
             say()
-            console().print(table(["Table", "Rows before", "Rows after"], changed, ["Rows before", "Rows after"]))
+            console().print(
+                table(
+                    ["Table", "Rows before", "Rows after"], changed, ["Rows before", "Rows after"]
+                )
+            )
+    _show_revenue(result.revenue)
     _section("Check this", result.warnings, "yellow")
     _section("Next", result.next_steps)
     say()
@@ -46,6 +63,28 @@ def show(result: RunResult) -> None:
     for target in result.published:
         say(f"Published to {target}")
     say("Dry run: nothing was written." if result.dry_run else f"Run {result.run_id}", "dim")
+
+
+def show_question(question: Question, command: Sequence[str] = ()) -> None:
+    """Each answer as a command to run or, without a `command`, as the flags to add."""
+    say(f"\n{question.text}", "bold")
+    for answer in question.answers:
+        say(f"  {answer.label}: {answer.effect}")
+        say(f"    {shlex.join([*command, *answer.flags])}")
+
+
+def _show_revenue(changes: list[RevenueChange]) -> None:
+    header = ["Month", "Revenue before", "After", "Change"]
+    rows = [
+        [
+            one.month,
+            *(money(x, one.currency) for x in (one.before, one.after, one.after - one.before)),
+        ]
+        for one in changes
+    ]
+    if rows:
+        say()
+        console().print(table(header, rows, header[1:]))
 
 
 def _section(title: str, lines: list[str], style: str | None = None) -> None:
@@ -57,7 +96,10 @@ def _section(title: str, lines: list[str], style: str | None = None) -> None:
 
 def _show_file(report: FileReport) -> None:
     preset = f", in the {report.preset} layout" if report.preset else ""
-    columns = ", ".join(field if field == column else f"{column} → {field}" for field, column in report.columns.items())
+    columns = ", ".join(
+        field if field == column else f"{column} → {field}"
+        for field, column in report.columns.items()
+    )
     lines = {
         "Read as": report.format and f"{report.format}{preset}; source {report.source}",
         "Columns": columns,
@@ -65,17 +107,28 @@ def _show_file(report: FileReport) -> None:
         + (f" and {len(report.unmapped) - 12} more" * (len(report.unmapped) > 12)),
         "Values": "; ".join(report.reading),
     }
-    listed = [(label, text) for label, text in (*lines.items(), *(("Note", note) for note in report.notes)) if text]
+    listed = [
+        (label, text)
+        for label, text in (*lines.items(), *(("Note", note) for note in report.notes))
+        if text
+    ]
     _section(report.label, [f"{label:<9}{text}" for label, text in listed])
 
 
 def _show_balance(result: RunResult) -> None:
     sign = next((report.currency_sign for report in result.files if report.currency_sign), None)
-    sides = _SIDES | ({"accepted": "Good", "rejected": "Bad"} if result.status == "refused" or result.dry_run else {})
+    sides = _SIDES | (
+        {"accepted": "Good", "rejected": "Bad"}
+        if result.status == "refused" or result.dry_run
+        else {}
+    )
     header = [
         "",
         "Rows",
-        *(f"Amount {one.currency or ''}" if len(result.money) > 1 else "Amount" for one in result.money),
+        *(
+            f"Amount {one.currency or ''}" if len(result.money) > 1 else "Amount"
+            for one in result.money
+        ),
     ]
     rows = [
         [
@@ -89,14 +142,20 @@ def _show_balance(result: RunResult) -> None:
     console().print(table(header, rows, header[1:]))
     if result.rows.skipped:
         say(f"Skipped, as blank, title, header or total: {result.rows.skipped:,}")
-    if result.status == "loaded":
-        say("Orders: " + ", ".join(f"{count:,} {kind}" for kind, count in result.orders if count))
+    orders = ", ".join(f"{count:,} {kind}" for kind, count in result.orders if count)
+    if result.status == "loaded" and orders:
+        say(f"Orders: {orders}")
 
 
 def _show_reasons(result: RunResult) -> None:
     width = max((len(f"{count:,}") for count in result.reasons.values()), default=0)
-    lines = [f"{count:>{width},}  {code}: {meaning(code)}" for code, count in result.reasons.items()]
+    lines = [
+        f"{count:>{width},}  {code}: {meaning(code)}" for code, count in result.reasons.items()
+    ]
     _section("Why rows were set aside", lines)
     errors = [error for error in result.errors if error.line is not None]
     several = len(result.files) > 1
-    _section("The first of them", [f"{e.file}, {e.message}" if several else e.message for e in errors[:_ERRORS_LISTED]])
+    _section(
+        "The first of them",
+        [f"{e.file}, {e.message}" if several else e.message for e in errors[:_ERRORS_LISTED]],
+    )

@@ -11,7 +11,7 @@ from typing import Any
 
 from retail_etl.contract.mapping import find_column, simplify
 from retail_etl.contract.model import Contract, layer
-from retail_etl.errors import UsageError
+from retail_etl.model.errors import UsageError
 
 ORDER_EVENT = "order-event"
 
@@ -21,7 +21,9 @@ ContractSource = Contract | str | os.PathLike[str] | None
 @cache
 def presets() -> dict[str, dict[str, Any]]:
     found = sorted(files(__package__).joinpath("presets").iterdir(), key=lambda file: file.name)
-    return {file.name.removesuffix(".toml"): tomllib.loads(file.read_text("utf-8")) for file in found}
+    return {
+        file.name.removesuffix(".toml"): tomllib.loads(file.read_text("utf-8")) for file in found
+    }
 
 
 def read_contract(source: ContractSource) -> dict[str, Any]:
@@ -34,7 +36,9 @@ def read_contract(source: ContractSource) -> dict[str, Any]:
         settings = tomllib.loads(Path(source).read_text("utf-8-sig"), parse_float=Decimal)
     except OSError as error:
         known = ", ".join(presets())
-        raise UsageError(f"Cannot open the contract {source}: {error.strerror}. The presets are {known}.") from None
+        raise UsageError(
+            f"Cannot open the contract {source}: {error.strerror}. The presets are {known}."
+        ) from None
     except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
         raise UsageError(f"The contract {source} is not TOML saved as UTF-8: {error}.") from None
     return layer(settings, origin=f"The contract {source}").given()
@@ -46,11 +50,17 @@ def recognise(header: Sequence[str], *, enveloped: bool) -> str | None:
         fields, keys = set(presets()[ORDER_EVENT]["require"]), set(header)
         loadable = {"order_id", "order_date", "unit_price"} <= keys
         # A few of the ten that load by themselves are an ordinary export, not a broken event.
-        if fields <= keys or (keys <= fields and (len(keys) > len(fields) // 2 + 1 or not loadable)):
+        if fields <= keys or (
+            keys <= fields and (len(keys) > len(fields) // 2 + 1 or not loadable)
+        ):
             return ORDER_EVENT
     plain = {simplify(name) for name in header}
     for name, preset in presets().items():
         marks = preset.get("recognise")
-        if marks and simplify(marks[0]) in plain and all(find_column(mark, header) for mark in marks):
+        if (
+            marks
+            and simplify(marks[0]) in plain
+            and all(find_column(mark, header) for mark in marks)
+        ):
             return name
     return None

@@ -11,7 +11,8 @@ from functools import cache, lru_cache
 from importlib.resources import files
 
 from retail_etl.contract.model import Contract, Field
-from retail_etl.errors import AmbiguousError, RefusedError
+from retail_etl.contract.questions import about_columns, answer, field_name
+from retail_etl.model.errors import AmbiguousError, RefusedError
 
 LINE_VALUE: tuple[Field, ...] = ("amount", "unit_price", "gross_amount", "total", "order_subtotal")
 
@@ -32,11 +33,19 @@ _NUMBER = re.compile(r"#|(?<![a-z])(no|nr|num|nbr)(?![a-z])")
 class UnmappedError(AmbiguousError):
     """A needed field has no column, so the table may not hold orders at all."""
 
+    def __init__(
+        self, message: str, absent: Sequence[Field] = (), free: Sequence[str] = ()
+    ) -> None:
+        super().__init__(message)
+        self.absent = absent
+        self.free = free  # the columns that no field has
+
 
 @dataclass(frozen=True)
 class Mapping:
     columns: dict[Field, str]
-    totals: list[str]  # columns that may be the line's total, best first; empty once the contract names one
+    # Columns that may be the line's total, best first; empty once the contract names one.
+    totals: list[str]
 
 
 @lru_cache(maxsize=8192)
@@ -72,7 +81,9 @@ def _known_headers() -> frozenset[str]:
 
 def header_score(cells: Iterable[str | None], contract: Contract) -> int:
     """How many different cells of a row read as column names."""
-    named = {simplify(name) for names in contract.columns.values() for name in _as_list(names)} - {""}
+    named = {simplify(name) for names in contract.columns.values() for name in _as_list(names)} - {
+        ""
+    }
     return len({simplify(cell) for cell in cells if cell} & (_known_headers() | named))
 
 
@@ -90,7 +101,11 @@ def map_columns(header: Sequence[str], contract: Contract) -> Mapping:
     for field, names in synonyms().items() if contract.synonyms else ():
         if field in contract.columns or _STANDS_IN_FOR.get(field) in columns:
             continue
-        free = [column for column in header if column not in columns.values() and simplify(column) in names]
+        free = [
+            column
+            for column in header
+            if column not in columns.values() and simplify(column) in names
+        ]
         free.sort(key=lambda column: names.index(simplify(column)))
         if field == "amount":
             totals = [] if columns.keys() & {"total", "gross_amount", "order_subtotal"} else free
@@ -99,7 +114,8 @@ def map_columns(header: Sequence[str], contract: Contract) -> Mapping:
             columns[field] = free[0]
             others[field] = free[1:]
     _use_runners_up(columns, others, totals)
-    if any(simplify(column) in _FEES for column in header) and len(totals) > 1:  # then the net is the payout
+    # Then the net is the payout.
+    if any(simplify(column) in _FEES for column in header) and len(totals) > 1:
         totals = [column for column in totals if not simplify(column).startswith("net")] or totals
     if "unit_price" not in columns:
         _refuse_twins("amount", totals)
@@ -115,20 +131,35 @@ def map_columns(header: Sequence[str], contract: Contract) -> Mapping:
     return mapping
 
 
-def _use_runners_up(columns: dict[Field, str], others: dict[Field, list[str]], totals: list[str]) -> None:
+def _use_runners_up(
+    columns: dict[Field, str], others: dict[Field, list[str]], totals: list[str]
+) -> None:
     """A second column for a field can change the money too."""
     if others.get("status") and "line_status" not in columns:
         columns["line_status"] = others["status"][0]
-    if "order_discount" in others and is_rate(columns["order_discount"]) and "discount" not in columns:
-        columns["discount"] = columns.pop("order_discount")  # a share of the order is that share of each line
-    reduced = [column for column in others.get("unit_price", []) if re.match("sales?p|selling", simplify(column))]
+    if (
+        "order_discount" in others
+        and is_rate(columns["order_discount"])
+        and "discount" not in columns
+    ):
+        # A share of the order is that share of each line.
+        columns["discount"] = columns.pop("order_discount")
+    reduced = [
+        column
+        for column in others.get("unit_price", [])
+        if re.match("sales?p|selling", simplify(column))
+    ]
     if reduced and not totals and "amount" not in columns:
         raise _several("unit_price", [columns["unit_price"], *reduced])
 
 
 def _several(field: Field, rivals: list[str]) -> AmbiguousError:
     ways = " or ".join(map_flag(field, column) for column in rivals)
-    return AmbiguousError(f"several columns could be {field}. Choose with {ways}.", f"columns.{field}", rivals)
+    answers = (answer(f"“{column}”", columns={field: column}) for column in rivals)
+    question = about_columns(
+        field, f"Which column holds the {field_name(field)}?", rivals, *answers
+    )
+    return AmbiguousError(f"several columns could be {field}. Choose with {ways}.", question)
 
 
 def _as_list(names: str | list[str]) -> list[str]:
@@ -141,7 +172,9 @@ def _named_columns(header: Sequence[str], contract: Contract) -> dict[Field, str
     for field, names in contract.columns.items():
         if isinstance(names, str) and names:
             columns[field] = _must_find(names, header, f"use as {field}")
-        elif found := next(filter(None, (find_column(name, header) for name in _as_list(names))), None):
+        elif found := next(
+            filter(None, (find_column(name, header) for name in _as_list(names))), None
+        ):
             columns[field] = found
     return columns
 
@@ -160,7 +193,11 @@ def _refuse_twins(field: Field, ranked: list[str]) -> None:
 
 
 def _absent_fields(mapping: Mapping, contract: Contract) -> list[Field]:
-    present = {*mapping.columns, *(["amount"] if mapping.totals else []), *(["order_date"] if contract.date else [])}
+    present = {
+        *mapping.columns,
+        *(["amount"] if mapping.totals else []),
+        *(["order_date"] if contract.date else []),
+    }
     needed: list[Field] = ["order_id", "order_date", *contract.require]
     if not present & set(LINE_VALUE):
         needed.append("amount")
@@ -173,7 +210,9 @@ def map_flag(field: str, column: str) -> str:
 
 def _found(header: Sequence[str]) -> str:
     # Without a header row, the first row holds a customer's details, which no message may repeat.
-    data = r'@|":|^[-+$€£]?\d[\d.,/: -]*$' if header_score(header, Contract()) else r"@|\d[ .,/:-]\d"
+    data = (
+        r'@|":|^[-+$€£]?\d[\d.,/: -]*$' if header_score(header, Contract()) else r"@|\d[ .,/:-]\d"
+    )
     if any(re.search(rf"{data}|^[-+$€£]?\d+$", cell) for cell in header):
         return "The first row looks like data: add a header row that names the columns."
     return f"The columns found are: {', '.join(name[:40] for name in header[:100])}."
@@ -182,7 +221,11 @@ def _found(header: Sequence[str]) -> str:
 def _unmapped(absent: list[Field], header: Sequence[str], mapping: Mapping) -> RefusedError:
     found = _found(header)
     listed = found.startswith("The columns")
-    free = [name for name in header if listed and name not in (*mapping.columns.values(), *mapping.totals)]
+    free = [
+        name
+        for name in header
+        if listed and name not in (*mapping.columns.values(), *mapping.totals)
+    ]
     guesses = {field: _guess(field, free) for field in absent}
     flags = " ".join(map_flag(field, guess or "COLUMN") for field, guess in guesses.items())
     advice = f"{'Best guess' if any(guesses.values()) else 'Name them with'}: {flags}"
@@ -192,17 +235,22 @@ def _unmapped(absent: list[Field], header: Sequence[str], mapping: Mapping) -> R
         advice += ". Lines that are nested inside their order are not read: export one record for each line"
     if "order_date" in absent:
         advice += ". If the file has no dates, give --date YYYY-MM-DD"
-    choices = sorted(free, key=lambda name: name != guesses[absent[0]])
-    return UnmappedError(f"no column for {', '.join(absent)}. {found} {advice}.", f"columns.{absent[0]}", choices)
+    return UnmappedError(
+        f"no column for {', '.join(absent)}. {found} {advice}.", absent, free[:200]
+    )
+
+
+def likeness(field: Field, column: str) -> float:
+    """From 0 to 1, how much a header looks like one of the field's names."""
+    plain = simplify(column)
+    return max(
+        0.8
+        if len(name) > 3 and name in plain
+        else difflib.SequenceMatcher(None, plain, name).ratio()
+        for name in synonyms().get(field, [field])
+    )
 
 
 def _guess(field: Field, free: list[str]) -> str | None:
-    def likeness(column: str) -> float:
-        plain = simplify(column)
-        return max(
-            0.8 if len(name) > 3 and name in plain else difflib.SequenceMatcher(None, plain, name).ratio()
-            for name in synonyms().get(field, [field])
-        )
-
-    best = max(free[:200], key=likeness, default=None)
-    return best if best and likeness(best) >= 0.7 else None
+    best = max(free[:200], key=lambda column: likeness(field, column), default=None)
+    return best if best and likeness(field, best) >= 0.7 else None

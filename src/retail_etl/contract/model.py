@@ -10,8 +10,9 @@ from zoneinfo import ZoneInfo
 
 from pydantic import BaseModel, ConfigDict, StringConstraints, ValidationError, field_validator
 
-from retail_etl.errors import UsageError
-from retail_etl.schema import FACT_HISTORY
+from retail_etl.contract.setting import Lifetime, Setting
+from retail_etl.model.errors import UsageError
+from retail_etl.model.tables import FACT_HISTORY
 
 Field = Literal[
     "order_id", "line_id", "order_date", "updated_at", "status", "line_status", "cancelled_at", "currency",
@@ -31,8 +32,15 @@ Negatives = Literal["auto", "returns", "reject"]
 Corrections = Literal["auto", "replace", "add", "reject"]
 Name = Annotated[str, StringConstraints(pattern=r"^[a-z][a-z0-9_]{0,59}$")]
 
+SourceName = Annotated[
+    str, StringConstraints(pattern=r"^\w[\w .&'-]{0,59}$", strip_whitespace=True)
+]
+CurrencyCode = Annotated[str, StringConstraints(pattern=r"^[A-Za-z]{3}$", to_upper=True)]
+StatusWord = Annotated[str, StringConstraints(to_lower=True, strip_whitespace=True)]
+
 MOST_RULES = 100
-_RESERVED = r"c\d+|\w+_micros|[xc]m(in|ax)|ctid|tableoid"  # by the readers, SQLite's exact money and PostgreSQL
+# By SQLite's exact money and PostgreSQL.
+_RESERVED = r"\w+_micros|[xc]m(in|ax)|ctid|tableoid"
 
 
 class Rule(BaseModel):
@@ -46,40 +54,243 @@ class Rule(BaseModel):
 
 
 class Contract(BaseModel):
-    """See docs/contract.md for what each setting does."""
+    """How a shop's exports are read and checked. docs/contract.md has an example of each setting.
 
-    model_config = ConfigDict(extra="forbid", frozen=True)
+    Example:
+        >>> Contract(source="stall", currency="EUR", columns={"order_id": "Receipt"}).currency
+        'EUR'
+    """
 
-    source: Annotated[str, StringConstraints(pattern=r"^\w[\w .&'-]{0,59}$", strip_whitespace=True)] = "default"
-    recognise: list[str] = []
-    columns: dict[Field, str | list[str]] = {}
-    synonyms: bool = True
-    extra: dict[Name, str] = {}
-    require: list[Field] = []
-    encoding: str | None = None
-    sheet: str | None = None
-    date_order: DateOrder | None = None
-    date_format: str | None = None
-    date: dt.date | None = None
-    timezone: str | None = None
-    decimal: DecimalMark | None = None
-    discount: DiscountKind | None = None
-    currency: Annotated[str, StringConstraints(pattern=r"^[A-Za-z]{3}$", to_upper=True)] | None = None
-    missing: list[str] = []
-    guest_ids: list[str] = []
-    statuses: list[Annotated[str, StringConstraints(to_lower=True, strip_whitespace=True)]] = []
-    fractional_quantities: bool = False
-    impute_price: Literal["never", "product_median"] = "never"
-    repeats: Repeats = "auto"
-    negatives: Negatives = "auto"
-    corrections: Corrections = "auto"
-    strict: bool = False
-    expect_rows: int | None = None
-    expect_amount: Decimal | None = None
-    keep_raw: bool = True
-    rules: list[Rule] = []
-    messages: dict[str, str] = {}
-    publish: list[str] = []
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
+
+    source: Annotated[
+        SourceName,
+        Setting(
+            "The shop or channel. Orders of different sources never replace each other.",
+            flag="--source",
+            value="NAME",
+            example="default",
+            label="Shop or channel, if you have several",
+        ),
+    ] = "default"
+    recognise: Annotated[
+        list[str], Setting("In a preset, the headers that it is known by.", Lifetime.RUN)
+    ] = []
+    columns: Annotated[
+        dict[Field, str | list[str]],
+        Setting(
+            "Take a field from this column. Repeatable.",
+            Lifetime.LAYOUT,
+            flag="--map",
+            value="FIELD=COLUMN",
+        ),
+    ] = {}
+    synonyms: Annotated[
+        bool, Setting("Whether columns are also mapped by their names.", Lifetime.LAYOUT)
+    ] = True
+    extra: Annotated[dict[Name, str], Setting("Columns to carry onto the facts, as text.")] = {}
+    require: Annotated[
+        list[Field],
+        Setting(
+            "Fields that may not be blank.",
+            flag="--require",
+            value="FIELD,…",
+            example=["customer_id"],
+        ),
+    ] = []
+    encoding: Annotated[
+        str | None,
+        Setting(
+            "If it is not UTF-8, UTF-16 or Windows-1252.",
+            flag="--encoding",
+            value="NAME",
+            label="Encoding, such as cp850",
+        ),
+    ] = None
+    sheet: Annotated[
+        str | None,
+        Setting(
+            "Read only this sheet.",
+            Lifetime.RUN,
+            flag="--sheet",
+            value="NAME",
+            label="Only this sheet",
+        ),
+    ] = None
+    date_order: Annotated[
+        DateOrder | None,
+        Setting(
+            "How to read 02/03/2026.",
+            Lifetime.HINT,
+            flag="--date-order",
+            example="dmy",
+            label="Dates such as 03/04/26",
+            choices={"dmy": "Day first", "mdy": "Month first", "ymd": "Year first"},
+        ),
+    ] = None
+    swapped_dates: Annotated[
+        bool,
+        Setting(
+            "Swap day and month back in a workbook's date cells, where Excel has swapped them.",
+            flag="--swapped-dates",
+        ),
+    ] = False
+    date_format: Annotated[str | None, Setting("The one spelling that dates may have.")] = None
+    date: Annotated[
+        dt.date | None,
+        Setting(
+            "The day of every row, for a file without dates.",
+            flag="--date",
+            value="YYYY-MM-DD",
+            label="Day of sale, if the file has no dates",
+        ),
+    ] = None
+    timezone: Annotated[
+        str | None,
+        Setting(
+            "Timestamps with an offset take their day in this zone.",
+            flag="--timezone",
+            value="ZONE",
+            example="Europe/Berlin",
+        ),
+    ] = None
+    decimal: Annotated[
+        DecimalMark | None,
+        Setting(
+            "The decimal mark.",
+            Lifetime.HINT,
+            flag="--decimal",
+            example=",",
+            label="Numbers are written like",
+            choices={".": "1,234.50 (decimal point)", ",": "1.234,50 (decimal comma)"},
+        ),
+    ] = None
+    discount: Annotated[
+        DiscountKind | None,
+        Setting(
+            "What the discount column holds.",
+            Lifetime.HINT,
+            flag="--discount",
+            example="money",
+            label="A discount is",
+            choices={
+                "money": "Money off the line",
+                "fraction": "A fraction: 0.1 is a tenth",
+                "percent": "A percent: 10 is a tenth",
+            },
+        ),
+    ] = None
+    currency: Annotated[
+        CurrencyCode | None,
+        Setting(
+            "For rows that name none, such as USD.",
+            flag="--currency",
+            value="CODE",
+            example="EUR",
+            label="Currency, such as EUR",
+        ),
+    ] = None
+    missing: Annotated[
+        list[str],
+        Setting(
+            "Texts that mean a blank cell.",
+            Lifetime.LAYOUT,
+            flag="--missing",
+            value="TEXT,…",
+            example=["ERROR", "UNKNOWN"],
+        ),
+    ] = []
+    guest_ids: Annotated[
+        list[str], Setting("Customer ids that mean no customer.", Lifetime.LAYOUT)
+    ] = []
+    statuses: Annotated[
+        list[StatusWord],
+        Setting("Any other status is rejected.", example=["paid", "pending", "refunded"]),
+    ] = []
+    fractional_quantities: Annotated[
+        bool,
+        Setting(
+            "A quantity may be a fraction, as for goods sold by weight.",
+            Lifetime.LAYOUT,
+            flag="--fractional-quantities",
+            example=True,
+            label="Quantities such as 0.5",
+            choices={
+                "true": "The goods are sold by weight or length",
+                "false": "They are mistakes",
+            },
+        ),
+    ] = False
+    impute_price: Annotated[
+        Literal["never", "product_median"],
+        Setting(
+            "Fill a missing price with the product's median in the file.", example="product_median"
+        ),
+    ] = "never"
+    repeats: Annotated[
+        Repeats,
+        Setting(
+            "What identical lines in an order are.",
+            Lifetime.LAYOUT,
+            flag="--repeats",
+            example="keep",
+            label="Repeated orders",
+            choices={"keep": "They are real sales", "reject": "They are mistakes"},
+        ),
+    ] = "auto"
+    negatives: Annotated[
+        Negatives,
+        Setting(
+            "What negative quantities and amounts are.",
+            Lifetime.LAYOUT,
+            flag="--negatives",
+            example="returns",
+            label="Negative rows",
+            choices={"returns": "They are returns", "reject": "They are mistakes"},
+        ),
+    ] = "auto"
+    corrections: Annotated[
+        Corrections,
+        Setting(
+            "What to do with orders that are stored already.",
+            flag="--corrections",
+            label="Orders that are stored already",
+            choices={
+                "replace": "Replace the stored orders",
+                "add": "Add these lines to the stored orders",
+                "reject": "Keep the stored orders as they are",
+            },
+        ),
+    ] = "auto"
+    strict: Annotated[
+        bool,
+        Setting("Refuse the file if any row is bad.", Lifetime.RUN, flag="--strict", example=True),
+    ] = False
+    expect_rows: Annotated[
+        int | None,
+        Setting(
+            "Refuse unless this many rows are read.", Lifetime.RUN, flag="--expect-rows", value="N"
+        ),
+    ] = None
+    expect_amount: Annotated[
+        Decimal | None,
+        Setting(
+            "Refuse unless the amounts read add up to this.",
+            Lifetime.RUN,
+            flag="--expect-amount",
+            value="X",
+        ),
+    ] = None
+    keep_raw: Annotated[
+        bool, Setting("Whether to keep an archive, and the cells of rejects.", example=False)
+    ] = True
+    rules: Annotated[list[Rule], Setting("Conditions that every row must meet.")] = []
+    messages: Annotated[
+        dict[str, str], Setting("The wording of each reason's errors.", Lifetime.RUN)
+    ] = {}
+    publish: Annotated[
+        list[str], Setting("Targets to publish to after each load.", Lifetime.RUN)
+    ] = []
 
     @field_validator("encoding")
     @classmethod
@@ -124,13 +335,46 @@ class Contract(BaseModel):
         return self.model_dump(mode="json", exclude_unset=True)
 
 
+SETTINGS: dict[str, Setting] = {
+    name: next(note for note in field.metadata if isinstance(note, Setting))
+    for name, field in Contract.model_fields.items()
+}
+FLAGGED = {name: setting for name, setting in SETTINGS.items() if setting.flag}
+
+
+def lasting(given: Mapping[str, Any], *lifetimes: Lifetime) -> dict[str, Any]:
+    """Those of the settings that have one of these lifetimes."""
+    return {name: value for name, value in given.items() if SETTINGS[name].lifetime in lifetimes}
+
+
+def as_flags(given: Mapping[str, Any]) -> list[str]:
+    """The settings as arguments of the command line.
+
+    Example:
+        >>> as_flags({"date_order": "dmy", "columns": {"amount": "Net Sales"}})
+        ['--date-order', 'dmy', '--map', 'amount=Net Sales']
+    """
+    arguments = []
+    for name, value in given.items():
+        flag = str(FLAGGED[name].flag)
+        if isinstance(value, bool):
+            arguments.append(flag if value else flag.replace("--", "--no-"))
+        elif isinstance(value, Mapping):
+            for field, column in value.items():
+                arguments += [flag, f"{field}={column}"]
+        else:
+            arguments += [flag, ",".join(value) if isinstance(value, list) else str(value)]
+    return arguments
+
+
 class Settings(TypedDict, total=False):
-    """The settings that have a flag, as keyword arguments of the API. They override the contract."""
+    """For type checkers: the settings that have a flag, as keyword arguments of the API."""
 
     source: str
     columns: Mapping[str, str]
     require: list[str]
     date_order: DateOrder
+    swapped_dates: bool
     decimal: DecimalMark
     discount: DiscountKind
     encoding: str

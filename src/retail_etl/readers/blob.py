@@ -37,5 +37,7 @@ class Blob:
 
     def scan_parquet(self) -> pl.LazyFrame:
         if self._store:
-            return pl.scan_parquet(self._store.address(self._key), glob=False, storage_options=self._store.options())
+            return pl.scan_parquet(
+                self._store.address(self._key), glob=False, storage_options=self._store.options()
+            )
         return pl.scan_parquet(self.path, glob=False)

@@ -11,16 +11,19 @@ from pathlib import Path
 
 import polars as pl
 
-from retail_etl import limits
 from retail_etl.contract.mapping import header_score
 from retail_etl.contract.model import Contract
+from retail_etl.model import limits
+from retail_etl.model.columns import LINE, OVERFLOW, WIDTH
 from retail_etl.readers import sheet, text
 from retail_etl.readers.blob import Blob
 from retail_etl.readers.quoting import Dialect
-from retail_etl.readers.sheet import LINE, OVERFLOW, WIDTH, Sheet
+from retail_etl.readers.sheet import Sheet
 
 SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
-_SPARE_CELLS = 4  # beyond this many extra cells, a row is split in Python rather than widening the whole part
+_SPARE_CELLS = (
+    4  # beyond this many extra cells, a row is split in Python rather than widening the whole part
+)
 
 
 def open_delimited(path: Path, encoding: str, contract: Contract) -> Sheet:
@@ -33,14 +36,28 @@ def open_delimited(path: Path, encoding: str, contract: Contract) -> Sheet:
     cells, below = records[top]
     header = sheet.name_columns(cells)
     blob = Blob(path)
-    spans = text.split(blob, head[below - 1][1], below + 1, len(header), Dialect(separator, len(header)).starts_record)
+    spans = text.split(
+        blob,
+        head[below - 1][1],
+        below + 1,
+        len(header),
+        Dialect(separator, len(header)).starts_record,
+    )
     parts = [DelimitedPart(span, separator, len(header)) for span in spans]
-    return Sheet(f"{encoding} text separated by {SEPARATORS[separator]}", header, parts, titles=lines[:top], blob=blob)
+    return Sheet(
+        f"{encoding} text separated by {SEPARATORS[separator]}",
+        header,
+        parts,
+        titles=lines[:top],
+        blob=blob,
+    )
 
 
 def _plausibility(lines: list[str], separator: str, contract: Contract) -> tuple[int, int]:
     """Known column names weigh most; failing those, the lines that share a number of cells."""
-    sheet.check_width(max((line.count(separator) + 1 for line in lines[:1] if '"' not in line), default=0))
+    sheet.check_width(
+        max((line.count(separator) + 1 for line in lines[:1] if '"' not in line), default=0)
+    )
     dialect = Dialect(separator)
     rows = [dialect.split(line[: limits.CELL_BYTES // 4]) for line in lines]
     widths = [len(row) for row in rows if len(row) > 1]
@@ -76,7 +93,10 @@ class DelimitedPart:
         quoted = b'"' in data
         try:
             inside = f'[^{dialect.escaped}\\n"]'
-            if quoted and pl.Series([data]).cast(pl.String).str.contains(f'{inside}"{inside}').item():
+            if (
+                quoted
+                and pl.Series([data]).cast(pl.String).str.contains(f'{inside}"{inside}').item()
+            ):
                 return None
             rows = self._parse(data, self.width)
         except pl.exceptions.PolarsError:
@@ -84,9 +104,14 @@ class DelimitedPart:
         last_line = data[data.rfind(b"\n", 0, -1) + 1 : -1].decode()
         if rows.height != self.span.lines or not re.match(dialect.well_formed, last_line):
             return None
-        if rows[:, -1].has_nulls():  # a short row is padded with nulls, so only then can there be one
-            in_cells = pl.sum_horizontal(pl.all().str.count_matches(self.separator, literal=True).sum())
-            expected = rows.height * (self.width - 1) + (rows.select(in_cells).item() if quoted else 0)
+        # A short row is padded with nulls, so only then can there be one.
+        if rows[:, -1].has_nulls():
+            in_cells = pl.sum_horizontal(
+                pl.all().str.count_matches(self.separator, literal=True).sum()
+            )
+            expected = rows.height * (self.width - 1) + (
+                rows.select(in_cells).item() if quoted else 0
+            )
             if data.count(self.separator.encode()) != expected:
                 return None
         return rows.with_row_index(LINE, self.span.first_line)
@@ -98,7 +123,10 @@ class DelimitedPart:
         padded = pl.concat([pl.Series([self.separator * (widest - 1) + '""']), records["record"]])
         rows = self._parse((padded.str.join("\n").item() + "\n").encode(), widest).slice(1)
         beyond = pl.concat_str(
-            pl.lit(None, pl.String), *sheet.cells(widest)[self.width :], separator=self.separator, ignore_nulls=True
+            pl.lit(None, pl.String),
+            *sheet.cells(widest)[self.width :],
+            separator=self.separator,
+            ignore_nulls=True,
         )
         return rows.with_columns(
             beyond.str.strip_chars(f"{self.separator} \t").replace("", None).alias(OVERFLOW),
@@ -126,7 +154,9 @@ class DelimitedPart:
             quoted.filter(sound).with_columns(
                 (outside_quotes.str.count_matches(self.separator, literal=True) + 1).alias(WIDTH)
             ),
-            unsound.filter(only_inch_marks).with_columns(all_quoted.alias("record"), separators.alias(WIDTH)),
+            unsound.filter(only_inch_marks).with_columns(
+                all_quoted.alias("record"), separators.alias(WIDTH)
+            ),
         )
         too_wide = records.filter(pl.col(WIDTH) > self.width + _SPARE_CELLS)
         odd = pl.concat([unsound.filter(~only_inch_marks)[LINE], too_wide[LINE]]).unique().sort()
@@ -139,10 +169,14 @@ class DelimitedPart:
 
 def _overlay(records: pl.DataFrame, *changes: pl.DataFrame) -> pl.DataFrame:
     changed = pl.concat(changes)
-    return records.with_columns(records[name].scatter(changed[LINE], changed[name]) for name in ("record", WIDTH))
+    return records.with_columns(
+        records[name].scatter(changed[LINE], changed[name]) for name in ("record", WIDTH)
+    )
 
 
-def _repair(lines: list[str], odd: list[int], dialect: Dialect) -> tuple[list[tuple[int, str, int]], list[int]]:
+def _repair(
+    lines: list[str], odd: list[int], dialect: Dialect
+) -> tuple[list[tuple[int, str, int]], list[int]]:
     """Each odd line as a well-formed record, and the lines that turned out to continue one."""
     repaired, swallowed, following = [], list[int](), 0
     for index in odd:

@@ -10,17 +10,22 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import IO
 
-from retail_etl import limits
 from retail_etl.contract.model import Contract
-from retail_etl.errors import RefusedError
+from retail_etl.model import limits
+from retail_etl.model.errors import RefusedError
 from retail_etl.readers import text
 from retail_etl.readers.delimited import open_delimited
 from retail_etl.readers.json_records import open_json
-from retail_etl.readers.names import is_litter, may_hold_orders
 from retail_etl.readers.parquet import open_parquet
 from retail_etl.readers.sheet import Sheet
+from retail_etl.sources.names import is_litter, may_hold_orders
 
-_OTHER_FORMATS = {b"%PDF": "a PDF", b"\x89PNG": "a picture", b"\xff\xd8\xff": "a picture", b"SQLite f": "a database"}
+_OTHER_FORMATS = {
+    b"%PDF": "a PDF",
+    b"\x89PNG": "a picture",
+    b"\xff\xd8\xff": "a picture",
+    b"SQLite f": "a database",
+}
 _EXPORT_AS = "Export the orders as CSV, JSON, Excel or Parquet."
 
 
@@ -30,7 +35,9 @@ def open_sheets(path: Path, contract: Contract, workdir: Path) -> list[Sheet]:
     try:
         return list(opener.open(path, depth=0))
     except (zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, EOFError, NotImplementedError):
-        raise RefusedError("the archive is damaged, cut off or packed in an unknown way. Pack it again.") from None
+        raise RefusedError(
+            "the archive is damaged, cut off or packed in an unknown way. Pack it again."
+        ) from None
 
 
 @dataclass
@@ -43,11 +50,15 @@ class _Opener:
         with path.open("rb") as file:
             magic = file.read(8)
         if depth > limits.ARCHIVE_DEPTH:
-            raise RefusedError(f"it is packed more than {limits.ARCHIVE_DEPTH} times over. Unpack it first.")
+            raise RefusedError(
+                f"it is packed more than {limits.ARCHIVE_DEPTH} times over. Unpack it first."
+            )
         if magic.startswith(b"\x1f\x8b"):
             with gzip.open(path) as packed:
                 yield from self.open(self._unpack(packed), depth + 1)
-        elif magic.startswith(b"\xd0\xcf\x11\xe0") or (magic.startswith(b"PK\x03\x04") and _is_workbook(path)):
+        elif magic.startswith(b"\xd0\xcf\x11\xe0") or (
+            magic.startswith(b"PK\x03\x04") and _is_workbook(path)
+        ):
             from retail_etl.readers.workbook import open_workbook  # its library is slow to import
 
             yield from open_workbook(path, self.contract)
@@ -55,7 +66,9 @@ class _Opener:
             yield from self._members(path, depth)
         elif magic.startswith(b"PAR1"):
             yield open_parquet(path)
-        elif kind := next((kind for start, kind in _OTHER_FORMATS.items() if magic.startswith(start)), None):
+        elif kind := next(
+            (kind for start, kind in _OTHER_FORMATS.items() if magic.startswith(start)), None
+        ):
             raise RefusedError(f"it is {kind}, not a table. {_EXPORT_AS}")
         else:
             yield self._open_text(path)
@@ -69,14 +82,22 @@ class _Opener:
         if start.startswith("{") or (start.startswith("[") and not start[1:2].isalpha()):
             return open_json(path, encoding)
         if re.match(r'(?:(?:```|//|/\*|#)[^\n]*\n\s*)+(\[\s*)?\{\s*"', start):
-            raise RefusedError("it is JSON with a comment or a code fence around it. Remove those lines.")
+            raise RefusedError(
+                "it is JSON with a comment or a code fence around it. Remove those lines."
+            )
         return open_delimited(path, encoding, self.contract)
 
     def _members(self, path: Path, depth: int) -> Iterator[Sheet]:
         with zipfile.ZipFile(path) as archive:
-            members = [m for m in archive.infolist() if not m.is_dir() and not is_litter(PurePosixPath(m.filename))]
+            members = [
+                m
+                for m in archive.infolist()
+                if not m.is_dir() and not is_litter(PurePosixPath(m.filename))
+            ]
             if len(members) > limits.ARCHIVE_MEMBERS:
-                raise RefusedError(f"it holds over {limits.ARCHIVE_MEMBERS:,} files. Load them in several zips.")
+                raise RefusedError(
+                    f"it holds over {limits.ARCHIVE_MEMBERS:,} files. Load them in several zips."
+                )
             self._require_room(sum(member.file_size for member in members))
             for member in sorted(members, key=lambda member: member.filename):
                 if member.flag_bits & 1:

@@ -14,11 +14,12 @@ from typing import Any
 
 import polars as pl
 
-from retail_etl import limits
-from retail_etl.errors import RefusedError
+from retail_etl.model import limits
+from retail_etl.model.columns import LINE, OVERFLOW, WIDTH
+from retail_etl.model.errors import RefusedError
 from retail_etl.readers import sheet, text
 from retail_etl.readers.blob import Blob
-from retail_etl.readers.sheet import LINE, OVERFLOW, WIDTH, Sheet
+from retail_etl.readers.sheet import Sheet
 
 _DECODER = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str, strict=False)
 _STRING = r'"(?:[^"\\]|\\.)*"'
@@ -35,7 +36,11 @@ class JsonPart:
 
     @property
     def first_line(self) -> int:
-        return self.records.first_line if isinstance(self.records, text.Span) else int(self.records[LINE][0])
+        return (
+            self.records.first_line
+            if isinstance(self.records, text.Span)
+            else int(self.records[LINE][0])
+        )
 
     def read(self) -> pl.DataFrame:
         schema = dict.fromkeys(self.keys or [""], pl.String)
@@ -43,7 +48,11 @@ class JsonPart:
             rows = pl.read_ndjson(self.records.read(), schema=schema)
             notes = pl.select(pl.int_range(rows.height).alias(LINE) + self.records.first_line)
         else:
-            notes = _records(self.records) if self.flat else _flatten_odd(_records(self.records), self.keys)
+            notes = (
+                _records(self.records)
+                if self.flat
+                else _flatten_odd(_records(self.records), self.keys)
+            )
             rows = pl.read_ndjson(notes["record"].str.join("\n").item().encode(), schema=schema)
         rows.columns = sheet.cells(rows.width)
         return sheet.tidy(rows.hstack(notes), len(self.keys))
@@ -51,7 +60,10 @@ class JsonPart:
     def head(self) -> "JsonPart":
         records = self.records
         return replace(
-            self, records=records.head() if isinstance(records, text.Span) else records.head(sheet.HEAD_ROWS)
+            self,
+            records=records.head()
+            if isinstance(records, text.Span)
+            else records.head(sheet.HEAD_ROWS),
         )
 
 
@@ -61,7 +73,10 @@ def open_json(path: Path, encoding: str) -> Sheet:
     sources: Sequence[text.Span | pl.DataFrame]
     blob = Blob(path) if _is_json_lines(head) else None
     if blob:
-        sources, enveloped = text.split(blob, text.start_of(path), 1, len(_keys(head)), lambda _: True, bulk=2), False
+        sources, enveloped = (
+            text.split(blob, text.start_of(path), 1, len(_keys(head)), lambda _: True, bulk=2),
+            False,
+        )
     else:
         elements, enveloped = _document(path)
         rows = sheet.rows_per_part(len(_keys(elements["record"].head(_KEYS_SAMPLED))))
@@ -69,9 +84,14 @@ def open_json(path: Path, encoding: str) -> Sheet:
     with ThreadPoolExecutor(2) as pool:
         surveys = list(pool.map(_survey, sources))
     keys = list({key: None for found, _ in surveys for key in found})
-    parts = [JsonPart(source, keys, is_flat) for source, (_, is_flat) in zip(sources, surveys, strict=True)]
+    parts = [
+        JsonPart(source, keys, is_flat)
+        for source, (_, is_flat) in zip(sources, surveys, strict=True)
+    ]
     name = f"{encoding} JSON{' Lines' if blob else ''}"
-    return Sheet(name, sheet.name_columns(keys), parts, numbers="exact", enveloped=enveloped, blob=blob)
+    return Sheet(
+        name, sheet.name_columns(keys), parts, numbers="exact", enveloped=enveloped, blob=blob
+    )
 
 
 def _survey(source: text.Span | pl.DataFrame) -> tuple[dict[str, None], bool]:
@@ -85,7 +105,11 @@ def _survey(source: text.Span | pl.DataFrame) -> tuple[dict[str, None], bool]:
 
 def _is_json_lines(head: list[str]) -> bool:
     """One of the first lines is a whole object that starts its line and is followed by no comma or bracket."""
-    if head[0].strip() == "{" or head[0].lstrip().startswith("[") or re.search(r'"orders"\s*:', head[0]):
+    if (
+        head[0].strip() == "{"
+        or head[0].lstrip().startswith("[")
+        or re.search(r'"orders"\s*:', head[0])
+    ):
         return False
     records = [_parse(line) for line in head]
     if len(head) == 1:
@@ -101,7 +125,9 @@ def _records(source: text.Span | pl.DataFrame) -> pl.DataFrame:
 
 def _is_flat(keys: list[str]) -> pl.Expr:
     names = "|".join(pl.escape_regex(json.dumps(key, ensure_ascii=False)) for key in keys) or '""'
-    pair = rf"[ \t]*(?:{names})[ \t]*:[ \t]*(?:{_PLAIN_STRING}|{_SHORT_NUMBER}|true|false|null)[ \t]*"
+    pair = (
+        rf"[ \t]*(?:{names})[ \t]*:[ \t]*(?:{_PLAIN_STRING}|{_SHORT_NUMBER}|true|false|null)[ \t]*"
+    )
     return pl.col("record").str.contains(rf"^\{{{pair}(?:,{pair})*\}}[ \t]*$")
 
 
@@ -144,11 +170,14 @@ def _depth(value: object) -> int:
 
 
 def _encodable(value: str) -> str:
-    return value.encode(errors="replace").decode()  # JSON can spell half a surrogate pair, which UTF-8 cannot
+    # JSON can spell half a surrogate pair, which UTF-8 cannot.
+    return value.encode(errors="replace").decode()
 
 
 def _too_deep() -> RefusedError:
-    return RefusedError(f"its JSON nests deeper than the limit of {limits.JSON_DEPTH}. Export flat order lines.")
+    return RefusedError(
+        f"its JSON nests deeper than the limit of {limits.JSON_DEPTH}. Export flat order lines."
+    )
 
 
 def _flatten_odd(records: pl.DataFrame, keys: list[str]) -> pl.DataFrame:
@@ -159,7 +188,12 @@ def _flatten_odd(records: pl.DataFrame, keys: list[str]) -> pl.DataFrame:
         values = _parse(record)
         broken = record.strip() if values is None else ""
         rewritten.append((line, json.dumps(values or {}), 0 if broken else None, broken or None))
-    schema = {LINE: records.schema[LINE], "record": pl.String(), WIDTH: pl.Int32(), OVERFLOW: pl.String()}
+    schema = {
+        LINE: records.schema[LINE],
+        "record": pl.String(),
+        WIDTH: pl.Int32(),
+        OVERFLOW: pl.String(),
+    }
     odd = pl.DataFrame(rewritten, schema=schema, orient="row")
     return pl.concat([records.filter(flat), odd], how="diagonal").sort(LINE)
 
@@ -167,7 +201,9 @@ def _flatten_odd(records: pl.DataFrame, keys: list[str]) -> pl.DataFrame:
 def _document(path: Path) -> tuple[pl.DataFrame, bool]:
     """The text of each element of the document's list of orders, and whether the list was under `orders`."""
     if path.stat().st_size > limits.JSON_DOCUMENT_BYTES:
-        raise sheet.too_large("as one JSON document, rather than JSON Lines, it is", limits.JSON_DOCUMENT_BYTES)
+        raise sheet.too_large(
+            "as one JSON document, rather than JSON Lines, it is", limits.JSON_DOCUMENT_BYTES
+        )
     document = path.read_text("utf-8-sig", errors="replace").strip()
     opening = re.match(r'\[|\{\s*"orders"\s*:\s*\[', document)
     closing = re.search(r"\]\s*\}\Z" if document[0] == "{" else r"\]\Z", document[-100:])
@@ -177,7 +213,9 @@ def _document(path: Path) -> tuple[pl.DataFrame, bool]:
     enveloped = document[0] == "{"
     if elements is None:
         values, enveloped = _find_list(document)
-        elements = pl.Series([_encodable(json.dumps(value, ensure_ascii=False)) for value in values], dtype=pl.String)
+        elements = pl.Series(
+            [_encodable(json.dumps(value, ensure_ascii=False)) for value in values], dtype=pl.String
+        )
     if elements.is_empty():
         raise RefusedError("orders must be a non-empty list")
     return elements.alias("record").to_frame().with_row_index(LINE, 1), enveloped
@@ -202,11 +240,17 @@ def _find_list(document: str) -> tuple[list[Any], bool]:
         raise _too_deep() from None
     except json.JSONDecodeError as error:
         where = f"line {error.lineno}, column {error.colno}"
-        raise RefusedError(f"it is not valid JSON: {error.msg} at {where}. Fix it, or export it again.") from None
+        raise RefusedError(
+            f"it is not valid JSON: {error.msg} at {where}. Fix it, or export it again."
+        ) from None
     if isinstance(value, list):
         return value, False
     if "orders" in value or not value:
         return value["orders"] if isinstance(value.get("orders"), list) else [], True
-    lists = [inner for inner in value.values() if isinstance(inner, list) and inner and isinstance(inner[0], dict)]
+    lists = [
+        inner
+        for inner in value.values()
+        if isinstance(inner, list) and inner and isinstance(inner[0], dict)
+    ]
     is_wrapper = len(lists) == 1 and not any(re.search(r"(?i)order.?(id|n)", key) for key in value)
     return lists[0] if is_wrapper else [value], False

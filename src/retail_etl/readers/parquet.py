@@ -5,10 +5,11 @@ from pathlib import Path
 
 import polars as pl
 
-from retail_etl.errors import RefusedError
+from retail_etl.model.columns import LINE
+from retail_etl.model.errors import RefusedError
 from retail_etl.readers import sheet
 from retail_etl.readers.blob import Blob
-from retail_etl.readers.sheet import LINE, Sheet
+from retail_etl.readers.sheet import Sheet
 
 _DAMAGED = "the Parquet file is damaged or cut off. Export it again."
 
@@ -26,7 +27,9 @@ class ParquetPart:
     def read(self) -> pl.DataFrame:
         try:
             typed = self.blob.scan_parquet().slice(self.offset, self.rows).collect()
-            text = pl.DataFrame({sheet.cell(index): _as_text(column) for index, column in enumerate(typed)})
+            text = pl.DataFrame(
+                {sheet.cell(index): _as_text(column) for index, column in enumerate(typed)}
+            )
         except (pl.exceptions.PolarsError, pl.exceptions.PanicException):
             raise RefusedError(_DAMAGED) from None
         return sheet.tidy(text.with_row_index(LINE, self.offset + 1), text.width)
@@ -39,7 +42,10 @@ def open_parquet(path: Path) -> Sheet:
     blob = Blob(path)
     try:
         scan = blob.scan_parquet()
-        header, rows = sheet.name_columns(scan.collect_schema().names()), scan.select(pl.len()).collect().item()
+        header, rows = (
+            sheet.name_columns(scan.collect_schema().names()),
+            scan.select(pl.len()).collect().item(),
+        )
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException):
         raise RefusedError(_DAMAGED) from None
     step = sheet.rows_per_part(len(header))

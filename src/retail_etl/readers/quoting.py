@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from functools import cached_property
 
-from retail_etl import limits
+from retail_etl.model import limits
 
 
 class Dialect:
@@ -13,7 +13,9 @@ class Dialect:
     def __init__(self, separator: str, width: int = 0) -> None:
         self.separator = separator
         self.width = width
-        self.escaped = f"\\x{ord(separator):02x}"  # the same to Python's and Polars' regular expressions
+        self.escaped = (
+            f"\\x{ord(separator):02x}"  # the same to Python's and Polars' regular expressions
+        )
 
     @property
     def well_formed(self) -> str:
@@ -44,7 +46,11 @@ class Dialect:
         if len(loose) == self.width:
             return loose
         strict = self._tokens(record, self._cell)
-        return plain if len(strict) != self.width == len(plain) and not re.match(self.well_formed, record) else strict
+        return (
+            plain
+            if len(strict) != self.width == len(plain) and not re.match(self.well_formed, record)
+            else strict
+        )
 
     def _tokens(self, record: str, pattern: re.Pattern[str]) -> list[str]:
         cells, position = [], 0

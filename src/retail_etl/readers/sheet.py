@@ -8,23 +8,23 @@ from typing import Literal, Protocol
 
 import polars as pl
 
-from retail_etl import limits
 from retail_etl.contract.mapping import header_score
 from retail_etl.contract.model import Contract
-from retail_etl.errors import RefusedError
+from retail_etl.model import limits
+from retail_etl.model.columns import LINE, OVERFLOW, WIDTH
+from retail_etl.model.errors import RefusedError
 from retail_etl.readers.blob import Blob
 
-# Beside its cells c0, c1, …, a table of text has:
-LINE = "source_line"
-WIDTH = "_width"  # the number of cells that a short row has, else null; 0 for a JSON record that is no object
-OVERFLOW = "_overflow"  # whatever lies beyond the last column, else null
+# The name under which a row's overflow stands among its cells.
+EXTRA_CELLS = "Extra_Cells"
 
 PART_BYTES = 30 * limits.MIB
 PART_CELLS = 6_000_000
 HEADER_SEARCH_ROWS = 50
 HEAD_ROWS = 2_000
 
-Numbers = Literal["text", "exact", "binary"]  # as a person spells them, as JSON does, or from a workbook's floats
+# As a person spells them, as JSON does, or from a workbook's floats.
+Numbers = Literal["text", "exact", "binary"]
 
 
 class Part(Protocol):
@@ -54,6 +54,24 @@ class FramePart:
         return FramePart(self.text.head(HEAD_ROWS))
 
 
+@dataclass(frozen=True)
+class ChosenRows:
+    """Some rows of a part, by their lines."""
+
+    part: Part
+    lines: pl.Series
+
+    @property
+    def first_line(self) -> int:
+        return self.part.first_line
+
+    def read(self) -> pl.DataFrame:
+        return self.part.read().filter(pl.col(LINE).is_in(self.lines.implode()))
+
+    def head(self) -> Part:
+        return FramePart(self.read()).head()
+
+
 @dataclass
 class Sheet:
     """One table: a delimited or JSON file, a worksheet, or a member of a zip."""
@@ -68,11 +86,24 @@ class Sheet:
     workbook: Path | None = None
     blob: Blob | None = None  # the file that the parts read, unless they hold their rows
 
+    def parts_with(self, lines: pl.Series) -> list[Part]:
+        """The parts that hold these lines, each cut down to them."""
+        starts = pl.Series([part.first_line for part in self.parts], dtype=pl.Int64)
+        indexes = starts.search_sorted(lines, "right").cast(pl.Int64) - 1
+        return [
+            ChosenRows(self.parts[index], lines.filter(indexes == index))
+            for index in indexes.unique().sort()
+            if index >= 0
+        ]
+
     def add_columns(self, names: list[str]) -> None:
         """Add columns that are blank in every row."""
         if names:
             blank = cells(len(self.header) + len(names))[len(self.header) :]
-            self.header, self.parts = self.header + names, [_WidenedPart(part, blank) for part in self.parts]
+            self.header, self.parts = (
+                self.header + names,
+                [_WidenedPart(part, blank) for part in self.parts],
+            )
 
 
 @dataclass(frozen=True)
@@ -85,7 +116,9 @@ class _WidenedPart:
         return self.part.first_line
 
     def read(self) -> pl.DataFrame:
-        return self.part.read().with_columns(pl.lit(None, pl.String).alias(name) for name in self.blank)
+        return self.part.read().with_columns(
+            pl.lit(None, pl.String).alias(name) for name in self.blank
+        )
 
     def head(self) -> Part:
         return _WidenedPart(self.part.head(), self.blank)
@@ -107,25 +140,33 @@ def tidy(text: pl.DataFrame, width: int) -> pl.DataFrame:
     """Trim every cell, make blank ones null, and add the columns that the reader had no use for."""
     trimmed = text.with_columns(pl.col(cells(width)).str.strip_chars()).rechunk()
     lengths = trimmed.select(pl.col(cells(width)).str.len_bytes())
-    if any((longest or 0) > limits.CELL_BYTES for longest in (lengths.max().row(0) if width else ())):
+    if any(
+        (longest or 0) > limits.CELL_BYTES for longest in (lengths.max().row(0) if width else ())
+    ):
         line = text[LINE].filter(lengths.max_horizontal() > limits.CELL_BYTES)[0]
         raise too_large(f"line {line} has a cell", limits.CELL_BYTES)
     blank = [name for name in lengths.columns if lengths[name].min() == 0]
     return trimmed.with_columns(pl.col(blank).replace("", None)).select(
         *cells(width),
         pl.col(LINE).cast(pl.Int64),
-        pl.col(WIDTH).cast(pl.Int32) if WIDTH in text.columns else pl.lit(None, pl.Int32).alias(WIDTH),
+        pl.col(WIDTH).cast(pl.Int32)
+        if WIDTH in text.columns
+        else pl.lit(None, pl.Int32).alias(WIDTH),
         pl.col(OVERFLOW) if OVERFLOW in text.columns else pl.lit(None, pl.String).alias(OVERFLOW),
     )
 
 
 def too_large(what: str, limit: int) -> RefusedError:
-    return RefusedError(f"{what} over the limit of {limit // limits.MIB:,} MiB. Check that this is an order export.")
+    return RefusedError(
+        f"{what} over the limit of {limit // limits.MIB:,} MiB. Check that this is an order export."
+    )
 
 
 def check_width(columns: int) -> None:
     if columns > limits.COLUMNS:
-        raise RefusedError(f"it has {columns:,} columns, over the limit of {limits.COLUMNS:,}. Export fewer columns.")
+        raise RefusedError(
+            f"it has {columns:,} columns, over the limit of {limits.COLUMNS:,}. Export fewer columns."
+        )
 
 
 def find_header(rows: Sequence[Sequence[str | None]], contract: Contract) -> int:
@@ -153,6 +194,21 @@ def name_columns(row: Sequence[str | None]) -> list[str]:
     return list(names)
 
 
-def as_json(header: Sequence[str]) -> pl.Expr:
-    """A row of text as one JSON object, under the file's own column names."""
-    return pl.struct(cells(len(header))).struct.rename_fields(list(header)).struct.json_encode()
+def as_json(header: Sequence[str], text: pl.DataFrame) -> pl.Expr:
+    """Each row of the text as one JSON object, under the file's own column names."""
+    own = pl.struct(cells(len(header))).struct.rename_fields(list(header)).struct.json_encode()
+    if not text[OVERFLOW].count():
+        return own
+    beyond = pl.struct(pl.col(OVERFLOW).alias(EXTRA_CELLS)).struct.json_encode().str.slice(1)
+    joined = pl.concat_str(own.str.head(-1), beyond, separator="," if header else "")
+    return pl.when(pl.col(OVERFLOW).is_null()).then(own).otherwise(joined)
+
+
+def from_json(header: Sequence[str], objects: pl.Series) -> pl.DataFrame:
+    """The cells and the overflow again, from what `as_json` gave."""
+    names = header if EXTRA_CELLS in header else [*header, EXTRA_CELLS]
+    text = objects.str.json_decode(pl.Struct(dict.fromkeys(names, pl.String))).struct.unnest()
+    text.columns = [*cells(len(header)), OVERFLOW][: text.width]
+    if OVERFLOW in text.columns:
+        return text
+    return text.with_columns(pl.lit(None, pl.String).alias(OVERFLOW))

@@ -11,8 +11,9 @@ from typing import BinaryIO
 import charset_normalizer
 import polars as pl
 
-from retail_etl import limits
-from retail_etl.errors import RefusedError
+from retail_etl.model import limits
+from retail_etl.model.columns import LINE
+from retail_etl.model.errors import RefusedError
 from retail_etl.readers import sheet
 from retail_etl.readers.blob import Blob
 
@@ -38,7 +39,12 @@ class Span:
 
     def head(self) -> "Span":
         with self.blob.path.open("rb") as file:
-            end = min(self.end, _next_record(file, min(self.start + 4 * _SAMPLE_BYTES, self.end - 1), lambda _: True))
+            end = min(
+                self.end,
+                _next_record(
+                    file, min(self.start + 4 * _SAMPLE_BYTES, self.end - 1), lambda _: True
+                ),
+            )
             return replace(self, end=end, lines=_count_lines(file, self.start, end))
 
     def lines_of(self, data: bytes) -> pl.DataFrame:
@@ -47,8 +53,10 @@ class Span:
             data.decode()
         except UnicodeDecodeError as error:
             line = self.first_line + data.count(b"\n", 0, error.start)
-            raise RefusedError(f"line {line} is not UTF-8, unlike the rest. {_NAME_THE_ENCODING}.") from None
-        lines = pl.read_lines(data, name="record", row_index_name=sheet.LINE)
+            raise RefusedError(
+                f"line {line} is not UTF-8, unlike the rest. {_NAME_THE_ENCODING}."
+            ) from None
+        lines = pl.read_lines(data, name="record", row_index_name=LINE)
         if (lines["record"].str.len_bytes() > limits.LINE_BYTES).any():
             raise sheet.too_large("it has a line", limits.LINE_BYTES)
         return lines
@@ -68,13 +76,18 @@ def as_utf8(path: Path, encoding: str | None, spare: Path) -> tuple[Path, str]:
         )
         match = min(found, key=lambda match: (match.encoding != "utf_8", match.chaos), default=None)
         if match is None:
-            raise RefusedError(f"it is not text in UTF-8, UTF-16 or Windows-1252. {_NAME_THE_ENCODING}.")
+            raise RefusedError(
+                f"it is not text in UTF-8, UTF-16 or Windows-1252. {_NAME_THE_ENCODING}."
+            )
         encoding = match.encoding
     encoding = codecs.lookup(encoding).name
     if encoding in ("utf-8", "utf-8-sig"):
         return path, "utf-8"
     try:
-        with path.open(encoding=encoding, newline="") as text, spare.open("w", encoding="utf-8", newline="") as copy:
+        with (
+            path.open(encoding=encoding, newline="") as text,
+            spare.open("w", encoding="utf-8", newline="") as copy,
+        ):
             shutil.copyfileobj(text, copy, limits.MIB)
     except UnicodeError:
         raise RefusedError(f"it is not {encoding} text throughout. {_NAME_THE_ENCODING}.") from None
@@ -129,7 +142,12 @@ def _lines(file: BinaryIO) -> Iterator[tuple[bytes, int]]:
 
 
 def split(
-    blob: Blob, start: int, first_line: int, width: int, starts_record: Callable[[str], bool], bulk: int = 1
+    blob: Blob,
+    start: int,
+    first_line: int,
+    width: int,
+    starts_record: Callable[[str], bool],
+    bulk: int = 1,
 ) -> list[Span]:
     """Cut the file from `start` into spans, only before lines that surely start a record.
 

@@ -11,11 +11,12 @@ from typing import IO
 import fastexcel
 import polars as pl
 
-from retail_etl import limits
 from retail_etl.contract.model import Contract
-from retail_etl.errors import RefusedError
+from retail_etl.model import limits
+from retail_etl.model.columns import LINE
+from retail_etl.model.errors import RefusedError
 from retail_etl.readers import sheet
-from retail_etl.readers.sheet import LINE, FramePart, Sheet
+from retail_etl.readers.sheet import FramePart, Sheet
 
 
 def open_workbook(path: Path, contract: Contract) -> Iterator[Sheet]:
@@ -23,14 +24,22 @@ def open_workbook(path: Path, contract: Contract) -> Iterator[Sheet]:
         _check_size(path)
     try:
         book = fastexcel.read_excel(path.read_bytes())  # from bytes, the format is told by content
-        names = [name for name in book.sheet_names if (contract.sheet or name).casefold() == name.casefold()]
+        names = [
+            name
+            for name in book.sheet_names
+            if (contract.sheet or name).casefold() == name.casefold()
+        ]
         if not names:
-            raise RefusedError(f"there is no sheet {contract.sheet!r}. Its sheets are: {', '.join(book.sheet_names)}.")
+            raise RefusedError(
+                f"there is no sheet {contract.sheet!r}. Its sheets are: {', '.join(book.sheet_names)}."
+            )
         for name in names:
             grid = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string").to_polars()
             yield replace(_sheet(name, grid, contract), workbook=path)
     except fastexcel.FastExcelError:
-        raise RefusedError("the workbook is damaged or has a password. Open it and save it again as .xlsx.") from None
+        raise RefusedError(
+            "the workbook is damaged or has a password. Open it and save it again as .xlsx."
+        ) from None
 
 
 def _check_size(path: Path) -> None:
@@ -43,7 +52,10 @@ def _check_size(path: Path) -> None:
             if re.fullmatch(r"xl/worksheets/[^/]+\.xml", member.filename):
                 with book.open(member) as xml:
                     cells = _span(xml)
-                if cells > max(limits.WORKBOOK_CELLS_AT_ANY_SIZE, member.file_size // limits.WORKBOOK_BYTES_A_CELL):
+                if cells > max(
+                    limits.WORKBOOK_CELLS_AT_ANY_SIZE,
+                    member.file_size // limits.WORKBOOK_BYTES_A_CELL,
+                ):
                     raise RefusedError(
                         f"a mostly empty sheet spans {cells:,} cells, over the limit of "
                         f"{limits.WORKBOOK_CELLS_AT_ANY_SIZE:,}. Delete what lies beyond the orders, or save it as CSV."
@@ -65,7 +77,9 @@ def _corner(block: bytes) -> tuple[int, int]:
     """The last row and column. Columns up to N count as N: so few are within the limit on a sheet's every row."""
     last_row = re.compile(rb'[^>]*?r="(\d{1,9})"').match(block, max(0, block.rfind(b"<row ")))
     text = pl.Series([block.decode(errors="replace")])
-    far = text.str.extract_all(r' r="(?:(?:[O-Z]|[A-Z]{2,3})\d+|[A-Z]\d{8,})"').explode().drop_nulls()
+    far = (
+        text.str.extract_all(r' r="(?:(?:[O-Z]|[A-Z]{2,3})\d+|[A-Z]\d{8,})"').explode().drop_nulls()
+    )
     deepest = far.str.extract(r"(\d{1,18})").cast(pl.Int64).top_k(1)
     columns = (
         sum((ord(letter) - 64) * 26**place for place, letter in enumerate(letters[::-1]))
@@ -76,7 +90,9 @@ def _corner(block: bytes) -> tuple[int, int]:
 
 def _sheet(name: str, grid: pl.DataFrame, contract: Contract) -> Sheet:
     grid.columns = sheet.cells(grid.width)
-    first_used = grid.select(pl.any_horizontal(pl.lit(False), pl.all().is_not_null()).arg_true().first()).item()
+    first_used = grid.select(
+        pl.any_horizontal(pl.lit(False), pl.all().is_not_null()).arg_true().first()
+    ).item()
     if first_used is None:
         return Sheet("workbook", [], [], name)
     head = grid.head(first_used + sheet.HEADER_SEARCH_ROWS).rows()
@@ -86,7 +102,9 @@ def _sheet(name: str, grid: pl.DataFrame, contract: Contract) -> Sheet:
         return Sheet("workbook", [], [], name)
     header = sheet.name_columns(head[top])
     body = grid.slice(top + 1).with_row_index(LINE, top + 2)
-    body = sheet.tidy(body.with_columns(_mark_lost_digits(body[cell]) for cell in grid.columns), grid.width)
+    body = sheet.tidy(
+        body.with_columns(_mark_lost_digits(body[cell]) for cell in grid.columns), grid.width
+    )
     parts = [FramePart(part) for part in body.iter_slices(sheet.PART_CELLS // grid.width)]
     titles = [" ".join(filter(None, row)) for row in head[:top]]
     return Sheet("workbook", header, parts, name, titles, numbers="binary")

@@ -2,7 +2,7 @@
 
 import base64
 import hashlib
-from decimal import ROUND_HALF_UP, Decimal, localcontext
+from decimal import Decimal
 from functools import cache
 from importlib.resources import files
 from typing import Any
@@ -11,13 +11,8 @@ import jinja2
 from markupsafe import Markup
 
 from retail_etl import __version__
-from retail_etl.checks.reasons import meaning
-from retail_etl.results import money
-
-
-def cents(amount: Decimal) -> Decimal:
-    with localcontext(rounding=ROUND_HALF_UP):
-        return Decimal(f"{amount:.2f}")
+from retail_etl.model.faults import meaning
+from retail_etl.model.wording import cents, money
 
 
 def _money(amount: Decimal, currency: str | None, sign: str | None = None) -> str:
@@ -38,16 +33,26 @@ def _environment() -> jinja2.Environment:
         lstrip_blocks=True,
     )
     environment.filters.update(
-        money=_money, cents=cents, meaning=lambda code: meaning(code).capitalize(), number="{:,}".format
+        money=_money,
+        cents=cents,
+        meaning=lambda code: meaning(code).capitalize(),
+        number="{:,}".format,
     )
-    environment.filters.update(day="{0:%b} {0.day}, {0:%Y}".format, moment="{0:%b} {0.day}, {0:%Y, %H:%M} UTC".format)
+    environment.filters.update(
+        day="{0:%b} {0.day}, {0:%Y}".format, moment="{0:%b} {0.day}, {0:%Y, %H:%M} UTC".format
+    )
     return environment
 
 
 def render(template: str, styles: list[str], scripts: list[str], **values: Any) -> str:
     style, script = ("\n".join(map(_asset, names)) for names in (styles, scripts))
     policy = f"default-src 'none'; img-src data:; style-src '{_digest(style)}'; script-src '{_digest(script)}'"
-    inlined = {"style": Markup(style), "script": Markup(script), "policy": policy, "version": __version__}
+    inlined = {
+        "style": Markup(style),
+        "script": Markup(script),
+        "policy": policy,
+        "version": __version__,
+    }
     return _environment().get_template(template).render(values | inlined)
 
 

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import polars as pl
 
-from retail_etl.errors import UsageError, WarehouseError
-from retail_etl.pipeline.ledger import find_run
-from retail_etl.schema import PUBLIC_TABLES, TABLES
+from retail_etl.model.errors import UsageError, WarehouseError
+from retail_etl.model.tables import PUBLIC_TABLES, TABLES
 from retail_etl.storage import record
+from retail_etl.storage.ledger import find_run
 from retail_etl.storage.snapshot import Snapshot
 
 
@@ -20,18 +20,27 @@ def shipped() -> dict[str, str]:
 
 def as_of(state: Snapshot, run_id: str) -> Snapshot:
     """The warehouse as that run left it."""
-    version = find_run(state, run_id)["version"]
+    version = find_run(state, run_id).version
     if version < state.record.oldest:
-        raise UsageError(f"The state after run {run_id} is gone: a later `forget` or `compact` removed it.")
+        raise UsageError(
+            f"The state after run {run_id} is gone: a later `forget` or `compact` removed it."
+        )
     return Snapshot(state.store, record.read(state.store, version))
 
 
 def run(state: Snapshot, query: str) -> pl.DataFrame:
     """`query` is SQL, the path of a .sql file, or the name of a shipped query."""
     text = _text(query)
-    if not re.match(r"(?is)(\s|\(|--[^\n]*|/\*.*?\*/)*+(select|with|values|from|table|show|describe|explain)\b", text):
-        raise UsageError(f"`sql` only reads. Give a SELECT, a .sql file, or one of: {', '.join(shipped())}.")
-    tables = {name: state.scan(table) for name, table in TABLES.items() if table.public or name in text}
+    if not re.match(
+        r"(?is)(\s|\(|--[^\n]*|/\*.*?\*/)*+(select|with|values|from|table|show|describe|explain)\b",
+        text,
+    ):
+        raise UsageError(
+            f"`sql` only reads. Give a SELECT, a .sql file, or one of: {', '.join(shipped())}."
+        )
+    tables = {
+        name: state.scan(table) for name, table in TABLES.items() if table.public or name in text
+    }
     try:
         return pl.SQLContext(tables).execute(text).collect()
     except OSError as error:
@@ -39,7 +48,9 @@ def run(state: Snapshot, query: str) -> pl.DataFrame:
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
         cause = str(error).split("\n\n")[0].strip().rstrip(".")
         if "parquet" in cause.lower():
-            raise WarehouseError(f"A file cannot be read: {cause}. Run `retail-etl verify`.") from None
+            raise WarehouseError(
+                f"A file cannot be read: {cause}. Run `retail-etl verify`."
+            ) from None
         names = ", ".join(table.name for table in PUBLIC_TABLES)
         raise UsageError(f"The query failed: {cause}. The tables are {names}.") from None
 

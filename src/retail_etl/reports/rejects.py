@@ -2,19 +2,19 @@
 
 import io
 import json
-import zlib
 from pathlib import Path
 
 import polars as pl
 
-from retail_etl.checks.reasons import SEPARATOR
-from retail_etl.errors import UsageError
-from retail_etl.results import ReasonCount, RejectSummary
-from retail_etl.schema import REJECTS
-from retail_etl.star.rejects import ERROR_REASON, EXTRA_CELLS, REJECT_ID
+from retail_etl.model.errors import UsageError
+from retail_etl.model.faults import SEPARATOR
+from retail_etl.model.results import ReasonCount, RejectSummary
+from retail_etl.model.tables import REJECTS
+from retail_etl.readers.formula_guard import guard
+from retail_etl.readers.sheet import EXTRA_CELLS
+from retail_etl.star.rejects import ERROR_REASON, REJECT_ID, fingerprints
 from retail_etl.storage.snapshot import Snapshot
 
-_FORMULA = r"^('*[=+\-@\t\r])"
 _SHEET_ROWS, _SHEET_CELL_CHARACTERS = 1_048_575, 32_767
 
 c = pl.col
@@ -32,19 +32,35 @@ def summarise(state: Snapshot, chosen: pl.Expr) -> RejectSummary:
         .sort("rows", "reason", "currency", descending=[True, False, False])
         .collect()
     )
-    return RejectSummary(states=dict(states.rows()), reasons=[ReasonCount(**row) for row in reasons.to_dicts()])
+    return RejectSummary(
+        states=dict(states.rows()), reasons=[ReasonCount(**row) for row in reasons.to_dicts()]
+    )
 
 
 def original_rows(rejects: pl.DataFrame) -> pl.DataFrame:
     """Rows of `rejects` under their files' own columns, with the reason and the id that `replay` goes by."""
     tables = []
-    for rows in rejects.drop_nulls("raw").sort("file_id", "source_line").partition_by("file_id", maintain_order=True):
-        names = [*json.loads(rows["raw"][0]), *[EXTRA_CELLS] * rows["raw"].str.contains(f'"{EXTRA_CELLS}":').any()]
-        cells = rows["raw"].str.json_decode(pl.Struct(dict.fromkeys(names, pl.String))).struct.unnest()
+    for rows in (
+        rejects.drop_nulls("raw")
+        .sort("file_id", "source_line")
+        .partition_by("file_id", maintain_order=True)
+    ):
+        names = [
+            *json.loads(rows["raw"][0]),
+            *[EXTRA_CELLS] * rows["raw"].str.contains(f'"{EXTRA_CELLS}":').any(),
+        ]
+        cells = (
+            rows["raw"].str.json_decode(pl.Struct(dict.fromkeys(names, pl.String))).struct.unnest()
+        )
         tables.append(cells.with_columns(_labels(rows)))
     table = pl.concat(tables or [_labels(rejects.clear())], how="diagonal")
     names = [name for name in table.columns if name not in (EXTRA_CELLS, ERROR_REASON, REJECT_ID)]
-    return table[[*names, *(name for name in (EXTRA_CELLS, ERROR_REASON, REJECT_ID) if name in table.columns)]]
+    return table[
+        [
+            *names,
+            *(name for name in (EXTRA_CELLS, ERROR_REASON, REJECT_ID) if name in table.columns),
+        ]
+    ]
 
 
 def _labels(rejects: pl.DataFrame) -> pl.DataFrame:
@@ -54,24 +70,12 @@ def _labels(rejects: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def fingerprints(rejects: pl.DataFrame) -> pl.Series:
-    """Reject ids repeat between warehouses, so an exported one also says which row it was."""
-    return pl.Series([f"{zlib.crc32(raw.encode()) % 2**24:06x}" for raw in rejects["raw"]], dtype=pl.String)
-
-
-def guard(text: pl.Series) -> pl.Series:
-    """Keep a spreadsheet from running a CSV cell as a formula. `unguard` gives back exactly the same text."""
-    return text.str.replace(_FORMULA, "'$1")
-
-
-def unguard(text: pl.Series) -> pl.Series:
-    return text.str.replace("^'" + _FORMULA[1:], "$1")
-
-
 def as_csv(table: pl.DataFrame) -> bytes:
     """With a byte-order mark, without which Excel misreads UTF-8."""
     names = guard(pl.Series(table.columns))
-    guarded = pl.DataFrame([guard(column).alias(name) for column, name in zip(table, names, strict=True)])
+    guarded = pl.DataFrame(
+        [guard(column).alias(name) for column, name in zip(table, names, strict=True)]
+    )
     buffer = io.BytesIO()
     guarded.write_csv(buffer, include_bom=True, line_terminator="\r\n")
     return buffer.getvalue()
@@ -81,8 +85,12 @@ def as_workbook(table: pl.DataFrame) -> bytes:
     """Every cell is text, so that Excel changes none and runs none."""
     import xlsxwriter
 
-    if table.height > _SHEET_ROWS or any((column.str.len_chars() > _SHEET_CELL_CHARACTERS).any() for column in table):
-        raise UsageError("These rejects have more rows, or a longer cell, than a worksheet holds. Export them as .csv.")
+    if table.height > _SHEET_ROWS or any(
+        (column.str.len_chars() > _SHEET_CELL_CHARACTERS).any() for column in table
+    ):
+        raise UsageError(
+            "These rejects have more rows, or a longer cell, than a worksheet holds. Export them as .csv."
+        )
     buffer = io.BytesIO()
     with xlsxwriter.Workbook(buffer, {"in_memory": True}) as book:
         sheet, text, bold = (
@@ -107,7 +115,9 @@ def export(state: Snapshot, chosen: pl.Expr, path: Path) -> None:
         raise UsageError(f"Cannot export to {path.name}: the name must end in .csv or .xlsx.")
     rejects = state.scan(REJECTS).filter(chosen, state="open").collect()
     if rejects.height and not rejects["raw"].count():
-        raise UsageError("The cells of these rejects were not kept. Fix the original file and load it again.")
+        raise UsageError(
+            "The cells of these rejects were not kept. Fix the original file and load it again."
+        )
     data = writers[path.suffix.lower()](original_rows(rejects))
     try:
         with path.open("xb") as file:  # an earlier export may hold an afternoon's fixes

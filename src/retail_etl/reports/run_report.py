@@ -1,13 +1,11 @@
 """One run's report as an offline page."""
 
-from collections.abc import Mapping
-from typing import Any
-
+from retail_etl.model.results import Balance, Rows, RunResult
 from retail_etl.reports import pages
-from retail_etl.results import Balance, Rows, RunResult
+from retail_etl.storage.ledger import RunEntry
 
 
-def run_report(run: RunResult, entry: Mapping[str, Any] | None = None) -> str:
+def run_report(run: RunResult, entry: RunEntry | None = None) -> str:
     """The page's HTML. `entry`, the run's row in `runs`, adds its time, its commit and whether it was undone."""
     sides: list[Rows | Balance] = [run.rows, *run.money]
     return pages.render(

@@ -1,19 +1,18 @@
 """An order's versions, each traced to its run, file, line and original text."""
 
 import json
-from bisect import bisect_right
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
-from retail_etl.errors import UsageError
-from retail_etl.pipeline import archive, ledger
-from retail_etl.pipeline.ledger import Entry
-from retail_etl.readers.sheet import LINE
-from retail_etl.results import OrderVersion, Trace, TracedLine
-from retail_etl.schema import DORMANT, FACT_HISTORY, FACTS, REJECTS
-from retail_etl.star.rejects import raw_text
+from retail_etl.model.columns import LINE
+from retail_etl.model.errors import UsageError
+from retail_etl.model.results import OrderVersion, Trace, TracedLine
+from retail_etl.model.tables import DORMANT, FACT_HISTORY, FACTS, REJECTS
+from retail_etl.readers.sheet import as_json
+from retail_etl.storage import archive, ledger
+from retail_etl.storage.ledger import Reading
 from retail_etl.storage.snapshot import Snapshot
 
 _LINE_VALUES = [
@@ -46,50 +45,65 @@ def trace(state: Snapshot, order_id: str, workdir: Path) -> Trace:
         )
         apart = [name for name in ("file_id", "state", "replaced_by") if name in rows.columns]
         for lines in (group.to_dicts() for group in rows.partition_by(apart)):
-            entry = ledger.entry_of(state, lines[0]["file_id"])
+            reading = ledger.reading_of(state, lines[0]["file_id"])
             if table is REJECTS:
                 status, shown = f"rejected, {lines[0]['state']}", _REJECT_VALUES
                 originals = {line[LINE]: json.loads(line["raw"]) for line in lines if line["raw"]}
             else:
-                status, shown = label if entry["in_force"] else "undone or read again", _LINE_VALUES
-                originals = _originals(state, entry, [line[LINE] for line in lines], workdir)
-            found.append((entry["position"], entry["file_id"], _version(entry, status, lines, shown, originals)))
+                status, shown = label if reading.in_force else "undone or read again", _LINE_VALUES
+                originals = _originals(state, reading, [line[LINE] for line in lines], workdir)
+            found.append(
+                (
+                    reading.position,
+                    reading.file_id,
+                    _version(reading, status, lines, shown, originals),
+                )
+            )
     if not found:
         raise UsageError(
             f"There is no order {order_id!r} in the facts, their history or the rejects. Ids are exact text."
         )
-    return Trace(order_id=order_id, versions=[version for *_, version in sorted(found, key=lambda item: item[:2])])
+    return Trace(
+        order_id=order_id,
+        versions=[version for *_, version in sorted(found, key=lambda item: item[:2])],
+    )
 
 
 def _version(
-    entry: Entry, status: str, lines: list[dict[str, Any]], shown: list[str], originals: dict[int, Any]
+    reading: Reading,
+    status: str,
+    lines: list[dict[str, Any]],
+    shown: list[str],
+    originals: dict[int, Any],
 ) -> OrderVersion:
     return OrderVersion(
         source=lines[0]["source"],
         state=status,
-        run_id=entry["run_id"],
-        file=f"{entry['name']} [{entry['sheet']}]" if entry["sheet"] else entry["name"],
-        sha256=entry["sha256"],
+        run_id=reading.run_id,
+        file=reading.label,
+        sha256=reading.sha256,
         replaced_by=lines[0].get("replaced_by"),
         lines=[
             TracedLine(
-                source_line=line[LINE], values={name: line[name] for name in shown}, original=originals.get(line[LINE])
+                source_line=line[LINE],
+                values={name: line[name] for name in shown},
+                original=originals.get(line[LINE]),
             )
             for line in lines
         ],
     )
 
 
-def _originals(state: Snapshot, entry: Entry, lines: list[int], workdir: Path) -> dict[int, Any]:
+def _originals(
+    state: Snapshot, reading: Reading, lines: list[int], workdir: Path
+) -> dict[int, Any]:
     """The cells of these lines in the archive. A replayed line is traced to the file that it was rejected from."""
-    entry = ledger.entry_of(state, entry["replay_of"]) if entry["replay_of"] else entry
+    if reading.replay_of:
+        reading = ledger.reading_of(state, reading.replay_of)
     originals: dict[int, Any] = {}
-    for sheet in archive.open_archived(state.store, entry, workdir) if entry["archive"] else ():
-        if sheet.name == entry["sheet"]:
-            starts = [part.first_line for part in sheet.parts]
-            for index in {bisect_right(starts, line) - 1 for line in lines}:
-                text = sheet.parts[index].read().filter(pl.col(LINE).is_in(lines))
-                originals |= {
-                    line: json.loads(raw) for line, raw in text.select(LINE, raw_text(sheet.header, text)).rows()
-                }
+    for sheet in archive.open_archived(state.store, reading, workdir) if reading.archive else ():
+        for part in sheet.parts_with(pl.Series(lines)) if sheet.name == reading.sheet else ():
+            text = part.read()
+            for line, raw in text.select(LINE, as_json(sheet.header, text)).iter_rows():
+                originals[line] = json.loads(raw)
     return originals

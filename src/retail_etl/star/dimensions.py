@@ -8,8 +8,8 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from retail_etl import schema
-from retail_etl.schema import UNKNOWN, Table
+from retail_etl.model import tables
+from retail_etl.model.tables import UNKNOWN, Table
 
 c = pl.col
 
@@ -30,16 +30,21 @@ class Dimension:
         return self.table.names[1:]
 
 
-CUSTOMERS = Dimension(schema.CUSTOMERS, schema.CUSTOMER_SIGHTINGS, schema.CUSTOMER_HISTORY, "customer_name")
-PRODUCTS = Dimension(schema.PRODUCTS, schema.PRODUCT_SIGHTINGS, schema.PRODUCT_HISTORY, "product_name")
-LOCATIONS = Dimension(schema.LOCATIONS, schema.LOCATION_SIGHTINGS)
+CUSTOMERS = Dimension(
+    tables.CUSTOMERS, tables.CUSTOMER_SIGHTINGS, tables.CUSTOMER_HISTORY, "customer_name"
+)
+PRODUCTS = Dimension(
+    tables.PRODUCTS, tables.PRODUCT_SIGHTINGS, tables.PRODUCT_HISTORY, "product_name"
+)
+LOCATIONS = Dimension(tables.LOCATIONS, tables.LOCATION_SIGHTINGS)
 DIMENSIONS = (CUSTOMERS, PRODUCTS, LOCATIONS)
 
 
 def sight(lines: pl.DataFrame, dimension: Dimension) -> pl.DataFrame:
     """One row for each member and each description of it in these lines."""
     seen = lines.select(*dimension.table.names, "order_date")
-    if dimension is PRODUCTS:  # a return, a cancelled line or a filled-in median is no news of today's price
+    # A return, a cancelled line or a filled-in median is no news of today's price.
+    if dimension is PRODUCTS:
         sold = (lines["quantity"] > 0) & lines["derived"].ne_missing("unit_price:median")
         seen = seen if sold.all() else seen.with_columns(pl.when(sold).then("unit_price"))
     absent = [name for name in dimension.attributes if not seen[name].count()]
@@ -85,7 +90,11 @@ def _variants(sightings: pl.LazyFrame, dimension: Dimension) -> pl.DataFrame:
 
 
 def _as_shown(frame: pl.DataFrame, dimension: Dimension) -> pl.DataFrame:
-    return frame.with_columns(c("shown").alias(dimension.name)).drop("shown") if dimension.name else frame
+    return (
+        frame.with_columns(c("shown").alias(dimension.name)).drop("shown")
+        if dimension.name
+        else frame
+    )
 
 
 def unsettled(sightings: pl.LazyFrame, current: pl.DataFrame, dimension: Dimension) -> pl.Series:
@@ -93,13 +102,20 @@ def unsettled(sightings: pl.LazyFrame, current: pl.DataFrame, dimension: Dimensi
     seen = _as_shown(_variants(sightings, dimension), dimension).join(
         current, on=dimension.key, how="left", suffix="_now", coalesce=False
     )
-    differs = [c(name).is_not_null() & c(name).ne_missing(c(f"{name}_now")) for name in dimension.attributes]
+    differs = [
+        c(name).is_not_null() & c(name).ne_missing(c(f"{name}_now"))
+        for name in dimension.attributes
+    ]
     if dimension.history:
         differs.append(c("valid_from") < c("valid_from_now"))
-    return seen.filter(pl.any_horizontal(c(f"{dimension.key}_now").is_null(), *differs))[dimension.key].unique()
+    return seen.filter(pl.any_horizontal(c(f"{dimension.key}_now").is_null(), *differs))[
+        dimension.key
+    ].unique()
 
 
-def versions(sightings: pl.LazyFrame, dimension: Dimension, file_id: int | None = None) -> tuple[pl.DataFrame, int]:
+def versions(
+    sightings: pl.LazyFrame, dimension: Dimension, file_id: int | None = None
+) -> tuple[pl.DataFrame, int]:
     """Every version of the sighted members, and on how many days the given file met a disagreement.
 
     A blank never erases a known value. Within a day, the first text in alphabetical order and the highest price win.
@@ -111,8 +127,13 @@ def versions(sightings: pl.LazyFrame, dimension: Dimension, file_id: int | None 
     steady = steady.with_columns(valid_to=pl.lit(None, pl.Date))
     if varied.is_empty():
         return steady, 0
-    seen = sightings.join(varied.lazy().drop("valid_from"), on=names, nulls_equal=True).collect(engine="streaming")
-    winner = {name: c(name).max() if name == "unit_price" else c(name).min() for name in dimension.attributes}
+    seen = sightings.join(varied.lazy().drop("valid_from"), on=names, nulls_equal=True).collect(
+        engine="streaming"
+    )
+    winner = {
+        name: c(name).max() if name == "unit_price" else c(name).min()
+        for name in dimension.attributes
+    }
     disputed = pl.any_horizontal(c(name).min() != c(name).max() for name in dimension.attributes)
     days = (
         _as_shown(seen, dimension)
@@ -126,7 +147,11 @@ def versions(sightings: pl.LazyFrame, dimension: Dimension, file_id: int | None 
     history = (
         days.with_columns(c(gaps).forward_fill().over(key))
         .filter(changed)
-        .select(*names, "valid_from", valid_to=pl.when(c(key) == c(key).shift(-1)).then(c("valid_from").shift(-1)))
+        .select(
+            *names,
+            "valid_from",
+            valid_to=pl.when(c(key) == c(key).shift(-1)).then(c("valid_from").shift(-1)),
+        )
     )
     return pl.concat([steady, history]), int(days["disputed"].sum())
 
@@ -136,5 +161,11 @@ def calendar(first: dt.date, last: dt.date) -> pl.DataFrame:
     return (
         pl.date_range(first, last, eager=True)
         .to_frame("date")
-        .with_columns(year=day.year(), quarter=day.quarter(), month=day.month(), week=day.week(), weekday=day.weekday())
+        .with_columns(
+            year=day.year(),
+            quarter=day.quarter(),
+            month=day.month(),
+            week=day.week(),
+            weekday=day.weekday(),
+        )
     )

@@ -5,21 +5,26 @@ This module needs no Polars: the two libraries do not fit into one Lambda packag
 
 import json
 import time
+from contextlib import suppress
+from dataclasses import dataclass
 
 from deltalake import CommitProperties, DeltaTable, Field, Schema, Transaction
 from deltalake.exceptions import CommitFailedError, DeltaError, TableNotFoundError
 from deltalake.schema import PrimitiveType
 from deltalake.transaction import AddAction, RemoveAction, create_table_with_add_actions
 
-from retail_etl.errors import StorageError
-from retail_etl.schema import PRECISION, PUBLIC_TABLES, SCALE, Kind, Table
+from retail_etl.model.errors import StorageError
+from retail_etl.model.tables import PRECISION, PUBLIC_TABLES, SCALE, Kind, Table
 from retail_etl.storage import record
 from retail_etl.storage.record import DataFile, Record
 from retail_etl.storage.store import Store
 
 _APPLICATION = "retail-etl"
 _ATTEMPTS = 50
-_CONFIGURATION = {"delta.checkpointInterval": "10", "delta.logRetentionDuration": "interval 1 hours"}
+_CONFIGURATION = {
+    "delta.checkpointInterval": "10",
+    "delta.logRetentionDuration": "interval 1 hours",
+}
 TYPES: dict[Kind, str] = {
     "text": "string",
     "integer": "long",
@@ -30,22 +35,54 @@ TYPES: dict[Kind, str] = {
 }
 
 
-def level(store: Store, state: Record) -> None:
+def sync_logs(store: Store, state: Record) -> None:
     """Bring every table's log up to the record. Safe to repeat, and to run beside other writers."""
-    done = record.levelled(store)
+    done = record.logs_synced_to(store)
     for table in PUBLIC_TABLES:
-        if state.changed[table.name] > done:
-            _level_table(store, state, table.with_extras(state.extras))
+        if state.changed.get(table.name, 0) > done:
+            _sync_log(store, state, table.with_extras(state.extras))
     if state.version > done:
-        record.mark_levelled(store, state.version)
+        record.mark_logs_synced(store, state.version)
 
 
-def logged_files(store: Store, table: Table) -> tuple[int, set[str]]:
-    """The version that a table's log has reached, and the names of its files."""
+@dataclass(frozen=True)
+class Logged:
+    """What a table's log tells other tools."""
+
+    version: int
+    files: set[str]
+    columns: set[str]
+
+    def differs_from(self, state: Record, table: Table) -> bool:
+        """A log that has gone on to a later commit is not held against this one."""
+        files = {_name(file) for file in state.tables[table.name]}
+        has_columns = self.columns >= set(state.columns.get(table.name, ()))
+        return self.version <= state.version and not (self.files == files and has_columns)
+
+
+def read_log(store: Store, table: Table) -> Logged:
     try:
         return _contents(_open(store, table))
     except (DeltaError, OSError) as error:
         raise _failure(table, error) from error
+
+
+def repair_logs(store: Store, state: Record) -> list[str]:
+    """Write the logs that are damaged or wrong again, and return their tables' names."""
+    repaired = []
+    for table in PUBLIC_TABLES:
+        with suppress(StorageError):
+            _sync_log(store, state, table.with_extras(state.extras))
+            if not read_log(store, table).differs_from(state, table):
+                continue
+        store.delete(store.keys(f"{table.folder}/_delta_log"))
+        _sync_log(store, state, table.with_extras(state.extras))
+        repaired.append(table.name)
+    return repaired
+
+
+def _name(file: DataFile) -> str:
+    return file.key.rpartition("/")[2]
 
 
 def _open(store: Store, table: Table) -> DeltaTable:
@@ -56,13 +93,15 @@ def _address(store: Store, table: Table) -> str:
     return (store.folder / table.folder).as_uri() if store.folder else store.address(table.folder)
 
 
-def _contents(log: DeltaTable) -> tuple[int, set[str]]:
-    return log.transaction_version(_APPLICATION) or 0, {
-        uri.replace("\\", "/").rpartition("/")[2] for uri in log.file_uris()
-    }
+def _contents(log: DeltaTable) -> Logged:
+    return Logged(
+        version=log.transaction_version(_APPLICATION) or 0,
+        files={uri.replace("\\", "/").rpartition("/")[2] for uri in log.file_uris()},
+        columns={field.name for field in log.schema().fields},
+    )
 
 
-def _level_table(store: Store, state: Record, table: Table) -> None:
+def _sync_log(store: Store, state: Record, table: Table) -> None:
     for attempt in range(1, _ATTEMPTS + 1):
         try:
             return _commit(store, state, table)
@@ -74,10 +113,12 @@ def _level_table(store: Store, state: Record, table: Table) -> None:
 
 
 def _commit(store: Store, state: Record, table: Table) -> None:
-    wanted = {file.key.rpartition("/")[2]: file for file in state.tables[table.name]}
+    wanted = {_name(file): file for file in state.tables[table.name]}
     fields = [Field(column.name, PrimitiveType(TYPES[column.kind])) for column in table.columns]
     # The library takes an older tag too, so the tag is compared here and no commit is retried behind our back.
-    tag = CommitProperties(max_commit_retries=0, app_transactions=[Transaction(_APPLICATION, state.version)])
+    tag = CommitProperties(
+        max_commit_retries=0, app_transactions=[Transaction(_APPLICATION, state.version)]
+    )
     if store.folder:
         (store.folder / table.folder).mkdir(parents=True, exist_ok=True)
     try:
@@ -91,14 +132,15 @@ def _commit(store: Store, state: Record, table: Table) -> None:
             storage_options=store.options() or None,
             commit_properties=tag,
         )
-    if carried := fields[len(log.schema().fields) :]:
-        log.alter.add_columns(carried, commit_properties=CommitProperties(max_commit_retries=0))
-    reached, logged = _contents(log)
-    if reached < state.changed[table.name]:
+    logged = _contents(log)
+    if lacking := [field for field in fields if field.name not in logged.columns]:
+        log.alter.add_columns(lacking, commit_properties=CommitProperties(max_commit_retries=0))
+        logged = _contents(log)
+    if logged.version < state.changed[table.name]:
         actions: list[AddAction | RemoveAction] = [
-            _add(name, file) for name, file in wanted.items() if name not in logged
+            _add(name, file) for name, file in wanted.items() if name not in logged.files
         ]
-        actions += [RemoveAction(name, True, _now()) for name in logged - wanted.keys()]
+        actions += [RemoveAction(name, True, _now()) for name in logged.files - wanted.keys()]
         log.create_write_transaction(actions, "append", log.schema(), commit_properties=tag)
     return None
 
@@ -113,4 +155,6 @@ def _now() -> int:
 
 
 def _failure(table: Table, error: Exception) -> StorageError:
-    return StorageError(f"Cannot reach the Delta log of {table.name}: {str(error).splitlines()[0]}.")
+    return StorageError(
+        f"Cannot reach the Delta log of {table.name}: {str(error).splitlines()[0]}."
+    )

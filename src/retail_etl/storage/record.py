@@ -1,13 +1,16 @@
 """Commit records. Record N lists every file of every table; creating it is the commit."""
 
+import hashlib
 import json
 from dataclasses import dataclass, field
+from typing import Any
 
-from retail_etl.errors import WarehouseError
+from retail_etl.model.errors import WarehouseError
 from retail_etl.storage.store import Store
 
-FORMAT = 1
-_LEVELLED = "_commits/levelled"
+FORMAT = 2
+SPARES = "internal/spares"
+_LOGS_SYNCED = "_commits/levelled"
 
 
 @dataclass(frozen=True)
@@ -22,26 +25,54 @@ class DataFile:
     orders: tuple[str, str] | None = None  # first and last rank
     file_ids: tuple[int, int] | None = None
     days: tuple[str, str] | None = None
+    spare: str | None = None  # the key of a second copy
+
+    @property
+    def copies(self) -> list[str]:
+        return [self.key, self.spare] if self.spare else [self.key]
 
     def overlaps(self, other: "DataFile") -> bool:
         ours, theirs = self.orders, other.orders
         return bool(ours and theirs and ours[0] <= theirs[1] and theirs[0] <= ours[1])
 
     def may_hold(self, file_ids: list[int]) -> bool:
-        return any(self.file_ids[0] <= file_id <= self.file_ids[1] for file_id in file_ids) if self.file_ids else False
+        if not self.file_ids:
+            return False
+        first, last = self.file_ids
+        return any(first <= file_id <= last for file_id in file_ids)
 
 
 @dataclass(frozen=True)
 class Record:
+    """One whole state of the warehouse.
+
+    Attributes:
+        changed: The version at which each table last changed, in its files or its columns.
+        columns: The names of each table's columns. Format 1 does not have them.
+        extras: The columns that contracts have carried onto the order lines.
+        oldest: The files of earlier versions may be gone.
+    """
+
     version: int = 0
     run_id: str = ""
     tables: dict[str, list[DataFile]] = field(default_factory=dict)
-    changed: dict[str, int] = field(default_factory=dict)  # the version at which each table last changed
-    extras: list[str] = field(default_factory=list)  # columns that contracts carried onto the order lines
-    oldest: int = 0  # the files of earlier versions may be gone
+    changed: dict[str, int] = field(default_factory=dict)
+    columns: dict[str, list[str]] = field(default_factory=dict)
+    extras: list[str] = field(default_factory=list)
+    oldest: int = 0
+    format: int = FORMAT
 
     def encode(self) -> bytes:
-        return json.dumps({"format": FORMAT, **vars(self)}, default=vars, separators=(",", ":")).encode()
+        fields = json.loads(json.dumps(vars(self), default=vars))
+        return _canonical(fields | {"sha256": _checksum(fields)})
+
+
+def _canonical(fields: dict[str, Any]) -> bytes:
+    return json.dumps(fields, separators=(",", ":")).encode()
+
+
+def _checksum(fields: dict[str, Any]) -> str:
+    return hashlib.sha256(_canonical(fields)).hexdigest()
 
 
 def key(version: int) -> str:
@@ -53,24 +84,35 @@ def read(store: Store, version: int) -> Record:
 
 
 def _decode(data: bytes, address: str) -> Record:
+    damaged = WarehouseError(f"The commit record {address} is damaged. Restore it from a backup.")
     try:
         fields = json.loads(data)
-        if (found := fields.pop("format")) > FORMAT:
+        stated = fields.pop("sha256", None)
+        if stated not in (None, _checksum(fields)):
+            raise damaged
+        if fields["format"] > FORMAT:
             raise WarehouseError(
-                f"This warehouse has format {found}, and this release reads up to format {FORMAT}. Upgrade retail-etl."
+                f"This warehouse has format {fields['format']}, and this release reads up to "
+                f"format {FORMAT}. Upgrade retail-etl."
             )
-        fields["tables"] = {
-            table: [DataFile(**{k: tuple(v) if isinstance(v, list) else v for k, v in file.items()}) for file in files]  # type: ignore[arg-type]
-            for table, files in fields["tables"].items()
-        }
-        return Record(**fields)
+        if stated is None and fields["format"] != 1:
+            raise damaged
+        tables = {name: list(map(_data_file, files)) for name, files in fields["tables"].items()}
+        return Record(**fields | {"tables": tables})
     except (ValueError, KeyError, TypeError, AttributeError):
-        raise WarehouseError(f"The commit record {address} is damaged. Restore it from a backup.") from None
+        raise damaged from None
+
+
+def _data_file(fields: dict[str, Any]) -> DataFile:
+    pairs: dict[str, Any] = {
+        name: tuple(value) for name, value in fields.items() if isinstance(value, list)
+    }
+    return DataFile(**fields | pairs)
 
 
 def newest(store: Store) -> Record:
-    """Probe upwards from the hint, in growing steps. Records are never deleted, so there are no gaps."""
-    version, step, data = levelled(store), 1, None
+    """Probe upwards from the hint, in growing steps. Records are never deleted, so none lacks."""
+    version, step, data = logs_synced_to(store), 1, None
     if version and (data := store.find(key(version))) is None:
         raise _incomplete(store)
     while step:
@@ -80,20 +122,23 @@ def newest(store: Store) -> Record:
             version, step, data = version + step, step * 2, found
     if data is not None:
         return _decode(data, store.address(key(version)))
-    if store.keys("curated/runs/_delta_log") and store.find(key(1)) is None:  # a log never comes before its record
+    # A log never comes before its record.
+    if store.keys("curated/runs/_delta_log") and store.find(key(1)) is None:
         raise _incomplete(store)
     return Record()
 
 
 def _incomplete(store: Store) -> WarehouseError:
-    return WarehouseError(f"Commit records are missing from {store.address('_commits')}. Copy or restore it whole.")
+    return WarehouseError(
+        f"Commit records are missing from {store.address('_commits')}. Copy or restore it whole."
+    )
 
 
-def levelled(store: Store) -> int:
+def logs_synced_to(store: Store) -> int:
     """A version that every Delta log has reached. It may lag, which only costs a little work."""
-    hint = store.find(_LEVELLED) or b""
+    hint = store.find(_LOGS_SYNCED) or b""
     return int(hint) if hint.isdigit() else 0
 
 
-def mark_levelled(store: Store, version: int) -> None:
-    store.put(_LEVELLED, str(version).encode())
+def mark_logs_synced(store: Store, version: int) -> None:
+    store.put(_LOGS_SYNCED, str(version).encode())

@@ -10,16 +10,26 @@ from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
-from retail_etl.errors import StorageError, UsageError
+from retail_etl.model.errors import StorageError, UsageError
 
 try:
     import boto3
     from botocore.config import Config
     from botocore.exceptions import BotoCoreError, ClientError, NoCredentialsError, ProfileNotFound
 except ImportError:
-    raise UsageError("AWS needs the `aws` extra. In the project's folder, run: pip install '.[aws]'") from None
+    raise UsageError(
+        "AWS needs the `aws` extra. In the project's folder, run: pip install '.[aws]'"
+    ) from None
 
-__all__ = ["ClientError", "bucket_client", "calling_aws", "client", "error_code", "session_for", "storage_options"]
+__all__ = [
+    "ClientError",
+    "bucket_client",
+    "calling_aws",
+    "client",
+    "error_code",
+    "session_for",
+    "storage_options",
+]
 
 _CONFIG = Config(retries={"mode": "standard", "max_attempts": 5})
 # Left alone, boto3 presigns with an old signature, and for the global address, which redirects for a new bucket.
@@ -32,11 +42,15 @@ def calling_aws(purpose: str) -> Iterator[None]:
     try:
         yield
     except NoCredentialsError:
-        raise UsageError("There are no AWS credentials. Run `aws configure`, or set AWS_PROFILE.") from None
+        raise UsageError(
+            "There are no AWS credentials. Run `aws configure`, or set AWS_PROFILE."
+        ) from None
     except ProfileNotFound as error:
         raise UsageError(f"{error}. Name one from ~/.aws/config.") from None
     except (BotoCoreError, ClientError, boto3.exceptions.Boto3Error) as error:
-        raise StorageError(f"Cannot {purpose}: {str(error).rstrip('.')}. Mend that and run it again.") from error
+        raise StorageError(
+            f"Cannot {purpose}: {str(error).rstrip('.')}. Mend that and run it again."
+        ) from error
 
 
 def error_code(error: ClientError) -> str:
@@ -49,7 +63,9 @@ def session_for(region: str | None = None, profile: str | None = None) -> Any:
 
 
 def client(service: str, session: Any = None, region: str | None = None) -> Any:
-    return (session or boto3).client(service, region_name=region, config=_S3_CONFIG if service == "s3" else _CONFIG)
+    return (session or boto3).client(
+        service, region_name=region, config=_S3_CONFIG if service == "s3" else _CONFIG
+    )
 
 
 def bucket_client(bucket: str) -> Any:
@@ -85,7 +101,12 @@ def _reach(bucket: str, environment: frozenset[tuple[str, str]]) -> tuple[Any, A
             answer = s3.head_bucket(Bucket=bucket)
         except ClientError as error:
             if error_code(error) == "404":
-                raise UsageError(f"There is no bucket {bucket}. Check its name, or create it first.") from None
-            answer = error.response  # a role that is kept to one prefix is refused, but still told the region
-        region = answer["ResponseMetadata"]["HTTPHeaders"].get("x-amz-bucket-region", s3.meta.region_name)
+                raise UsageError(
+                    f"There is no bucket {bucket}. Check its name, or create it first."
+                ) from None
+            # A role that is kept to one prefix is refused, but still told the region.
+            answer = error.response
+        region = answer["ResponseMetadata"]["HTTPHeaders"].get(
+            "x-amz-bucket-region", s3.meta.region_name
+        )
         return session, s3 if region == s3.meta.region_name else client("s3", session, region)

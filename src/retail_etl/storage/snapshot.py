@@ -10,12 +10,13 @@ from typing import Any
 
 import polars as pl
 
-from retail_etl.errors import UsageError, WarehouseError
-from retail_etl.schema import Table
+from retail_etl.model.columns import carried
+from retail_etl.model.errors import UsageError, WarehouseError
+from retail_etl.model.tables import Table
 from retail_etl.star import keys
 from retail_etl.storage import record
 from retail_etl.storage.record import DataFile, Record
-from retail_etl.storage.store import Store
+from retail_etl.storage.store import MissingFileError, Store
 
 FULL_FILE_ROWS = 100_000  # a file of this size is not merged with others
 
@@ -30,7 +31,9 @@ class Snapshot:
         """Raises `UsageError` where nothing was ever loaded, which is mostly a mistyped path."""
         newest = record.newest(store)
         if not newest.version:
-            raise UsageError(f"There is no warehouse at {store.root}. Load a file first, or name one with --warehouse.")
+            raise UsageError(
+                f"There is no warehouse at {store.root}. Load a file first, or name one with --warehouse."
+            )
         return cls(store, newest)
 
     def files(self, table: Table) -> list[DataFile]:
@@ -44,9 +47,11 @@ class Snapshot:
 
     def scan(self, table: Table, files: Sequence[DataFile] | None = None) -> pl.LazyFrame:
         """For queries over much data. Unlike `read`, it does not compare checksums."""
-        addresses = [self.store.address(file.key) for file in (self.files(table) if files is None else files)]
+        addresses = [
+            self.store.address(file.key) for file in (self.files(table) if files is None else files)
+        ]
         if not addresses:
-            return pl.LazyFrame(schema=self.schema(table))
+            return self._named(table, pl.LazyFrame(schema=self.schema(table)))
         scans = [
             pl.scan_parquet(
                 group,
@@ -57,23 +62,39 @@ class Snapshot:
                 storage_options=self.store.options() if remote else None,
             )
             for remote in (True, False)  # a dry run has files in both kinds of place
-            if (group := [address for address in addresses if address.startswith("s3://") == remote])
+            if (
+                group := [address for address in addresses if address.startswith("s3://") == remote]
+            )
         ]
-        return pl.concat(scans)
+        return self._named(table, pl.concat(scans))
 
-    def read(self, table: Table, files: Sequence[DataFile] | None = None, columns: Sequence[str] = ()) -> pl.DataFrame:
+    def read(
+        self, table: Table, files: Sequence[DataFile] | None = None, columns: Sequence[str] = ()
+    ) -> pl.DataFrame:
+        """Whole files, each held against its checksum."""
         frames = [
-            self.open(table, file).select(columns or pl.all())
-            for file in (self.files(table) if files is None else files)
+            self.open(table, file) for file in (self.files(table) if files is None else files)
         ]
-        return pl.concat(frames or [pl.LazyFrame(schema=self.schema(table)).select(columns or pl.all())]).collect()
+        chosen = (frame.select(columns or pl.all()) for frame in frames or [self.scan(table, [])])
+        return pl.concat(chosen).collect()
 
     def open(self, table: Table, file: DataFile) -> pl.LazyFrame:
         """One file, fetched and held against its checksum."""
         data = self.store.get(file.key)
         if hashlib.sha256(data).hexdigest() != file.sha256:
             raise WarehouseError(f"{self.store.address(file.key)} does not match its checksum.")
-        return pl.scan_parquet(data, schema=self.schema(table), missing_columns="insert")
+        rows = pl.scan_parquet(data, schema=self.schema(table), missing_columns="insert")
+        return self._named(table, rows)
+
+    def is_intact(self, key: str, file: DataFile) -> bool:
+        """Whether one of the file's copies is there, with its checksum."""
+        try:
+            return self.store.checksum(key) == file.sha256
+        except MissingFileError:
+            return False
+
+    def _named(self, table: Table, rows: pl.LazyFrame) -> pl.LazyFrame:
+        return rows
 
     def holding(self, table: Table, order_ids: pl.Series) -> list[DataFile]:
         """The files whose range of orders takes in any of these."""
@@ -81,51 +102,85 @@ class Snapshot:
             return []
         first, last = keys.bounds(order_ids)
         files = [
-            file for file in self.files(table) if file.orders and file.orders[0] <= last and first <= file.orders[1]
+            file
+            for file in self.files(table)
+            if file.orders and file.orders[0] <= last and first <= file.orders[1]
         ]
         if not files:
             return []
         ranks = keys.rank(order_ids.unique()).sort()
-        starts, ends = (pl.Series([file.orders[side] for file in files if file.orders]) for side in (0, 1))
+        starts, ends = (
+            pl.Series([file.orders[side] for file in files if file.orders]) for side in (0, 1)
+        )
         inside = ranks.search_sorted(starts, "left") < ranks.search_sorted(ends, "right")
         return [file for file, holds in zip(files, inside, strict=True) if holds]
 
 
 @dataclass(frozen=True)
 class Stage(Snapshot):
-    """A state that is being built. Its new files carry the attempt's name, so that leftovers can be found."""
+    """A state that is being built.
+
+    Its new files carry the attempt's name, so that leftovers can be found. Carried columns come and
+    go under their working names, so that no step of a run can mistake one for its own.
+    """
 
     attempt: str
+
+    @property
+    def carried(self) -> list[str]:
+        return [carried(name) for name in self.record.extras]
+
+    def _named(self, table: Table, rows: pl.LazyFrame) -> pl.LazyFrame:
+        names = dict(zip(self.record.extras, self.carried, strict=True))
+        return rows.rename(names) if names and table.holds_lines else rows
+
+    def as_stored(self, table: Table, frame: pl.DataFrame) -> pl.DataFrame:
+        """The table's columns of a frame, under their stored names and types."""
+        own = set(table.names)
+        return pl.DataFrame(
+            [
+                frame[name if name in own else carried(name)].cast(kind).alias(name)
+                for name, kind in self.schema(table).items()
+            ]
+        )
 
     def write(self, table: Table, frame: pl.DataFrame) -> list[DataFile]:
         """Write the table's columns of a frame as new files, or none if it is empty."""
         if frame.is_empty():
             return []
-        schema = self.schema(table)
-        frame = pl.DataFrame([frame[name].cast(kind) for name, kind in schema.items()])
+        frame = self.as_stored(table, frame)
         cuts = [0, frame.height]
         if table.holds_lines and (files := frame.height // FULL_FILE_ROWS) > 1:
-            # A correction rewrites a whole file, so they are kept small, and cut where an order starts.
+            # A correction rewrites a whole file, so they are kept small, and cut between orders.
             starts = (frame["line_no"] == 1).arg_true()
             cuts = sorted({*cuts, *starts.gather_every(starts.len() // files + 1)})
         return [self._write_file(table, frame[start:end]) for start, end in pairwise(cuts)]
 
     def _write_file(self, table: Table, frame: pl.DataFrame) -> DataFile:
-        buffer, wordy = io.BytesIO(), {"raw", "report", "plan"} & set(frame.columns)
-        frame.write_parquet(buffer, compression="zstd" if wordy else "snappy", row_group_size=2 * FULL_FILE_ROWS)
-        data, key = buffer.getvalue(), f"{table.folder}/{self.attempt}-{uuid.uuid4().hex[:12]}.parquet"
-        self.store.put(key, data)
+        buffer, is_wordy = io.BytesIO(), {"raw", "report", "plan"} & set(table.names)
+        frame.write_parquet(
+            buffer, compression="zstd" if is_wordy else "snappy", row_group_size=2 * FULL_FILE_ROWS
+        )
+        data, name = buffer.getvalue(), f"{self.attempt}-{uuid.uuid4().hex[:12]}.parquet"
 
-        def span(name: str) -> tuple[Any, Any]:
-            return frame[name].min(), frame[name].max()
+        def span(column: str) -> tuple[Any, Any] | None:
+            if column not in table.names or not frame[column].count():
+                return None
+            return frame[column].min(), frame[column].max()
 
-        return DataFile(
-            key,
+        days = span("order_date") if table.holds_lines else None
+        has_amount = "amount" in table.names
+        file = DataFile(
+            f"{table.folder}/{name}",
             frame.height,
             len(data),
             hashlib.sha256(data).hexdigest(),
-            amount=str(frame.select(pl.col("amount").sum()).item()) if "amount" in frame.columns else None,
-            orders=keys.bounds(frame["order_id"]) if "order_id" in frame.columns else None,
-            file_ids=span("file_id") if "file_id" in frame.columns else None,
-            days=(str((days := span("order_date"))[0]), str(days[1])) if table.holds_lines else None,
+            amount=str(frame.select(pl.col("amount").sum()).item()) if has_amount else None,
+            orders=keys.bounds(frame["order_id"]) if has_amount else None,
+            file_ids=span("file_id"),
+            days=(str(days[0]), str(days[1])) if days else None,
+            spare=f"{record.SPARES}/{name}" if table.is_irreplaceable else None,
         )
+        for key in file.copies:
+            self.store.put(key, data)
+        return file

@@ -16,12 +16,13 @@ import obstore
 from obstore.exceptions import AlreadyExistsError, BaseError
 from obstore.store import LocalStore, S3Store
 
-from retail_etl.errors import StorageError, UsageError
-from retail_etl.limits import MIB
+from retail_etl.model.errors import StorageError, UsageError
+from retail_etl.model.limits import MIB
 
 Location = str | os.PathLike[str] | None
 
-_UNFIT_PREFIX = re.compile(r"[%#?\\\x00-\x1f\x7f]|(^|/)\.{0,2}(/|$)")  # the libraries read these differently
+# The libraries read these differently.
+_UNFIT_PREFIX = re.compile(r"[%#?\\\x00-\x1f\x7f]|(^|/)\.{0,2}(/|$)")
 _CONFLICT_PAUSES = (0.05, 0.1, 0.2, 0.4, 0.8, 1.6, 3.2)
 
 
@@ -40,11 +41,17 @@ class Store:
             )
         self.folder = None if "://" in where else Path(where).expanduser().resolve()
         self.root = str(self.folder or where.rstrip("/"))
-        self.bucket, _, self.prefix = ("" if self.folder else self.root.removeprefix("s3://")).partition("/")
+        self.bucket, _, self.prefix = (
+            "" if self.folder else self.root.removeprefix("s3://")
+        ).partition("/")
         if self.prefix and _UNFIT_PREFIX.search(self.prefix):
-            raise UsageError("A warehouse's prefix cannot hold %, #, ? or \\, or an empty or dot part. Choose another.")
+            raise UsageError(
+                "A warehouse's prefix cannot hold %, #, ? or \\, or an empty or dot part. Choose another."
+            )
         if self.folder and self.folder.is_file():
-            raise UsageError(f"The warehouse {self.root} is a file. Name a folder with --warehouse.")
+            raise UsageError(
+                f"The warehouse {self.root} is a file. Name a folder with --warehouse."
+            )
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_disk"}
@@ -80,7 +87,9 @@ class Store:
             raise MissingFileError(f"Cannot {action} {self.address(key)}: it is missing.") from None
         except (BaseError, OSError) as error:
             cause = str(error).split("\n")[0]
-            raise StorageError(f"Cannot {action} {self.address(key)}: {cause}. Mend that and run it again.") from error
+            raise StorageError(
+                f"Cannot {action} {self.address(key)}: {cause}. Mend that and run it again."
+            ) from error
 
     def get(self, key: str) -> bytes:
         with self._calling("read", key):
@@ -112,10 +121,14 @@ class Store:
             if not isinstance(data, Path):
                 obstore.put(self._objects, key, data, use_multipart=False)
             elif self.folder:  # a part that fits the processor's cache is copied twice as fast
-                obstore.put(self._objects, key, data, use_multipart=True, chunk_size=MIB, max_concurrency=1)
+                obstore.put(
+                    self._objects, key, data, use_multipart=True, chunk_size=MIB, max_concurrency=1
+                )
             else:  # S3 takes at most 10,000 parts
                 size = max(8 * MIB, data.stat().st_size // 9_000)
-                obstore.put(self._objects, key, data, use_multipart=True, chunk_size=size, max_concurrency=4)
+                obstore.put(
+                    self._objects, key, data, use_multipart=True, chunk_size=size, max_concurrency=4
+                )
 
     def create(self, key: str, data: bytes) -> bool:
         """Write a file durably unless it exists, and say whether this call made it. The one atomic step."""
@@ -166,7 +179,11 @@ class Store:
         with suppress(MissingFileError), self._calling("list", prefix):
             if not self.folder:
                 return [found["path"] for found in obstore.list(self._objects, prefix).collect()]
-            found = (Path(folder, name) for folder, _, names in os.walk(self.folder / prefix) for name in names)
+            found = (
+                Path(folder, name)
+                for folder, _, names in os.walk(self.folder / prefix)
+                for name in names
+            )
             return [path.relative_to(self.folder).as_posix() for path in found]
         return []
 
@@ -178,7 +195,7 @@ class Store:
                 list(pool.map(_sync, paths))
 
 
-class Rehearsal(Store):
+class DryRunStore(Store):
     """A store for dry runs: it reads the real one, and writes to a scratch folder."""
 
     def __init__(self, real: Store, scratch: Path) -> None:
@@ -197,11 +214,19 @@ class Rehearsal(Store):
     def get(self, key: str) -> bytes:
         return super().get(key) if self._is_own(key) else self.real.get(key)
 
+    def stream(self, key: str) -> Iterator[bytes]:
+        return super().stream(key) if self._is_own(key) else self.real.stream(key)
+
 
 @lru_cache(maxsize=8)
 def _connect(bucket: str, prefix: str, aws_allow_http: str, **config: Any) -> S3Store:
     """Keeps its connections for as long as the credentials stay the same."""
-    return S3Store(bucket, prefix=prefix or None, client_options={"allow_http": aws_allow_http == "true"}, **config)
+    return S3Store(
+        bucket,
+        prefix=prefix or None,
+        client_options={"allow_http": aws_allow_http == "true"},
+        **config,
+    )
 
 
 def _sync(path: Path) -> None:

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 
 import polars as pl
 
-from retail_etl.errors import StorageError
-from retail_etl.schema import TABLES, Table
+from retail_etl.model.errors import StorageError
+from retail_etl.model.tables import TABLES, Table
 from retail_etl.storage import record
 from retail_etl.storage.record import DataFile, Record
 from retail_etl.storage.snapshot import FULL_FILE_ROWS, Stage
@@ -44,25 +44,36 @@ class Transaction:
     def stage(self) -> Stage:
         """The tables as they are so far."""
         tables = {name: list(files) for name, files in self._tables.items()}
+        columns = {name: table.with_extras(self.extras).names for name, table in TABLES.items()}
+        base = self.base
         changed = {
-            name: self.base.changed[name] if files == self.base.tables.get(name) else self.version
+            name: base.changed[name]
+            if (files, columns[name]) == (base.tables.get(name), base.columns.get(name))
+            else self.version
             for name, files in tables.items()
         }
-        staged = Record(self.version, self.run_id, tables, changed, list(self.extras), self.oldest)
+        staged = Record(
+            self.version, self.run_id, tables, changed, columns, list(self.extras), self.oldest
+        )
         return Stage(self.store, staged, self.attempt)
 
     def is_new(self, file: DataFile) -> bool:
         return self.attempt in file.key
 
     def swap(self, table: Table, old: Iterable[DataFile], new: Iterable[DataFile]) -> None:
-        gone = {file.key for file in old}
+        gone = {key for file in old for key in file.copies}
         self._superseded += [key for key in gone if self.attempt in key]
-        self._tables[table.name] = [*(file for file in self._tables[table.name] if file.key not in gone), *new]
+        self._tables[table.name] = [
+            *(file for file in self._tables[table.name] if file.key not in gone),
+            *new,
+        ]
 
     def append(self, table: Table, rows: pl.DataFrame) -> None:
         self.swap(table, [], self.stage.write(table, rows))
 
-    def update(self, table: Table, where: pl.Expr, *values: pl.Expr, files: list[DataFile] | None = None) -> None:
+    def update(
+        self, table: Table, where: pl.Expr, *values: pl.Expr, files: list[DataFile] | None = None
+    ) -> None:
         """Set columns of the matching rows, or with no values delete them. Only files with a match are rewritten."""
         stage, matches = self.stage, where.fill_null(False)
         for file in stage.files(table) if files is None else files:
@@ -70,7 +81,8 @@ class Transaction:
             if rows.select(matches.any()).collect().item():
                 names = (value.meta.output_name() for value in values)
                 changes = [
-                    pl.when(matches).then(value).otherwise(name) for value, name in zip(values, names, strict=True)
+                    pl.when(matches).then(value).otherwise(name)
+                    for value, name in zip(values, names, strict=True)
                 ]
                 edited = rows.with_columns(changes) if values else rows.filter(~matches)
                 self.swap(table, [file], stage.write(table, edited.collect()))
@@ -86,12 +98,16 @@ class Transaction:
         As in a binary counter, a table keeps a few small files and a row is rewritten a few times in its life.
         """
         for name, files in self._tables.items():
-            small = sorted((file for file in files if file.rows < FULL_FILE_ROWS), key=lambda file: file.rows)
+            small = sorted(
+                (file for file in files if file.rows < FULL_FILE_ROWS), key=lambda file: file.rows
+            )
             if not any(self.is_new(file) for file in small):
                 continue
             taken, rows = [], 0
             for file in small:
-                if rows < FULL_FILE_ROWS and (file.rows <= max(_TINY_FILE_ROWS, 2 * rows) or self.is_new(file)):
+                if rows < FULL_FILE_ROWS and (
+                    file.rows <= max(_TINY_FILE_ROWS, 2 * rows) or self.is_new(file)
+                ):
                     taken.append(file)
                     rows += file.rows
             self.merge_files(TABLES[name], taken)
@@ -105,10 +121,12 @@ class Transaction:
         self.note_strays()
 
     def _new_keys(self) -> set[str]:
-        return {file.key for files in self._tables.values() for file in files if self.is_new(file)} | self.attachments
+        new = (file for files in self._tables.values() for file in files if self.is_new(file))
+        return {key for file in new for key in file.copies} | self.attachments
 
     def _strays(self) -> list[str]:
-        folders = ["staging", "raw", "quarantine", *(table.folder for table in TABLES.values())]
+        tables = (table.folder for table in TABLES.values())
+        folders = ["staging", "raw", "quarantine", record.SPARES, *tables]
         return [key for folder in folders for key in self.store.keys(folder) if self.attempt in key]
 
     def abandon(self) -> None:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import polars as pl
 
-from retail_etl.results import Money, Result
+from retail_etl.model.results import Money, Result
 from retail_etl.synthetic.shop import LINES_PER_ORDER, Shop
 
 NAMES = ("orders-1.csv", "orders-2.csv")
@@ -40,12 +40,15 @@ class Sample(Result):
 
 
 def write(folder: Path, rows: int, seed: int, last_day: dt.date) -> Sample:
-    shop = Shop(seed, max(round(rows / LINES_PER_ORDER / 1.04), 2), last_day)  # returns and copies add 4%
+    # Returns and copies add 4%.
+    shop = Shop(seed, max(round(rows / LINES_PER_ORDER / 1.04), 2), last_day)
     totals, members = Counter[str](), []
     with ExitStack() as stack:
         targets = [stack.enter_context((folder / name).open("xb")) for name in NAMES]
         for first in range(0, shop.orders, _ORDERS_PER_BATCH):
-            lines = _with_mishaps(shop, shop.lines(first, min(first + _ORDERS_PER_BATCH, shop.orders)))
+            lines = _with_mishaps(
+                shop, shop.lines(first, min(first + _ORDERS_PER_BATCH, shop.orders))
+            )
             for target, exported in zip(targets, _exports(lines), strict=True):
                 _as_text(shop, exported).write_csv(target, include_header=not first)
                 totals["rows"] += exported.height
@@ -53,7 +56,9 @@ def write(folder: Path, rows: int, seed: int, last_day: dt.date) -> Sample:
             totals.update(_totals(loaded), rows_quarantined=lines.height - loaded.height)
             sold = loaded.filter(c("quantity") > 0, c("status") != "cancelled")
             members.append(sold.select(c("customer", "sku").drop_nulls().unique().implode()))
-    customers, products = pl.concat(members).select(pl.all().explode().drop_nulls().n_unique()).row(0)
+    customers, products = (
+        pl.concat(members).select(pl.all().explode().drop_nulls().n_unique()).row(0)
+    )
     money = {name: Decimal(totals.pop(name)).scaleb(-2) for name in ("revenue", "returns")}
     counts = {"customers": customers, "products": products, **totals}
     sample = Sample.model_validate({"files": list(NAMES), "seed": seed, **counts, **money})
@@ -66,13 +71,16 @@ def _with_mishaps(shop: Shop, sales: pl.DataFrame) -> pl.DataFrame:
     order, age, is_sale = c("order"), c("age"), c("quantity") > 0
     # However few the orders, each export has one.
     in_first = (order == 0) & is_sale | (age >= _FIRST_TAKEN) & (order < shop.orders - 1)
-    changing = is_sale & age.is_between(_SECOND_STARTS + 1, _STILL_CHANGING) & in_first & (order > 0)
+    changing = (
+        is_sale & age.is_between(_SECOND_STARTS + 1, _STILL_CHANGING) & in_first & (order > 0)
+    )
     luck = shop.draw("mishap", order, 100)
     lines = pl.concat([sales, shop.returns(sales)], how="vertical_relaxed").with_columns(
         late=changing & (luck < 4), corrected=changing & luck.is_between(4, 9)
     )
     lines = lines.with_columns(
-        in_first=in_first & ~c("late"), in_second=~in_first | (age <= _SECOND_STARTS) | c("late") | c("corrected")
+        in_first=in_first & ~c("late"),
+        in_second=~in_first | (age <= _SECOND_STARTS) | c("late") | c("corrected"),
     )
     fault = shop.draw("fault", c("key"), 500).replace_strict(dict(enumerate(_FAULTS)), default="")
     may_be_faulty = is_sale & (c("in_first") != c("in_second")) & (c("status") == "delivered")
@@ -87,7 +95,9 @@ def _exports(lines: pl.DataFrame) -> list[pl.DataFrame]:
         status=pl.when("corrected").then(pl.lit("pending")).otherwise("status"),
     )
     return [
-        pl.concat([rows, rows.filter(fault="twice")]).sort("day", "order", "line", maintain_order=True)
+        pl.concat([rows, rows.filter(fault="twice")]).sort(
+            "day", "order", "line", maintain_order=True
+        )
         for rows in (first, lines.filter("in_second"))
     ]
 
@@ -117,16 +127,24 @@ def _as_text(shop: Shop, lines: pl.DataFrame) -> pl.DataFrame:
         return cents.cast(pl.Decimal(18, 2)) / 100
 
     fault, name = c("fault"), c("name")
-    day = pl.when(fault == "no such day").then(c("day").dt.strftime("%Y-%m-00")).otherwise(c("day").cast(pl.String))
+    day = (
+        pl.when(fault == "no such day")
+        .then(c("day").dt.strftime("%Y-%m-00"))
+        .otherwise(c("day").cast(pl.String))
+    )
     columns = {
         "Order ID": pl.format(
-            "{}{}", pl.when(c("quantity") < 0).then(pl.lit("R")).otherwise(pl.lit("")), c("order") + 1001
+            "{}{}",
+            pl.when(c("quantity") < 0).then(pl.lit("R")).otherwise(pl.lit("")),
+            c("order") + 1001,
         ),
         "Line": c("line"),
         "Order Date": day,
         "Status": c("status").str.to_titlecase(),
         "Customer ID": pl.format("C{}", c("customer") + 101),
-        "Customer": pl.when(shop.draw("shouts", c("order"), 20) == 0).then(name.str.to_uppercase()).otherwise(name),
+        "Customer": pl.when(shop.draw("shouts", c("order"), 20) == 0)
+        .then(name.str.to_uppercase())
+        .otherwise(name),
         "Segment": c("segment"),
         "Region": c("region"),
         "SKU": c("sku"),

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from retail_etl.errors import RefusedError
-from retail_etl.schema import Table
+from retail_etl.model.errors import RefusedError
+from retail_etl.model.tables import Table
 from retail_etl.storage import record
 from retail_etl.storage.record import DataFile, Record
 from retail_etl.storage.snapshot import Snapshot
@@ -25,7 +25,10 @@ class ForeignTargetError(RefusedError):
 
 def held_record(state: Snapshot, version: int, run_id: str) -> Record:
     """The record of the run that a target says it holds. Take `state` after asking the target, not before."""
-    if version <= state.record.version and (held := record.read(state.store, version)).run_id == run_id:
+    if (
+        version <= state.record.version
+        and (held := record.read(state.store, version)).run_id == run_id
+    ):
         return held
     raise ForeignTargetError(
         f"It holds run {run_id}, which the warehouse at {state.store.root} does not have: "
@@ -44,7 +47,8 @@ class Changes:
     table: Table
     whole: bool
     removed: pl.DataFrame  # the key columns; none of them is also written
-    picks: Mapping[DataFile, pl.Series | None]  # the positions of the rows to write, or None for all
+    # The positions of the rows to write, or None for all.
+    picks: Mapping[DataFile, pl.Series | None]
 
     @property
     def rows_written(self) -> int:
@@ -65,9 +69,13 @@ def changes_since(state: Snapshot, held: Record | None, table: Table) -> Changes
     """`held` is None for a target that holds nothing, or nothing that can be trusted."""
     now, before = state.files(table), held.tables.get(table.name, []) if held else []
     kept = set(now) & set(before)
-    gone, come = [file for file in before if file not in kept], [file for file in now if file not in kept]
+    gone, come = (
+        [file for file in before if file not in kept],
+        [file for file in now if file not in kept],
+    )
     no_keys = state.read(table, [], table.key)
-    if held is None or (gone and held.version < state.record.oldest):  # `forget` or `compact` deleted the old files
+    # `forget` or `compact` deleted the old files.
+    if held is None or (gone and held.version < state.record.oldest):
         return Changes(state, table, True, no_keys, dict.fromkeys(now))
     if not gone:
         return Changes(state, table, False, no_keys, dict.fromkeys(come))
@@ -75,8 +83,12 @@ def changes_since(state: Snapshot, held: Record | None, table: Table) -> Changes
     unmatched, is_new = _unmatched(state, table, files), pl.col(_FILE) < len(come)
     new, old = unmatched.filter(is_new), unmatched.filter(~is_new)
     positions = new.group_by(_FILE).agg(pl.col(_ROW).sort()).sort(_FILE)
-    picks = {files[index]: rows for index, rows in zip(positions[_FILE], positions[_ROW], strict=True)}
-    return Changes(state, table, False, old.join(new, on=table.key, how="anti").select(table.key), picks)
+    picks = {
+        files[index]: rows for index, rows in zip(positions[_FILE], positions[_ROW], strict=True)
+    }
+    return Changes(
+        state, table, False, old.join(new, on=table.key, how="anti").select(table.key), picks
+    )
 
 
 def _unmatched(state: Snapshot, table: Table, files: Sequence[DataFile]) -> pl.DataFrame:
@@ -87,7 +99,9 @@ def _unmatched(state: Snapshot, table: Table, files: Sequence[DataFile]) -> pl.D
     """
     waiting: list[pl.DataFrame] = []
     limit = _ROWS_WAITING
-    for done, (index, file) in enumerate(sorted(enumerate(files), key=lambda item: item[1].orders or ()), 1):
+    for done, (index, file) in enumerate(
+        sorted(enumerate(files), key=lambda item: item[1].orders or ()), 1
+    ):
         marks = pl.struct(pl.all()).hash().alias(_CONTENT), pl.lit(index, pl.UInt32).alias(_FILE)
         waiting.append(state.read(table, [file]).select(*table.key, *marks).with_row_index(_ROW))
         if done == len(files) or sum(frame.height for frame in waiting) > limit:

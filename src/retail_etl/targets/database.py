@@ -8,8 +8,8 @@ from typing import Any, Protocol
 
 import polars as pl
 
-from retail_etl.errors import RefusedError
-from retail_etl.schema import Table
+from retail_etl.model.errors import RefusedError
+from retail_etl.model.tables import Table
 from retail_etl.storage.record import Record
 from retail_etl.storage.snapshot import Snapshot
 from retail_etl.storage.store import Store
@@ -19,7 +19,6 @@ from retail_etl.targets.ddl import PUBLISHED, Dialect, quoted
 from retail_etl.targets.publication import Publication, PublishedTable
 
 PATIENCE_SECONDS = 300  # for another publish, or a reader's lock
-_SUMMED = ("amount", "revenue")
 
 
 class Database(Protocol):
@@ -49,16 +48,20 @@ class Database(Protocol):
 
 def publish(store: Store, database: Database, *, replace: bool) -> Publication:
     with database.alone():
-        state = Snapshot.newest(store)  # only now, or a publish that had to wait would bring older tables
+        # Only now, or a publish that had to wait would bring older tables.
+        state = Snapshot.newest(store)
         copy = _Copy(database, state)
         held, wiped = copy.held(replace)
-        counts = copy.level(held)
+        counts = copy.synchronise(held)
         copy.reconcile()
         if held != state.record:
             mark = (state.record.run_id, state.record.version, ",".join(state.record.extras), wiped)
             database.execute(f"DELETE FROM {PUBLISHED.name}")
-            database.copy(PUBLISHED.name, pl.DataFrame([mark], PUBLISHED.polars_schema(), orient="row"))
-    if wiped < state.record.oldest:  # noted only when done, so that the next publish makes up for a crash
+            database.copy(
+                PUBLISHED.name, pl.DataFrame([mark], PUBLISHED.polars_schema(), orient="row")
+            )
+    # Noted only when done, so that the next publish makes up for a crash.
+    if wiped < state.record.oldest:
         database.wipe(list(counts))
         database.execute(f"UPDATE {PUBLISHED.name} SET wiped = {state.record.oldest}")
     return Publication.of(database.label, state.record.run_id, counts)
@@ -72,8 +75,14 @@ class _Copy:
     def __post_init__(self) -> None:
         self.dialect = self.database.dialect
         self.tables = ddl.tables(self.state.record.extras)
-        self.found = {table.name: self.database.parts(table.name) for table in (*self.tables, PUBLISHED)}
-        theirs = [name for name, parts in self.found.items() if parts is not None and ddl.key_name(name) not in parts]
+        self.found = {
+            table.name: self.database.parts(table.name) for table in (*self.tables, PUBLISHED)
+        }
+        theirs = [
+            name
+            for name, parts in self.found.items()
+            if parts is not None and ddl.key_name(name) not in parts
+        ]
         if theirs:
             raise RefusedError(
                 f"It has {', '.join(theirs)}, which retail-etl did not create and will not touch. "
@@ -91,12 +100,14 @@ class _Copy:
         if not replace:
             return held_record(self.state, version, run_id), wiped
         for table in self.tables:  # another warehouse's columns would keep its values
-            for name in (set(extras.split(",")) - set(table.names)) & (self.found[table.name] or set()):
+            for name in (set(extras.split(",")) - set(table.names)) & (
+                self.found[table.name] or set()
+            ):
                 if table.holds_lines:
                     self.database.execute(f"ALTER TABLE {table.name} DROP COLUMN {quoted(name)}")
         return None, -1
 
-    def level(self, held: Record | None) -> dict[str, PublishedTable]:
+    def synchronise(self, held: Record | None) -> dict[str, PublishedTable]:
         """Rows arrive dimensions first and leave facts first, so the foreign keys hold at every step."""
         counts, deletions = {}, []
         for table in self.tables:
@@ -112,8 +123,13 @@ class _Copy:
 
     def reconcile(self) -> None:
         for table in self.tables:
-            names = [name for name in _SUMMED if name in table.names]
-            expected = self.state.scan(table).select(pl.len(), *(pl.col(name).sum() for name in names)).collect().row(0)
+            names = table.measures
+            expected = (
+                self.state.scan(table)
+                .select(pl.len(), *(pl.col(name).sum() for name in names))
+                .collect()
+                .row(0)
+            )
             [(count,)] = self.database.query(f"SELECT count(*) FROM {table.name}")
             found = (count, *(self.database.total(table.name, name) for name in names))
             for what, ours, theirs in zip(("rows", *names), expected, found, strict=True):
@@ -128,7 +144,10 @@ class _Copy:
             statements = self.dialect.create(table)
         else:
             lacking = (column for column in self.dialect.columns(table) if column.name not in parts)
-            statements = [f"ALTER TABLE {table.name} ADD COLUMN {self.dialect.definition(one)}" for one in lacking]
+            statements = [
+                f"ALTER TABLE {table.name} ADD COLUMN {self.dialect.definition(one)}"
+                for one in lacking
+            ]
         for statement in statements:
             self.database.execute(statement)
 
@@ -149,7 +168,10 @@ class _Copy:
         names = [column.name for column in self.dialect.columns(table)]
         stage = self._stage(table, "new", names, changes.written())
         values = [name for name in names if name not in table.key]
-        old, new = (", ".join(f"{side}.{quoted(name)}" for name in values) for side in (table.name, "excluded"))
+        old, new = (
+            ", ".join(f"{side}.{quoted(name)}" for name in values)
+            for side in (table.name, "excluded")
+        )
         written = database.execute(
             f"INSERT INTO {table.name} ({quoted(*names)}) SELECT * FROM {stage} WHERE true "
             f"ON CONFLICT ({key}) DO UPDATE SET ({quoted(*values)}) = ({new}) "
@@ -163,9 +185,13 @@ class _Copy:
             return written, None
         return written, f"DELETE FROM {table.name} WHERE ({key}) IN ({gone})"
 
-    def _stage(self, table: Table, purpose: str, names: Sequence[str], frames: Iterable[pl.DataFrame]) -> str:
+    def _stage(
+        self, table: Table, purpose: str, names: Sequence[str], frames: Iterable[pl.DataFrame]
+    ) -> str:
         stage = f"retail_etl_{purpose}_{table.name}"
-        self.database.execute(f"CREATE TEMPORARY TABLE {stage} AS SELECT {quoted(*names)} FROM {table.name} LIMIT 0")
+        self.database.execute(
+            f"CREATE TEMPORARY TABLE {stage} AS SELECT {quoted(*names)} FROM {table.name} LIMIT 0"
+        )
         for rows in frames:
             self.database.copy(stage, rows)
         return stage

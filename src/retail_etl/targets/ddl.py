@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 
-from retail_etl import schema
-from retail_etl.schema import PRECISION, PUBLIC_TABLES, SCALE, Column, Kind, Table
+from retail_etl.model import tables as schema
+from retail_etl.model.tables import PRECISION, PUBLIC_TABLES, SCALE, Column, Kind, Table
 
 PUBLISHED = Table(
     "retail_etl_published",
@@ -12,8 +12,18 @@ PUBLISHED = Table(
     (
         Column("run_id", "text", "The newest run at the time of publishing", True),
         Column("version", "integer", "The number of its commit", True),
-        Column("extras", "text", "The columns that contracts carried onto the order lines, separated by commas", True),
-        Column("wiped", "integer", "Rows that were removed up to this commit are also gone from free space", True),
+        Column(
+            "extras",
+            "text",
+            "The columns that contracts carried onto the order lines, separated by commas",
+            True,
+        ),
+        Column(
+            "wiped",
+            "integer",
+            "Rows that were removed up to this commit are also gone from free space",
+            True,
+        ),
     ),
     ("run_id",),
 )
@@ -30,7 +40,9 @@ _CHECKS = {
     schema.FACT_HISTORY.name: _LINE,
     schema.CUSTOMER_HISTORY.name: _VERSION,
     schema.PRODUCT_HISTORY.name: _VERSION,
-    schema.REJECTS.name: {"state": "state IN ('open', 'resolved', 'dismissed', 'superseded', 'refused')"},
+    schema.REJECTS.name: {
+        "state": "state IN ('open', 'resolved', 'dismissed', 'superseded', 'refused')"
+    },
     schema.FILES.name: _LEDGER,
     schema.RUNS.name: _LEDGER,
 }
@@ -60,7 +72,9 @@ def tables(extras: Iterable[str]) -> list[Table]:
 class Dialect:
     types: Mapping[Kind, str]
     exact_suffix: str  # without a decimal type, each decimal has a twin in whole millionths
-    keys_after_rows: bool  # checking keys once is much faster than row by row, where they can be added later
+    keys_after_rows: (
+        bool  # checking keys once is much faster than row by row, where they can be added later
+    )
     has_comments: bool
     differs: str
 
@@ -68,8 +82,13 @@ class Dialect:
         return name + self.exact_suffix
 
     def columns(self, table: Table) -> list[Column]:
-        decimals = (column for column in table.columns if column.kind == "decimal" and self.exact_suffix)
-        return [*table.columns, *(replace(one, name=self.exact(one.name), kind="integer") for one in decimals)]
+        decimals = (
+            column for column in table.columns if column.kind == "decimal" and self.exact_suffix
+        )
+        return [
+            *table.columns,
+            *(replace(one, name=self.exact(one.name), kind="integer") for one in decimals),
+        ]
 
     def definition(self, column: Column) -> str:
         return f"{quoted(column.name)} {self.types[column.kind]}{' NOT NULL' * column.required}"
@@ -84,7 +103,10 @@ class Dialect:
             ),
             *(() if self.keys_after_rows else _keys(table).values()),
         ]
-        return [f"CREATE TABLE {table.name} (\n  " + ",\n  ".join(parts) + "\n)", *self._comments(table)]
+        return [
+            f"CREATE TABLE {table.name} (\n  " + ",\n  ".join(parts) + "\n)",
+            *self._comments(table),
+        ]
 
     def finish(self, table: Table) -> dict[str, str]:
         """The keys and indexes that follow the first rows, by name."""
@@ -92,19 +114,27 @@ class Dialect:
         # Without these indexes, deleting a customer would read every fact.
         indexed = {f"retail_etl_{table.name}_{column}": column for column in table.references}
         return {name: f"ALTER TABLE {table.name} ADD {key}" for name, key in keys.items()} | {
-            name: f"CREATE INDEX {name} ON {table.name} ({quoted(column)})" for name, column in indexed.items()
+            name: f"CREATE INDEX {name} ON {table.name} ({quoted(column)})"
+            for name, column in indexed.items()
         }
 
     def script(self, extras: Iterable[str]) -> str:
-        steps = ([*self.create(table), *self.finish(table).values()] for table in (*tables(extras), PUBLISHED))
-        return "\n".join("".join(f"{statement};\n" for statement in statements) for statements in steps)
+        steps = (
+            [*self.create(table), *self.finish(table).values()]
+            for table in (*tables(extras), PUBLISHED)
+        )
+        return "\n".join(
+            "".join(f"{statement};\n" for statement in statements) for statements in steps
+        )
 
     def _comments(self, table: Table) -> list[str]:
         meanings = {f"TABLE {table.name}": f"One row is {table.grain}"} | {
             f"COLUMN {table.name}.{quoted(column.name)}": column.meaning for column in table.columns
         }
         literals = {what: meaning.replace("'", "''") for what, meaning in meanings.items()}
-        return [f"COMMENT ON {what} IS '{text}'" for what, text in literals.items() if self.has_comments]
+        return [
+            f"COMMENT ON {what} IS '{text}'" for what, text in literals.items() if self.has_comments
+        ]
 
 
 def _keys(table: Table) -> dict[str, str]:
@@ -116,8 +146,16 @@ def _keys(table: Table) -> dict[str, str]:
 
 
 POSTGRESQL = Dialect(
-    _TYPES | {"timestamp": "TIMESTAMPTZ"}, "", keys_after_rows=True, has_comments=True, differs="IS DISTINCT FROM"
+    _TYPES | {"timestamp": "TIMESTAMPTZ"},
+    "",
+    keys_after_rows=True,
+    has_comments=True,
+    differs="IS DISTINCT FROM",
 )
 SQLITE = Dialect(
-    _TYPES | {"timestamp": "TIMESTAMP"}, "_micros", keys_after_rows=False, has_comments=False, differs="IS NOT"
+    _TYPES | {"timestamp": "TIMESTAMP"},
+    "_micros",
+    keys_after_rows=False,
+    has_comments=False,
+    differs="IS NOT",
 )

@@ -9,9 +9,9 @@ from typing import BinaryIO, Literal
 import polars as pl
 from pydantic import BaseModel, ValidationError
 
-from retail_etl.errors import RefusedError, UsageError
-from retail_etl.reports.rejects import guard
-from retail_etl.schema import FACTS, PUBLIC_TABLES, Table
+from retail_etl.model.errors import RefusedError, UsageError
+from retail_etl.model.tables import FACTS, PUBLIC_TABLES, Table
+from retail_etl.readers.formula_guard import guard
 from retail_etl.storage import record
 from retail_etl.storage.snapshot import Snapshot
 from retail_etl.storage.store import MissingFileError, Store
@@ -32,7 +32,9 @@ class _Manifest(BaseModel):
     sha256: dict[str, str] = {}
 
 
-def publish(store: Store, folder: Store, form: Format, workdir: Path, *, replace: bool) -> Publication:
+def publish(
+    store: Store, folder: Store, form: Format, workdir: Path, *, replace: bool
+) -> Publication:
     if Path(folder.address("")).is_relative_to(Path(store.address(FACTS.folder)).parent):
         raise UsageError("That is where the warehouse keeps its own tables. Name another folder.")
     copy = _Copy(folder, form, workdir / "table")
@@ -41,11 +43,14 @@ def publish(store: Store, folder: Store, form: Format, workdir: Path, *, replace
     # There is no lock, so a slow publish can overwrite a newer one's files. It then sees the newer run, and goes again.
     for _ in range(_MOST_PASSES):
         manifest, state = copy.manifest(), Snapshot.newest(store)
-        written |= copy.level(manifest, state)
+        written |= copy.synchronise(manifest, state)
         if record.newest(store).version == state.record.version:
             break
     rows = {table.name: state.rows(table) for table in PUBLIC_TABLES}
-    tables = {name: PublishedTable(rows=count, written=count * (name in written)) for name, count in rows.items()}
+    tables = {
+        name: PublishedTable(rows=count, written=count * (name in written))
+        for name, count in rows.items()
+    }
     return Publication.of(folder.root, state.record.run_id, tables)
 
 
@@ -72,15 +77,17 @@ class _Copy:
         try:
             return _Manifest.model_validate_json(self._folder.get(self._manifest))
         except ValidationError:
-            raise RefusedError(f"Its {self._manifest} is damaged. --replace writes every file again.") from None
+            raise RefusedError(
+                f"Its {self._manifest} is damaged. --replace writes every file again."
+            ) from None
 
-    def level(self, manifest: _Manifest, state: Snapshot) -> set[str]:
+    def synchronise(self, manifest: _Manifest, state: Snapshot) -> set[str]:
         """Write the tables that have changed, or whose file has. Returns their names."""
         held = held_record(state, manifest.version, manifest.run_id) if manifest.version else None
         checksums, written = dict(manifest.sha256), set()
         for table in PUBLIC_TABLES:
             key = self._keys[table.name]
-            same = held and held.extras == state.record.extras and held.tables.get(table.name) == state.files(table)
+            same = held and held.changed.get(table.name) == state.record.changed.get(table.name)
             if not (same and self._is_intact(key, checksums.get(key))):
                 with self._draft.open("wb") as draft:
                     self._write(state, table, draft)
@@ -88,10 +95,17 @@ class _Copy:
                     checksums[key] = hashlib.file_digest(draft, "sha256").hexdigest()
                 self._folder.put(key, self._draft)
                 written.add(table.name)
-            if manifest.version < state.record.oldest:  # a killed write leaves its part, with forgotten details
-                self._folder.delete(part for part in self._folder.keys(table.name) if part.startswith(f"{key}#"))
+            # A killed write leaves its part, with forgotten details.
+            if manifest.version < state.record.oldest:
+                self._folder.delete(
+                    part for part in self._folder.keys(table.name) if part.startswith(f"{key}#")
+                )
         if written:
-            self._note(_Manifest(run_id=state.record.run_id, version=state.record.version, sha256=checksums))
+            self._note(
+                _Manifest(
+                    run_id=state.record.run_id, version=state.record.version, sha256=checksums
+                )
+            )
         return written
 
     def _note(self, manifest: _Manifest) -> None:

@@ -15,7 +15,7 @@ import polars as pl
 import psycopg
 from psycopg.conninfo import conninfo_to_dict
 
-from retail_etl.errors import StorageError, UsageError
+from retail_etl.model.errors import StorageError, UsageError
 from retail_etl.targets.database import PATIENCE_SECONDS
 from retail_etl.targets.ddl import POSTGRESQL, quoted
 
@@ -35,14 +35,20 @@ class Address:
         """libpq takes part of a password with a bare @ or / for the host, port or database, and then quotes it."""
         base, _, query = url.partition("?")
         pairs = query.split("&")
-        schemas = [unquote(pair.removeprefix("schema=")) for pair in pairs if pair.startswith("schema=")]
+        schemas = [
+            unquote(pair.removeprefix("schema=")) for pair in pairs if pair.startswith("schema=")
+        ]
         others = "&".join(pair for pair in pairs if not pair.startswith("schema="))
         try:
             options = conninfo_to_dict(f"{base}?{others}")
         except (psycopg.Error, UnicodeError):
             options = None
         plain = re.fullmatch(r"\w+://([^@/?]*@)?[^@]*", url)
-        if options is None or not plain or not re.fullmatch(r"[\d,]*", str(options.get("port", ""))):
+        if (
+            options is None
+            or not plain
+            or not re.fullmatch(r"[\d,]*", str(options.get("port", "")))
+        ):
             raise UsageError(
                 "The address must read postgresql://user:password@host:port/database. In a password, write @ / ? % & "
                 "as %40 %2F %3F %25 %26, or leave it out and set PGPASSWORD."
@@ -51,7 +57,9 @@ class Address:
 
     @property
     def label(self) -> str:
-        user, host, port, name = (self.options.get(part, "") for part in ("user", "host", "port", "dbname"))
+        user, host, port, name = (
+            self.options.get(part, "") for part in ("user", "host", "port", "dbname")
+        )
         server = f"{user and f'{user}@'}{host}{port and f':{port}'}"
         return f"postgresql://{server}/{name}" + (f"?schema={self.schema}" if self.schema else "")
 
@@ -60,7 +68,9 @@ class Address:
 def connect(address: Address) -> Iterator["Postgres"]:
     defaults = {"connect_timeout": os.environ.get("PGCONNECT_TIMEOUT", _CONNECT_SECONDS)}
     options: dict[str, Any] = (
-        defaults | address.options | {"client_encoding": "UTF8", "fallback_application_name": "retail-etl"}
+        defaults
+        | address.options
+        | {"client_encoding": "UTF8", "fallback_application_name": "retail-etl"}
     )
     try:
         with psycopg.connect(**options, autocommit=True, prepare_threshold=None) as connection:
@@ -68,7 +78,8 @@ def connect(address: Address) -> Iterator["Postgres"]:
             connection.isolation_level = psycopg.IsolationLevel.READ_COMMITTED
             yield Postgres(connection, address)
     except psycopg.Error as error:
-        cause = (error.diag.message_primary or str(error)).splitlines()[0]  # the further lines quote rows
+        # The further lines quote rows.
+        cause = (error.diag.message_primary or str(error)).splitlines()[0]
         raise StorageError(f"{cause.rstrip('.')}. Mend that and publish again.") from None
     except UnicodeError:
         raise StorageError("The host is no valid name. Mend that and publish again.") from None
@@ -87,10 +98,14 @@ class Postgres:
         with self._connection.transaction():
             self.execute(f"SET LOCAL lock_timeout = '{PATIENCE_SECONDS}s'")
             schema = self._schema or self.query("SELECT current_schema()")[0][0] or "public"
-            self._connection.execute("SELECT pg_advisory_xact_lock(%s, hashtext(%s))", [_LOCK, schema])
+            self._connection.execute(
+                "SELECT pg_advisory_xact_lock(%s, hashtext(%s))", [_LOCK, schema]
+            )
             self.execute(f"SET search_path = {quoted(schema)}")
-            if self.query("SELECT current_schema()") == [(None,)]:  # IF NOT EXISTS would need the right to create
-                self._connection.execute("SELECT to_regclass(%s)", [f"{quoted(schema)}.x"])  # fails if it is forbidden
+            # IF NOT EXISTS would need the right to create.
+            if self.query("SELECT current_schema()") == [(None,)]:
+                # Fails if it is forbidden.
+                self._connection.execute("SELECT to_regclass(%s)", [f"{quoted(schema)}.x"])
                 self.execute(f"CREATE SCHEMA {quoted(schema)}")
             yield
 
@@ -114,14 +129,17 @@ class Postgres:
         text = io.BytesIO()
         # Quotes tell an empty text from null, and the text \. from the end of the data.
         _storable(rows).write_csv(text, include_header=False, quote_style="non_numeric")
-        with self._connection.cursor().copy(f"COPY {table} ({quoted(*rows.columns)}) FROM STDIN (FORMAT csv)") as copy:
+        with self._connection.cursor().copy(
+            f"COPY {table} ({quoted(*rows.columns)}) FROM STDIN (FORMAT csv)"
+        ) as copy:
             copy.write(text.getbuffer())
 
     def total(self, table: str, column: str) -> Decimal:
         return Decimal(self.query(f"SELECT coalesce(sum({column}), 0) FROM {table}")[0][0])
 
     def wipe(self, tables: Sequence[str]) -> None:
-        self.execute(f"VACUUM ANALYZE {', '.join(tables)}")  # the planner's statistics quote names, too
+        # The planner's statistics quote names, too.
+        self.execute(f"VACUUM ANALYZE {', '.join(tables)}")
 
 
 def _storable(rows: pl.DataFrame) -> pl.DataFrame:
@@ -129,6 +147,8 @@ def _storable(rows: pl.DataFrame) -> pl.DataFrame:
     rows = rows.with_columns(pl.col(pl.String).str.replace_all("\0", "␀", literal=True))
     for ids in rows.select(name for name in _IDS if name in rows.columns):
         if long := ids.filter(ids.str.len_bytes() > _ID_BYTES).unique().to_list():
-            short = {text: f"{text[:100]}…{hashlib.sha256(text.encode()).hexdigest()}" for text in long}
+            short = {
+                text: f"{text[:100]}…{hashlib.sha256(text.encode()).hexdigest()}" for text in long
+            }
             rows = rows.with_columns(ids.replace(short))
     return rows

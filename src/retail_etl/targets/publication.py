@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Literal
 
-from retail_etl.results import Result
+from retail_etl.model.results import Result
 
 
 class PublishedTable(Result):
@@ -30,6 +30,8 @@ class Publication(Result):
             target=target,
             status="published" if changed else "unchanged",
             run_id=run_id,
-            message=f"Published run {run_id} to {target}." if changed else f"{target} already holds run {run_id}.",
+            message=f"Published run {run_id} to {target}."
+            if changed
+            else f"{target} already holds run {run_id}.",
             tables=dict(tables),
         )

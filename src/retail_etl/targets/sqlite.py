@@ -10,8 +10,8 @@ from typing import Any
 
 import polars as pl
 
-from retail_etl.errors import StorageError
-from retail_etl.schema import SCALE
+from retail_etl.model.errors import StorageError
+from retail_etl.model.tables import SCALE
 from retail_etl.targets.database import PATIENCE_SECONDS
 from retail_etl.targets.ddl import SQLITE, quoted
 
@@ -24,8 +24,14 @@ def connect(path: Path) -> Iterator["Sqlite"]:
     if not path.parent.is_dir():
         raise StorageError(f"There is no folder {path.parent}. Create it and publish again.")
     try:
-        with closing(sqlite3.connect(path, timeout=PATIENCE_SECONDS, isolation_level=None)) as connection:
-            for setting in ("foreign_keys = ON", "secure_delete = ON", f"cache_size = -{_CACHE_KIB}"):
+        with closing(
+            sqlite3.connect(path, timeout=PATIENCE_SECONDS, isolation_level=None)
+        ) as connection:
+            for setting in (
+                "foreign_keys = ON",
+                "secure_delete = ON",
+                f"cache_size = -{_CACHE_KIB}",
+            ):
                 connection.execute(f"PRAGMA {setting}")
             yield Sqlite(connection, str(path))
     except sqlite3.Error as error:
@@ -52,7 +58,9 @@ class Sqlite:
         return self._connection.execute(statement).fetchall()
 
     def parts(self, table: str) -> set[str] | None:
-        found = self.query(f"SELECT name, sql FROM sqlite_master WHERE '{table}' IN (lower(name), lower(tbl_name))")
+        found = self.query(
+            f"SELECT name, sql FROM sqlite_master WHERE '{table}' IN (lower(name), lower(tbl_name))"
+        )
         if not found:
             return None
         columns = self.query(f"SELECT name FROM pragma_table_info('{table}')")
@@ -66,17 +74,29 @@ class Sqlite:
             pl.col(pl.Decimal).cast(pl.Float64),
             pl.col(pl.Decimal).to_physical().cast(pl.Int64).name.suffix(SQLITE.exact_suffix),
         )
-        insert = f"INSERT INTO {table} ({quoted(*rows.columns)}) VALUES ({', '.join('?' * rows.width)})"
+        insert = (
+            f"INSERT INTO {table} ({quoted(*rows.columns)}) VALUES ({', '.join('?' * rows.width)})"
+        )
         for part in rows.iter_slices(_ROWS_AT_ONCE):
-            self._connection.executemany(insert, zip(*(column.to_list() for column in part), strict=True))
+            self._connection.executemany(
+                insert, zip(*(column.to_list() for column in part), strict=True)
+            )
 
     def total(self, table: str, column: str) -> Decimal:
-        exact, unit = SQLITE.exact(column), 10**SCALE  # in two halves, since one sum could pass 64 bits
-        [(whole, rest)] = self.query(f"SELECT sum({exact} / {unit}), sum({exact} % {unit}) FROM {table}")
+        # In two halves, since one sum could pass 64 bits.
+        exact, unit = (
+            SQLITE.exact(column),
+            10**SCALE,
+        )
+        [(whole, rest)] = self.query(
+            f"SELECT sum({exact} / {unit}), sum({exact} % {unit}) FROM {table}"
+        )
         return Decimal((whole or 0) * unit + (rest or 0)).scaleb(-SCALE)
 
     def wipe(self, tables: Sequence[str]) -> None:
         self.execute("VACUUM")
         [(busy, _, _)] = self.query("PRAGMA wal_checkpoint(TRUNCATE)")
         if busy:
-            raise StorageError("A reader keeps removed rows in its -wal file. Close that program and publish again.")
+            raise StorageError(
+                "A reader keeps removed rows in its -wal file. Close that program and publish again."
+            )

@@ -10,16 +10,16 @@ from starlette.requests import ClientDisconnect
 from starlette.staticfiles import StaticFiles
 
 from retail_etl import __version__
-from retail_etl.errors import RetailEtlError, StorageError, WarehouseError
+from retail_etl.model.errors import RetailEtlError, StorageError, WarehouseError
 from retail_etl.web import pages, routes
-from retail_etl.web.answers import Problem, problem
-from retail_etl.web.desk import Desk
+from retail_etl.web.context import ServerContext
 from retail_etl.web.guard import Guard
+from retail_etl.web.responses import Problem, problem
 
 _STATUSES = {StorageError: 503, WarehouseError: 500, RetailEtlError: 400}
 
 
-def create_app(desk: Desk, hosts: Sequence[str]) -> FastAPI:
+def create_app(context: ServerContext, hosts: Sequence[str]) -> FastAPI:
     app = FastAPI(
         title="retail-etl",
         version=__version__,
@@ -29,15 +29,20 @@ def create_app(desk: Desk, hosts: Sequence[str]) -> FastAPI:
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
         generate_unique_id_function=lambda route: route.name,
     )
-    app.state.desk = desk
-    app.add_middleware(Guard, token=desk.token, hosts=hosts)
+    app.state.context = context
+    app.add_middleware(Guard, token=context.token, hosts=hosts)
     app.include_router(
         routes.router,
-        dependencies=[Security(HTTPBearer(auto_error=False))],  # for the OpenAPI document; the guard enforces it
+        # For the OpenAPI document; the guard enforces it.
+        dependencies=[Security(HTTPBearer(auto_error=False))],
         responses={"4XX": {"model": Problem}, 503: {"model": Problem}},
     )
     app.include_router(pages.router, include_in_schema=False)
-    assets = [("retail_etl.web", "static"), ("retail_etl.reports", "templates")]  # for the reports' base.css
+    # For the reports' base.css.
+    assets = [
+        ("retail_etl.web", "static"),
+        ("retail_etl.reports", "templates"),
+    ]
     app.mount("/static", StaticFiles(packages=[*assets]))
     for kind in (RetailEtlError, HTTPException, RequestValidationError, ClientDisconnect):
         app.add_exception_handler(kind, _explain)
@@ -50,8 +55,14 @@ def _explain(request: Request, error: Exception) -> Response:
         answer.headers.update(error.headers or {})
         return answer
     if isinstance(error, RequestValidationError):
-        faults = (f"`{'.'.join(map(str, fault['loc']))}`: {fault['msg']}" for fault in error.errors()[:10])
+        faults = (
+            f"`{'.'.join(map(str, fault['loc']))}`: {fault['msg']}" for fault in error.errors()[:10]
+        )
         return problem(request, 400, f"{'; '.join(faults)}. /openapi.json describes the API.")
     if isinstance(error, ClientDisconnect):
         return problem(request, 400, "The upload broke off, and nothing was loaded.")
-    return problem(request, next(code for kind, code in _STATUSES.items() if isinstance(error, kind)), str(error))
+    return problem(
+        request,
+        next(code for kind, code in _STATUSES.items() if isinstance(error, kind)),
+        str(error),
+    )

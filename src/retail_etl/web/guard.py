@@ -8,7 +8,7 @@ from starlette.datastructures import MutableHeaders
 from starlette.requests import Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from retail_etl.web.answers import problem
+from retail_etl.web.responses import problem
 
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 _HEADERS = {
@@ -44,19 +44,30 @@ class Guard:
 
         request = Request(scope)
         objection = self._objection(request)
-        return await (problem(request, *objection) if objection else self.app)(scope, receive, send_with_headers)
+        return await (problem(request, *objection) if objection else self.app)(
+            scope, receive, send_with_headers
+        )
 
     def _objection(self, request: Request) -> tuple[int, str] | None:
         host = request.headers.get("host", "").lower()
         own_address = request.scope["server"][0]
         if _name(host) not in {*self.hosts, own_address}:
-            return 403, "The server does not go by this name. To let it, start it with --allow-host NAME."
-        if request.headers.get("origin", f"http://{host}").lower() not in (f"http://{host}", f"https://{host}"):
+            return (
+                403,
+                "The server does not go by this name. To let it, start it with --allow-host NAME.",
+            )
+        if request.headers.get("origin", f"http://{host}").lower() not in (
+            f"http://{host}",
+            f"https://{host}",
+        ):
             return 403, "A page of another site may not call this server."
         scheme, _, bearer = request.headers.get("authorization", "").partition(" ")
         given = bearer if scheme.lower() == "bearer" else request.query_params.get("token", "")
         if not secrets.compare_digest(given.encode(), self.token):
-            return 401, "The token is missing or out of date. Use the link that `retail-etl serve` printed last."
+            return (
+                401,
+                "The token is missing or out of date. Use the link that `retail-etl serve` printed last.",
+            )
         return None
 
 

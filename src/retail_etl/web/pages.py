@@ -5,15 +5,11 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import HTMLResponse
 
-from retail_etl.pipeline.ledger import find_run
-from retail_etl.reports import dashboard
-from retail_etl.reports.run_report import run_report
-from retail_etl.results import RunResult
-from retail_etl.storage.snapshot import Snapshot
+from retail_etl.api import reporting
 from retail_etl.web import routes
-from retail_etl.web.answers import page
-from retail_etl.web.desk import AtDesk, Desk
+from retail_etl.web.context import Context, ServerContext
 from retail_etl.web.parameters import RunId
+from retail_etl.web.responses import page
 
 router = APIRouter()
 
@@ -28,49 +24,47 @@ _REPORT = {
 Offset = Annotated[int, Query(ge=0, le=2**31)]
 
 
-def _tab(request: Request, desk: Desk, name: str, **values: Any) -> Response:
-    waiting = routes.reject_summary(desk)
+def _tab(request: Request, context: ServerContext, name: str, **values: Any) -> Response:
+    waiting = routes.reject_summary(context)
     return page(request, f"{name}.html", tab=name, waiting=waiting, **values)
 
 
 @router.get("/")
-def load_page(request: Request, desk: AtDesk) -> Response:
-    return _tab(request, desk, "load")
+def load_page(request: Request, context: Context) -> Response:
+    return _tab(request, context, "load")
 
 
 @router.get("/app/dashboard")
-def dashboard_page(request: Request, desk: AtDesk) -> Response:
-    return _tab(request, desk, "dashboard")
+def dashboard_page(request: Request, context: Context) -> Response:
+    return _tab(request, context, "dashboard")
 
 
 @router.get("/app/runs")
-def runs_page(request: Request, desk: AtDesk, offset: Offset = 0) -> Response:
-    found = routes.newest_runs(desk, _RUNS_SHOWN + 1, offset)
-    return _tab(request, desk, "runs", found=found, offset=offset, shown=_RUNS_SHOWN)
+def runs_page(request: Request, context: Context, offset: Offset = 0) -> Response:
+    found = routes.newest_runs(context, _RUNS_SHOWN + 1, offset)
+    return _tab(request, context, "runs", found=found, offset=offset, shown=_RUNS_SHOWN)
 
 
 @router.get("/app/runs/{run_id}")
-def run_page(run_id: RunId, request: Request, desk: AtDesk) -> Response:
-    return _tab(request, desk, "run", result=routes.run(run_id, desk))
+def run_page(run_id: RunId, request: Request, context: Context) -> Response:
+    return _tab(request, context, "run", result=routes.run(run_id, context))
 
 
 @router.get("/app/rejects")
-def rejects_page(request: Request, desk: AtDesk, reason: str | None = None, offset: Offset = 0) -> Response:
-    found = routes.open_rejects(desk, reason=reason, limit=_REJECTS_SHOWN + 1, offset=offset)
-    return _tab(request, desk, "rejects", found=found, reason=reason, offset=offset, shown=_REJECTS_SHOWN)
+def rejects_page(
+    request: Request, context: Context, reason: str | None = None, offset: Offset = 0
+) -> Response:
+    found = routes.open_rejects(context, reason=reason, limit=_REJECTS_SHOWN + 1, offset=offset)
+    return _tab(
+        request, context, "rejects", found=found, reason=reason, offset=offset, shown=_REJECTS_SHOWN
+    )
 
 
 @router.get("/reports/dashboard")
-def dashboard_file(desk: AtDesk) -> Response:
-    state = Snapshot.newest(desk.store)
-    stored = (desk.store.find(dashboard.KEY) or b"").decode(errors="replace")
-    is_current = state.record.run_id in stored  # not after --no-dashboard
-    return HTMLResponse(stored if is_current else dashboard.build(state).html, headers=_REPORT)
+def dashboard_file(context: Context) -> Response:
+    return HTMLResponse(reporting.dashboard_page(context.warehouse), headers=_REPORT)
 
 
 @router.get("/reports/runs/{run_id}")
-def report_file(run_id: RunId, desk: AtDesk) -> Response:
-    entry = find_run(Snapshot.newest(desk.store), run_id)
-    result = RunResult.model_validate_json(entry["report"])
-    result.next_steps = []  # they are commands to type, and the Rejects page has buttons for them
-    return HTMLResponse(run_report(result, entry), headers=_REPORT)
+def report_file(run_id: RunId, context: Context) -> Response:
+    return HTMLResponse(reporting.report_page(run_id, context.warehouse), headers=_REPORT)

@@ -5,11 +5,16 @@ from typing import Annotated, Any, get_type_hints
 from fastapi import Body, Path
 from pydantic import BaseModel, ConfigDict, Field, create_model
 
-from retail_etl import limits
-from retail_etl.contract.model import FIELDS, Contract, Settings
+from retail_etl.contract.model import FIELDS, FLAGGED, Contract
+from retail_etl.model import limits
 
 Name = Annotated[
-    str, Path(max_length=255, pattern=r"^[^/\\\x00-\x1f\x7f]+$", description="What the ledger will call the file.")
+    str,
+    Path(
+        max_length=255,
+        pattern=r"^[^/\\\x00-\x1f\x7f]+$",
+        description="What the ledger will call the file.",
+    ),
 ]
 RunId = Annotated[str, Path(description="A run's id, an end of it, or `last`.", examples=["last"])]
 _Text = Annotated[str, Field(max_length=limits.CELL_BYTES)]
@@ -22,12 +27,16 @@ Fixes = Annotated[
 class Parameters(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
-    token: str | None = Field(None, exclude=True, description="In place of the Authorization header.")
+    token: str | None = Field(
+        None, exclude=True, description="In place of the Authorization header."
+    )
 
     def options(self) -> dict[str, Any]:
         """As keyword arguments of the Python API."""
         given = self.model_dump(exclude_defaults=True)
-        columns = {field: given.pop(key) for field in FIELDS if (key := f"columns.{field}") in given}
+        columns = {
+            field: given.pop(key) for field in FIELDS if (key := f"columns.{field}") in given
+        }
         return given | ({"columns": columns} if columns else {})
 
 
@@ -37,7 +46,9 @@ class Trial(Parameters):
 
 class Matching(Parameters):
     run_id: str | None = Field(None, min_length=1, description="Only the rejects of this run.")
-    reason: str | None = Field(None, min_length=1, description="Only the rejects with this reason code.")
+    reason: str | None = Field(
+        None, min_length=1, description="Only the rejects with this reason code."
+    )
 
 
 class Paged(Parameters):
@@ -56,14 +67,16 @@ class Chosen(Matching):
 # The contract's settings that have a flag, under the names that a result's `question` uses.
 _TYPES = get_type_hints(Contract, include_extras=True)
 _SETTINGS: dict[str, Any] = {
-    name: (_TYPES[name] | None, None) for name in Settings.__annotations__ if name != "columns"
+    name: (_TYPES[name] | None, Field(None, description=setting.meaning))
+    for name, setting in FLAGGED.items()
+    if name != "columns"
 } | {f"columns.{field}": (str | None, None) for field in FIELDS}
 _WithSettings: Any = create_model("WithSettings", __base__=Parameters, **_SETTINGS)
 
 
-class Reading(_WithSettings, Trial):
+class HowToRead(_WithSettings, Trial):
     pass
 
 
-class Retry(Reading, Chosen):
+class Retry(HowToRead, Chosen):
     pass

@@ -9,38 +9,50 @@ from urllib.parse import urlencode
 
 import uvicorn
 
-from retail_etl.errors import UsageError
+from retail_etl.model.errors import UsageError
 from retail_etl.web.app import create_app
-from retail_etl.web.desk import Desk
+from retail_etl.web.context import ServerContext
 
 
 class Server:
     """A running server. `link` opens the pages, and a program sends `token` to `url`."""
 
-    def __init__(self, desk: Desk, host: str, port: int, allow_hosts: Sequence[str]) -> None:
+    def __init__(
+        self, context: ServerContext, host: str, port: int, allow_hosts: Sequence[str]
+    ) -> None:
         try:  # bound here, so that a failure reaches the caller, and requests can queue at once
-            listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+            listener = socket.create_server(
+                (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
+            )
         except (OSError, OverflowError, TypeError) as error:
             cause = str(getattr(error, "strerror", error)).split(" (")[0]
-            raise UsageError(f"Cannot listen on {host}, port {port}: {cause}. Try another --port or --host.") from None
+            raise UsageError(
+                f"Cannot listen on {host}, port {port}: {cause}. Try another --port or --host."
+            ) from None
         bound, port = listener.getsockname()[:2]
         address = ipaddress.ip_address(bound)
         name = socket.gethostname() if address.is_unspecified else host
         self.is_local = address.is_loopback
-        self.token = desk.token
+        self.token = context.token
         self.url = f"http://{f'[{name}]' if ':' in name else name}:{port}"
         self.link = f"{self.url}/?{urlencode({'token': self.token})}"
         # An access log would hold the token and the names of files.
         config = uvicorn.Config(
-            create_app(desk, [name, *allow_hosts]), log_config=None, access_log=False, server_header=False, ws="none"
+            create_app(context, [name, *allow_hosts]),
+            log_config=None,
+            access_log=False,
+            server_header=False,
+            ws="none",
         )
         self._uvicorn = uvicorn.Server(config)
         self._stopped = threading.Event()
-        threading.Thread(target=self._run, args=(listener, desk), name="retail-etl serve", daemon=True).start()
+        threading.Thread(
+            target=self._run, args=(listener, context), name="retail-etl serve", daemon=True
+        ).start()
 
-    def _run(self, listener: socket.socket, desk: Desk) -> None:
+    def _run(self, listener: socket.socket, context: ServerContext) -> None:
         try:
-            with listener, desk.queue:
+            with listener, context.queue:
                 self._uvicorn.run([listener])
         finally:
             self._stopped.set()

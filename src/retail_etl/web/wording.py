@@ -1,35 +1,19 @@
-"""Questions and choices in the words of a shop. The command line's own messages name flags instead."""
+"""The pages' own words. The command line's messages name flags instead."""
 
-import datetime as dt
-import re
-from collections.abc import Mapping
-from dataclasses import dataclass
+from retail_etl.contract.model import FLAGGED
+from retail_etl.contract.questions import FIELD_NAMES, choice
+from retail_etl.model.faults import Fault
+from retail_etl.model.results import Answer, RowError, RunResult
+from retail_etl.model.wording import plural
 
-from retail_etl.pipeline.describe import plural
-from retail_etl.results import Question, RunResult
-
-FIELDS: dict[str, str] = {
-    "order_id": "Order number",
-    "line_id": "Line number",
-    "order_date": "Order date",
-    "status": "Status",
-    "currency": "Currency",
-    "customer_id": "Customer number",
-    "customer_name": "Customer name",
-    "customer_email": "Customer email",
-    "segment": "Customer group",
-    "product_id": "Product number",
-    "product_name": "Product name",
-    "category": "Category",
-    "store": "Store",
-    "city": "City",
-    "region": "Region",
-    "country": "Country",
-    "quantity": "Quantity",
-    "unit_price": "Price of one",
-    "discount": "Discount",
-    "amount": "Line amount",
-}
+FIELDS = {field: name.capitalize() for field, name in FIELD_NAMES.items()}
+# The settings that the pages offer, those with a few values first.
+SETTINGS = dict(
+    sorted(
+        ((name, setting) for name, setting in FLAGGED.items() if setting.label),
+        key=lambda named: not named[1].choices,
+    )
+)
 REASONS = {
     "missing_value": "Something is blank",
     "invalid_date": "Not a date",
@@ -43,75 +27,31 @@ REASONS = {
     "duplicate_row": "Copy of another row",
     "order_conflict": "Order number in use",
     "held_back": "Waits for another row",
+    "dismissed": "Dismissed before",
 }
 COMMANDS = {
     "replay": "Fixed rejects",
     "dismiss": "Dismissed rejects",
     "undo": "Undid a run",
+    "rebuild": "Rebuilt the tables",
+    "migrate": "Upgraded the stored files",
     "forget": "Forgot a customer",
     "compact": "Tidied the stored files",
 }
-ORDERS = {"new": "new", "corrected": "corrected", "identical": "stored already", "stale": "older than the stored ones"}
-
-# A setting's label, and a label for each of its values.
-CHOICES = {
-    "date_order": (
-        "Dates such as 03/04/26",
-        {"dmy": "Day first: 3 April", "mdy": "Month first: March 4", "ymd": "Year first: 26 April 2003"},
-    ),
-    "decimal": ("Numbers are written like", {".": "1,234.50 (decimal point)", ",": "1.234,50 (decimal comma)"}),
-    "discount": (
-        "A discount is",
-        {
-            "money": "Money off the line",
-            "fraction": "A fraction: 0.1 is a tenth",
-            "percent": "A percent: 10 is a tenth",
-        },
-    ),
-    "negatives": ("Negative rows", {"returns": "Are returns", "reject": "Are mistakes"}),
-    "repeats": ("Repeated orders", {"keep": "Are real sales", "reject": "Are mistakes"}),
-    "corrections": (
-        "Orders that are stored already",
-        {"replace": "Replace them", "add": "Add these lines to them", "reject": "Keep them as they are"},
-    ),
+ORDERS = {
+    "new": "new",
+    "corrected": "corrected",
+    "identical": "stored already",
+    "stale": "older than the stored ones",
 }
-TEXTS = {
-    "source": ("Shop or channel, if you have several", "text"),
-    "currency": ("Currency, such as EUR", "text"),
-    "date": ("Day of sale, if the file has no dates", "date"),
-    "sheet": ("Only this sheet", "text"),
-    "encoding": ("Encoding, such as cp850", "text"),
-}
-_ASKED = {
-    "date_order": "How does this file write a date such as 03/04/26?",
-    "decimal": "How does this file write numbers?",
-    "discount": "What does the discount column hold?",
-}
-
-
-@dataclass(frozen=True)
-class Answer:
-    label: str
-    setting: str
-    value: str
-
-
-@dataclass(frozen=True)
-class Asking:
-    text: str
-    answers: list[Answer]
-
 
 # What settles all the rejects of a reason at once.
-_RETURNS = [Answer("These are all returns", "negatives", "returns")]
+_RETURNS = [choice("negatives", "returns")]
 REMEDIES = {
     "negative_quantity": _RETURNS,
     "negative_amount": _RETURNS,
-    "duplicate_row": [Answer("These are all real sales", "repeats", "keep")],
-    "order_conflict": [
-        Answer("Replace the stored orders", "corrections", "replace"),
-        Answer("Add to the stored orders", "corrections", "add"),
-    ],
+    "duplicate_row": [choice("repeats", "keep")],
+    "order_conflict": [choice("corrections", "replace"), choice("corrections", "add")],
 }
 
 
@@ -120,17 +60,24 @@ def label(name: str) -> str:
     return (FIELDS | REASONS).get(name) or name.replace("_", " ").capitalize()
 
 
-def day(date: dt.date) -> str:
-    """With the month's name, so that a wrong answer about dates shows."""
-    return f"{date.day} {date:%B %Y}"
-
-
-def explain(faults: str, columns: Mapping[str, str]) -> str:
-    """With each field under the name that its column has in the file."""
-    text = re.sub(
-        r"(?:^|(?<=[:;] ))\w+(?= )", lambda word: f"“{columns[word[0]]}”" if word[0] in columns else word[0], faults
-    )
+def sentence(text: str) -> str:
     return text[:1].upper() + text[1:]
+
+
+def parameters(answer: Answer) -> dict[str, str]:
+    """An answer's settings as the query parameters of a request."""
+    settings = dict(answer.settings)
+    columns = {f"columns.{field}": column for field, column in settings.pop("columns", {}).items()}
+    plain = {k: str(v).lower() if isinstance(v, bool) else str(v) for k, v in settings.items()}
+    return plain | columns
+
+
+def explain(error: RowError, columns: dict[str, str]) -> str:
+    """With the field under the name that its column has in the file."""
+    fault = Fault(error.code, error.field or "")
+    if error.field in columns and error.message.endswith(fault.wording()):
+        return f"Line {error.line}: {fault.wording({error.field: f'“{columns[error.field]}”'})}"
+    return sentence(error.message)
 
 
 def headline(result: RunResult) -> str:
@@ -144,38 +91,14 @@ def headline(result: RunResult) -> str:
     if result.status == "unchanged" and result.command == "load":
         return "This file is loaded already, so nothing is counted twice."
     if result.dry_run and rows.accepted:
-        return "Ready to load." + (" The rows set aside can be fixed afterwards." if rows.rejected else "")
+        return "Ready to load." + (
+            " The rows set aside can be fixed afterwards." if rows.rejected else ""
+        )
     if not rows.read:
         return "These rows are not waiting any more."
-    still = f" {rows.rejected:,} still to fix." if rows.rejected and result.command == "replay" else ""
-    return (f"Loaded {plural(rows.accepted, 'row')}." if rows.accepted else "Nothing changed.") + still
-
-
-def ask(question: Question) -> list[Asking]:
-    setting, choices = question.setting, question.choices
-
-    def pick(field: str) -> list[Answer]:
-        return [Answer(column, f"columns.{field}", column) for column in choices]
-
-    if setting in _ASKED:
-        return [Asking(_ASKED[setting], [Answer(CHOICES[setting][1][value], setting, value) for value in choices])]
-    column = choices[0]
-    if setting == "columns.total":
-        answers = [Answer("Yes, take them off", setting, column), Answer("No", "columns.amount", column)]
-        return [Asking(f"Does “{column}” include tax and shipping?", answers)]
-    if setting == "columns.order_subtotal":
-        answers = [
-            Answer("The whole order's: count it once", setting, column),
-            Answer("Each line's", "columns.amount", column),
-        ]
-        return [Asking(f"“{column}” repeats on each line of an order. Whose total is it?", answers)]
-    if setting == "columns.amount" and "" in choices:
-        answers = [Answer(f"Trust “{column}”", setting, column), Answer("Use quantity × price", setting, "")]
-        return [Asking(f"“{column}” does not agree with quantity and price. Which is right?", answers)]
-    if setting == "columns.amount":
-        return [
-            Asking("Which column holds what the whole line is worth?", pick("amount")),
-            Asking("Or which holds the price of one?", pick("unit_price")),
-        ]
-    field = setting.removeprefix("columns.")
-    return [Asking(f"Which column holds the {label(field).lower()}?", pick(field))]
+    still = (
+        f" {rows.rejected:,} still to fix." if rows.rejected and result.command == "replay" else ""
+    )
+    return (
+        f"Loaded {plural(rows.accepted, 'row')}." if rows.accepted else "Nothing changed."
+    ) + still

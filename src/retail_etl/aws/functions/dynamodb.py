@@ -18,7 +18,7 @@ from retail_etl.aws.bucket import Bucket
 from retail_etl.aws.functions import runtime
 from retail_etl.aws.functions.runtime import Event, logged
 from retail_etl.aws.layout import DYNAMODB_PROGRESS, PARTITION_KEY, SORT_KEY
-from retail_etl.schema import FACTS
+from retail_etl.model.tables import FACTS
 from retail_etl.storage import record
 from retail_etl.storage.record import Record
 from retail_etl.storage.s3 import ClientError, error_code
@@ -53,9 +53,12 @@ def copy(event: Event, context: Any) -> Event:
     return advance(store, bucket, table, deadline, lambda: time.time() < deadline - _SPARE_SECONDS)
 
 
-def advance(store: Store, bucket: Bucket, table: Any, deadline: float, has_time: Callable[[], bool]) -> Event:
+def advance(
+    store: Store, bucket: Bucket, table: Any, deadline: float, has_time: Callable[[], bool]
+) -> Event:
     """Returns the status `level`, `behind` (call again) or `busy` (call again later)."""
-    key = f"{DYNAMODB_PROGRESS}{table.table_id}.json"  # a table that was made anew starts from nothing
+    # A table that was made anew starts from nothing.
+    key = f"{DYNAMODB_PROGRESS}{table.table_id}.json"
     progress, unchanged = _read(bucket, key)
     newest = record.newest(store)
     answer = {"run_id": newest.run_id}
@@ -63,12 +66,15 @@ def advance(store: Store, bucket: Bucket, table: Any, deadline: float, has_time:
         return answer | {"status": "level"}
     if progress.leased_until > time.time():
         return answer | {"status": "busy"}
-    if progress.target and progress.oldest != newest.oldest:  # the files that it was copying from may be gone
+    # The files that it was copying from may be gone.
+    if progress.target and progress.oldest != newest.oldest:
         progress = Progress()
     if not progress.target:
         progress = Progress(progress.held, newest.version, newest.oldest)
     try:
-        lease = bucket.put(key, asdict(replace(progress, leased_until=deadline + _SPARE_SECONDS / 4)), **unchanged)
+        lease = bucket.put(
+            key, asdict(replace(progress, leased_until=deadline + _SPARE_SECONDS / 4)), **unchanged
+        )
     except ClientError as error:
         if error_code(error) in ("PreconditionFailed", "ConditionalRequestConflict"):
             return answer | {"status": "busy"}
@@ -78,7 +84,9 @@ def advance(store: Store, bucket: Bucket, table: Any, deadline: float, has_time:
             progress = Progress(held=progress.target)
     finally:
         bucket.put(key, asdict(replace(progress, leased_until=0)), IfMatch=lease["ETag"])
-    return answer | {"status": "level" if progress.held >= record.newest(store).version else "behind"}
+    return answer | {
+        "status": "level" if progress.held >= record.newest(store).version else "behind"
+    }
 
 
 def _read(bucket: Bucket, key: str) -> tuple[Progress, dict[str, str]]:
@@ -92,7 +100,9 @@ def _read(bucket: Bucket, key: str) -> tuple[Progress, dict[str, str]]:
 
 def _changes(store: Store, progress: Progress, newest: Record) -> Changes:
     target = Snapshot(store, replace(record.read(store, progress.target), oldest=newest.oldest))
-    return changes_since(target, record.read(store, progress.held) if progress.held else None, FACTS)
+    return changes_since(
+        target, record.read(store, progress.held) if progress.held else None, FACTS
+    )
 
 
 def _steps(changes: Changes, progress: Progress, table: Any) -> Iterator[None]:
@@ -100,7 +110,8 @@ def _steps(changes: Changes, progress: Progress, table: Any) -> Iterator[None]:
     passed = 0
     for removing, rows in _work(changes):
         for step in rows.slice(max(progress.rows_done - passed, 0)).iter_slices(_ROWS_PER_STEP):
-            with table.batch_writer() as batch:  # sends 25 at a time, and again those left unprocessed
+            # Sends 25 at a time, and again those left unprocessed.
+            with table.batch_writer() as batch:
                 for item in _items(step, changes.state.record):
                     if removing:
                         batch.delete_item({name: item[name] for name in (PARTITION_KEY, SORT_KEY)})
@@ -136,10 +147,14 @@ def _work(changes: Changes) -> Iterator[tuple[bool, pl.DataFrame]]:
 def _items(rows: pl.DataFrame, state: Record) -> Iterator[dict[str, Any]]:
     """Money stays decimal. A line that DynamoDB cannot hold must not hold up the rest, so it is counted and cut."""
     fitting = rows.filter(c("order_id").str.len_bytes() <= _KEY_BYTES)
-    too_large = fitting.select(pl.sum_horizontal(c(pl.String).str.len_bytes()) > _ITEM_TEXT_BYTES).to_series()
+    too_large = fitting.select(
+        pl.sum_horizontal(c(pl.String).str.len_bytes()) > _ITEM_TEXT_BYTES
+    ).to_series()
     if unfit := rows.height - fitting.height + int(too_large.sum()):
         runtime.count(state.run_id, LinesTooLargeForDynamoDB=unfit)
-    texts = [name for name, kind in rows.schema.items() if kind == pl.String and name not in FACTS.key]
+    texts = [
+        name for name, kind in rows.schema.items() if kind == pl.String and name not in FACTS.key
+    ]
     items = fitting.with_columns(
         c("order_id").alias(PARTITION_KEY),
         pl.format("{}#{}", "source", c("line_no").cast(pl.String).str.zfill(7)).alias(SORT_KEY),

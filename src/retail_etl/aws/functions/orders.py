@@ -3,13 +3,13 @@
 from dataclasses import asdict
 from typing import Any
 
+from retail_etl.api.hosting import new_run_id
 from retail_etl.aws.functions import runtime
 from retail_etl.aws.functions.runtime import Event, logged
 from retail_etl.aws.inbox import Outcome, Upload
 from retail_etl.aws.intake import Intake
 from retail_etl.aws.layout import FILE_BYTES
-from retail_etl.limits import MIB
-from retail_etl.pipeline.run import new_run_id
+from retail_etl.model.limits import MIB
 from retail_etl.reports.dashboard import summary, write_dashboard
 from retail_etl.storage.snapshot import Snapshot
 from retail_etl.storage.store import Store
@@ -25,9 +25,15 @@ def validate(event: Event, context: Any) -> Event:
             f"The file is over {FILE_BYTES // MIB} MiB. Delete it from incoming/, then send it in parts "
             f"or run: retail-etl load FILE --warehouse {runtime.warehouse()}"
         )
-        return state | {"status": "failed", "outcome": asdict(Outcome("failed", upload.version, message))}
+        return state | {
+            "status": "failed",
+            "outcome": asdict(Outcome("failed", upload.version, message)),
+        }
     result = Intake(runtime.inbox(), upload).load(new_run_id(), dry_run=True)
-    return state | {"run_id": result.run_id, "status": "invalid" if result.status == "refused" else "valid"}
+    return state | {
+        "run_id": result.run_id,
+        "status": "invalid" if result.status == "refused" else "valid",
+    }
 
 
 @logged
@@ -39,7 +45,11 @@ def transform(event: Event, context: Any) -> Event:
         result = intake.load(state["run_id"])
     else:  # the first try may have been committed, or may even be running still, so its id is not used again
         result = intake.committed(state["run_id"]) or intake.load(new_run_id())
-    return state | {"run_id": result.run_id, "status": result.status, "outcome": asdict(intake.conclude(result))}
+    return state | {
+        "run_id": result.run_id,
+        "status": result.status,
+        "outcome": asdict(intake.conclude(result)),
+    }
 
 
 @logged
@@ -47,4 +57,7 @@ def dashboard(event: Event, context: Any) -> Event:
     state: Event = event["state"]
     store = Store(runtime.warehouse())
     write_dashboard(store)
-    return state | {"outcome": state["outcome"] | {"summary": summary(Snapshot.newest(store)).model_dump(mode="json")}}
+    return state | {
+        "outcome": state["outcome"]
+        | {"summary": summary(Snapshot.newest(store)).model_dump(mode="json")}
+    }

@@ -10,7 +10,7 @@ from typing import Any
 
 from retail_etl.aws.bucket import Bucket
 from retail_etl.aws.inbox import Inbox
-from retail_etl.errors import StorageError, UsageError
+from retail_etl.model.errors import StorageError, UsageError
 from retail_etl.storage.s3 import ClientError, bucket_client, error_code
 
 Event = dict[str, Any]
@@ -54,11 +54,17 @@ def logged(handler: Handler) -> Handler:
             result = handler(event, context)
         except Exception as error:
             cause = _harmless(error)
-            trace = [f"{frame.filename}:{frame.lineno}" for frame in traceback.extract_tb(error.__traceback__)]
+            trace = [
+                f"{frame.filename}:{frame.lineno}"
+                for frame in traceback.extract_tb(error.__traceback__)
+            ]
             run_id = state.get("run_id") if isinstance(state, dict) else None
             log("ERROR", **about, run_id=run_id, error=cause, trace=trace)
         else:
-            status, seconds = result.get("status") or result.get("statusCode"), round(time.monotonic() - started, 3)
+            status, seconds = (
+                result.get("status") or result.get("statusCode"),
+                round(time.monotonic() - started, 3),
+            )
             log("INFO", **about, run_id=result.get("run_id"), status=status, seconds=seconds)
             return result
         raise StepFailedError(cause)

@@ -11,5 +11,5 @@ from retail_etl.storage.store import Store
 @logged
 def store_tables(event: Event, context: Any) -> Event:
     store = Store(runtime.warehouse())
-    delta.level(store, record.newest(store))
+    delta.sync_logs(store, record.newest(store))
     return dict(event["state"])

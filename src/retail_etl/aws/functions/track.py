@@ -7,7 +7,15 @@ from typing import Any
 
 from retail_etl.aws.functions import runtime
 from retail_etl.aws.functions.runtime import Event, logged
-from retail_etl.aws.inbox import IN_THE_WAREHOUSE, Outcome, Upload, digest, is_order_file, stamp, start
+from retail_etl.aws.inbox import (
+    IN_THE_WAREHOUSE,
+    Outcome,
+    Upload,
+    digest,
+    is_order_file,
+    stamp,
+    start,
+)
 from retail_etl.aws.layout import BY_HAND
 from retail_etl.storage.s3 import client
 
@@ -15,7 +23,9 @@ _MOST_TURNS = 100  # an execution that was stopped by hand must not hold up the 
 
 
 def handler(event: Event, context: Any) -> Event:
-    return {"store_raw": store_raw, "finish": finish, None: trigger}[event.get("step")](event, context)
+    return {"store_raw": store_raw, "finish": finish, None: trigger}[event.get("step")](
+        event, context
+    )
 
 
 @logged
@@ -25,7 +35,9 @@ def trigger(event: Event, context: Any) -> Event:
     if not is_order_file(key):
         return {"status": "ignored"}
     states = client("stepfunctions")
-    started = [start(states, os.environ["PIPELINE"], upload) for upload in runtime.inbox().uploads_of(key)]
+    started = [
+        start(states, os.environ["PIPELINE"], upload) for upload in runtime.inbox().uploads_of(key)
+    ]
     return {"status": "started" if any(started) else "repeated"}
 
 
@@ -33,13 +45,18 @@ def trigger(event: Event, context: Any) -> Event:
 def store_raw(event: Event, context: Any) -> Event:
     """Pin the input to one version of one object, which is all that later states pass on."""
     inbox, given = runtime.inbox(), event["state"]
-    upload = Upload(**given["upload"]) if isinstance(given, dict) and "upload" in given else _keep(event)
+    upload = (
+        Upload(**given["upload"]) if isinstance(given, dict) and "upload" in given else _keep(event)
+    )
     state = {"upload": asdict(upload), "status": "running"}
     if upload not in (waiting := inbox.uploads_of(upload.key)):
         return state | {"status": "gone"}
     # Versions of one second would get the same place in the warehouse, where the first to come takes the lower.
     rivals = [other for other in waiting[: waiting.index(upload)] if other.second == upload.second]
-    if any(inbox.outcome_of(other).status != "failed" for other in rivals) and given.get("turns", 0) < _MOST_TURNS:
+    if (
+        any(inbox.outcome_of(other).status != "failed" for other in rivals)
+        and given.get("turns", 0) < _MOST_TURNS
+    ):
         return state | {"status": "behind", "turns": given.get("turns", 0) + 1}
     inbox.record(upload, Outcome("running", upload.version, "It is being loaded."))
     return state
@@ -57,18 +74,33 @@ def _keep(event: Event) -> Upload:
 def finish(event: Event, context: Any) -> Event:
     inbox, state = runtime.inbox(), event["state"]
     if "upload" not in state:  # orders that were given by hand, and could not be stored
-        return {"status": "failed", "cause": f"The orders could not be stored ({state['error']['Error']})."}
+        return {
+            "status": "failed",
+            "cause": f"The orders could not be stored ({state['error']['Error']}).",
+        }
     upload, run_id = Upload(**state["upload"]), state.get("run_id")
     if "error" in state:
         advice = f"The file is kept. Search the logs for {event['execution']}, then run `retail-etl aws resume`."
-        outcome = Outcome("failed", upload.version, f"A step failed ({state['error']['Error']}). {advice}")
+        outcome = Outcome(
+            "failed", upload.version, f"A step failed ({state['error']['Error']}). {advice}"
+        )
         outcome.run_id = run_id
     else:
         outcome = Outcome(**state["outcome"])
-    if inbox.outcome_of(upload).status not in IN_THE_WAREHOUSE or outcome.status != "failed":  # `forget` took it in
+    # `forget` took it in.
+    if inbox.outcome_of(upload).status not in IN_THE_WAREHOUSE or outcome.status != "failed":
         inbox.record(upload, outcome)
     rows = outcome.rows or {}
     metrics = {"RowsAccepted": rows.get("accepted", 0) * (outcome.status == "loaded")}
-    runtime.count(run_id, **metrics, RowsRejected=rows.get("rejected", 0), **{f"Files{outcome.status.title()}": 1})
-    output = (outcome.summary or {}) | {"run_id": run_id, "status": outcome.status, "rows": outcome.rows}
+    runtime.count(
+        run_id,
+        **metrics,
+        RowsRejected=rows.get("rejected", 0),
+        **{f"Files{outcome.status.title()}": 1},
+    )
+    output = (outcome.summary or {}) | {
+        "run_id": run_id,
+        "status": outcome.status,
+        "rows": outcome.rows,
+    }
     return {"run_id": run_id, "status": outcome.status, "cause": outcome.message, "output": output}

@@ -58,14 +58,21 @@ def _api(design: Design) -> Json:
             EndpointConfiguration={"Types": ["REGIONAL"]},
         ),
         "ApiFiles": resource("ApiGateway::Resource", **api, ParentId=root, PathPart="files"),
-        "ApiFile": resource("ApiGateway::Resource", **api, ParentId=ref("ApiFiles"), PathPart="{name+}"),
+        "ApiFile": resource(
+            "ApiGateway::Resource", **api, ParentId=ref("ApiFiles"), PathPart="{name+}"
+        ),
         **methods,
     }
-    deployment = f"ApiDeployment{digest(repr(routes))}"  # a deployment is a snapshot, so new routes need a new one
+    # A deployment is a snapshot, so new routes need a new one.
+    deployment = f"ApiDeployment{digest(repr(routes))}"
     return routes | {
         deployment: resource("ApiGateway::Deployment", **api) | {"DependsOn": list(methods)},
-        "ApiStage": resource("ApiGateway::Stage", **api, StageName=STAGE, DeploymentId=ref(deployment)),
-        "ApiMayServe": may_invoke("Serve", "apigateway", local_arn("execute-api", f"${{Api}}/{STAGE}/*")),
+        "ApiStage": resource(
+            "ApiGateway::Stage", **api, StageName=STAGE, DeploymentId=ref(deployment)
+        ),
+        "ApiMayServe": may_invoke(
+            "Serve", "apigateway", local_arn("execute-api", f"${{Api}}/{STAGE}/*")
+        ),
     }
 
 

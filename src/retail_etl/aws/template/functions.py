@@ -3,8 +3,18 @@
 from dataclasses import dataclass, field
 
 from retail_etl.aws import layout
-from retail_etl.aws.template.parts import Design, Json, allow, arn, local_arn, ref, resource, role, sub
-from retail_etl.schema import FACTS
+from retail_etl.aws.template.parts import (
+    Design,
+    Json,
+    allow,
+    arn,
+    local_arn,
+    ref,
+    resource,
+    role,
+    sub,
+)
+from retail_etl.model.tables import FACTS
 
 LOG_DAYS = 30
 
@@ -28,7 +38,8 @@ def _objects(actions: str, *prefixes: str) -> Json:
 
 
 def _declared(design: Design) -> dict[str, Function]:
-    pipeline = local_arn("states", f"stateMachine:{design.names.pipeline}")  # by name: the machine needs the function
+    # By name: the machine needs the function.
+    pipeline = local_arn("states", f"stateMachine:{design.names.pipeline}")
     versions = allow("s3:ListBucketVersions", arn("Bucket"))
     read_outcomes = _objects("s3:GetObject", layout.OUTCOMES, "quarantine/*/report.json")
     read_uploads = _objects("s3:GetObject s3:GetObjectVersion", *layout.INBOXES)
@@ -50,7 +61,9 @@ def _declared(design: Design) -> dict[str, Function]:
             ],
             {"PIPELINE": pipeline},
         ),
-        "Validate": Function("validate-retail-orders", "polars", "orders.validate", _LOADING, judge),
+        "Validate": Function(
+            "validate-retail-orders", "polars", "orders.validate", _LOADING, judge
+        ),
         "Transform": Function(
             "transform-retail-orders",
             "polars",
@@ -60,7 +73,9 @@ def _declared(design: Design) -> dict[str, Function]:
                 *judge,
                 versions,
                 _objects("s3:PutObject", "_commits/"),
-                _objects("s3:GetObject s3:PutObject s3:DeleteObject s3:AbortMultipartUpload", *written),
+                _objects(
+                    "s3:GetObject s3:PutObject s3:DeleteObject s3:AbortMultipartUpload", *written
+                ),
                 _objects("s3:DeleteObjectVersion", layout.INVALID_DATA),
             ],
         ),
@@ -107,12 +122,18 @@ def functions(design: Design) -> Json:
     resources = {}
     for key, function in _declared(design).items():
         name, package = design.names.own(function.name), design.packages[function.package]
-        logs = resource("Logs::LogGroup", LogGroupName=f"/aws/lambda/{name}", RetentionInDays=LOG_DAYS)
-        resources[f"{key}Logs"] = logs | {"DeletionPolicy": "Delete", "UpdateReplacePolicy": "Delete"}
+        logs = resource(
+            "Logs::LogGroup", LogGroupName=f"/aws/lambda/{name}", RetentionInDays=LOG_DAYS
+        )
+        resources[f"{key}Logs"] = logs | {
+            "DeletionPolicy": "Delete",
+            "UpdateReplacePolicy": "Delete",
+        }
         resources[f"{key}Role"] = role(
             "lambda",
             allow("logs:CreateLogStream logs:PutLogEvents", arn(f"{key}Logs")),
-            allow("s3:ListBucket", arn("Bucket")),  # without it, a missing key answers 403 rather than 404
+            # Without it, a missing key answers 403 rather than 404.
+            allow("s3:ListBucket", arn("Bucket")),
             *function.rights,
         )
         resources[key] = resource(
@@ -123,7 +144,13 @@ def functions(design: Design) -> Json:
             Code={"S3Bucket": ref("Bucket"), "S3Key": package.key},
             Handler=f"retail_etl.aws.functions.{function.handler}",
             Role=arn(f"{key}Role"),
-            Environment={"Variables": {"BUCKET": ref("Bucket"), "STACK": design.names.stack, **function.environment}},
+            Environment={
+                "Variables": {
+                    "BUCKET": ref("Bucket"),
+                    "STACK": design.names.stack,
+                    **function.environment,
+                }
+            },
             LoggingConfig={"LogFormat": "JSON", "LogGroup": ref(f"{key}Logs")},
             **function.size,
         )

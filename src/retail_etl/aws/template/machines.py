@@ -3,22 +3,44 @@
 import json
 
 from retail_etl.aws.layout import INCOMING
-from retail_etl.aws.template.parts import Design, Json, allow, arn, may_invoke, ref, resource, role, sub
+from retail_etl.aws.template.parts import (
+    Design,
+    Json,
+    allow,
+    arn,
+    may_invoke,
+    ref,
+    resource,
+    role,
+    sub,
+)
 
 _LAMBDA_BUSY = [
     *("Lambda.ServiceException", "Lambda.AWSLambdaException"),
     *("Lambda.SdkClientException", "Lambda.TooManyRequestsException"),
 ]
-_BACKOFF = {"IntervalSeconds": 2, "BackoffRate": 2, "MaxDelaySeconds": 120, "JitterStrategy": "FULL"}
+_BACKOFF = {
+    "IntervalSeconds": 2,
+    "BackoffRate": 2,
+    "MaxDelaySeconds": 120,
+    "JitterStrategy": "FULL",
+}
 _RETRY = [
-    _BACKOFF | {"ErrorEquals": _LAMBDA_BUSY, "MaxAttempts": 30},  # a new account runs ten functions at once
+    _BACKOFF
+    | {"ErrorEquals": _LAMBDA_BUSY, "MaxAttempts": 30},  # a new account runs ten functions at once
     _BACKOFF | {"ErrorEquals": ["States.ALL"], "MaxAttempts": 2},
 ]
-_CAUGHT = {"Catch": [{"ErrorEquals": ["States.ALL"], "ResultPath": "$.error", "Next": "RecordOutcome"}]}
+_CAUGHT = {
+    "Catch": [{"ErrorEquals": ["States.ALL"], "ResultPath": "$.error", "Next": "RecordOutcome"}]
+}
 
 
 def _task(function: str, then: str, **payload: str) -> Json:
-    context = {"state.$": "$", "execution.$": "$$.Execution.Name", "retries.$": "$$.State.RetryCount"}
+    context = {
+        "state.$": "$",
+        "execution.$": "$$.Execution.Name",
+        "retries.$": "$$.State.RetryCount",
+    }
     return {
         "Type": "Task",
         "Resource": "arn:${AWS::Partition}:states:::lambda:invoke",
@@ -30,7 +52,10 @@ def _task(function: str, then: str, **payload: str) -> Json:
 
 
 def _by_status(otherwise: str, **branches: str) -> Json:
-    choices = [{"Variable": "$.status", "StringEquals": status, "Next": then} for status, then in branches.items()]
+    choices = [
+        {"Variable": "$.status", "StringEquals": status, "Next": then}
+        for status, then in branches.items()
+    ]
     return {"Type": "Choice", "Choices": choices, "Default": otherwise}
 
 
@@ -86,9 +111,20 @@ def _on_new_object(name: str, prefix: str, target: Json, *, enabled: bool = True
 
 def pipeline(design: Design) -> Json:
     names = design.names
-    rule = _on_new_object(names.upload_rule, INCOMING, {"Arn": arn("Track")}, enabled=not design.paused)
+    rule = _on_new_object(
+        names.upload_rule, INCOMING, {"Arn": arn("Track")}, enabled=not design.paused
+    )
     return {
-        **_machine("Pipeline", names.pipeline, PIPELINE, "Track", "Validate", "Transform", "StoreTables", "Dashboard"),
+        **_machine(
+            "Pipeline",
+            names.pipeline,
+            PIPELINE,
+            "Track",
+            "Validate",
+            "Transform",
+            "StoreTables",
+            "Dashboard",
+        ),
         "UploadRule": rule | {"DependsOn": "Pipeline"},
         "UploadRuleMayTrack": may_invoke("Track", "events", arn("UploadRule")),
     }

@@ -49,11 +49,17 @@ def allow(actions: str, *resources: Json) -> Json:
 
 
 def role(service: str, *statements: Json) -> Json:
-    trust = {"Effect": "Allow", "Principal": {"Service": f"{service}.amazonaws.com"}, "Action": "sts:AssumeRole"}
+    trust = {
+        "Effect": "Allow",
+        "Principal": {"Service": f"{service}.amazonaws.com"},
+        "Action": "sts:AssumeRole",
+    }
     own = {"PolicyName": "own", "PolicyDocument": policy(*statements)}
     return resource("IAM::Role", AssumeRolePolicyDocument=policy(trust), Policies=[own])
 
 
 def may_invoke(function: str, service: str, source: Json) -> Json:
     caller = {"Principal": f"{service}.amazonaws.com", "SourceArn": source}
-    return resource("Lambda::Permission", Action="lambda:InvokeFunction", FunctionName=ref(function), **caller)
+    return resource(
+        "Lambda::Permission", Action="lambda:InvokeFunction", FunctionName=ref(function), **caller
+    )

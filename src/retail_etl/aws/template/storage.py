@@ -1,8 +1,16 @@
 """Where the data lies: the bucket, its tables in Glue, and DynamoDB."""
 
-from retail_etl.aws.layout import CODE, DYNAMODB_PROGRESS, OUTCOMES, PARTITION_KEY, SORT_KEY, WRITTEN, Names
+from retail_etl.aws.layout import (
+    CODE,
+    DYNAMODB_PROGRESS,
+    OUTCOMES,
+    PARTITION_KEY,
+    SORT_KEY,
+    WRITTEN,
+    Names,
+)
 from retail_etl.aws.template.parts import Design, Json, arn, policy, ref, resource, sub
-from retail_etl.schema import PRECISION, PUBLIC_TABLES, SCALE, Kind, Table
+from retail_etl.model.tables import PRECISION, PUBLIC_TABLES, SCALE, Kind, Table
 
 _OLD_VERSION_DAYS, _OUTCOME_DAYS = 7, 90
 _GLUE_TYPES: dict[Kind, str] = {
@@ -18,9 +26,16 @@ _KEPT = {"DeletionPolicy": "RetainExceptOnCreate", "UpdateReplacePolicy": "Retai
 
 def bucket(name: str | Json) -> Json:
     """Versions keep an upload that is overwritten before it is loaded. Those in the inbox never expire."""
-    expiring = {"Status": "Enabled", "NoncurrentVersionExpiration": {"NoncurrentDays": _OLD_VERSION_DAYS}}
+    expiring = {
+        "Status": "Enabled",
+        "NoncurrentVersionExpiration": {"NoncurrentDays": _OLD_VERSION_DAYS},
+    }
     rules = [
-        {"Status": "Enabled", "Prefix": "", "AbortIncompleteMultipartUpload": {"DaysAfterInitiation": 1}},
+        {
+            "Status": "Enabled",
+            "Prefix": "",
+            "AbortIncompleteMultipartUpload": {"DaysAfterInitiation": 1},
+        },
         expiring | {"Prefix": OUTCOMES, "ExpirationInDays": _OUTCOME_DAYS},
         *(
             expiring | {"Prefix": prefix, "ExpiredObjectDeleteMarker": True}
@@ -65,19 +80,28 @@ def catalog(design: Design) -> Json:
         )
         for table in PUBLIC_TABLES
     }
-    database = resource("Glue::Database", CatalogId=account, DatabaseInput={"Name": design.names.database})
+    database = resource(
+        "Glue::Database", CatalogId=account, DatabaseInput={"Name": design.names.database}
+    )
     return {"Database": database, **tables}
 
 
 def _delta_table(table: Table) -> Json:
     """Declared as plain Parquet, a table would count its superseded files too."""
     location = sub(f"s3://${{Bucket}}/{table.folder}")
-    columns = [{"Name": one.name, "Type": _GLUE_TYPES[one.kind], "Comment": one.meaning} for one in table.columns]
+    columns = [
+        {"Name": one.name, "Type": _GLUE_TYPES[one.kind], "Comment": one.meaning}
+        for one in table.columns
+    ]
     return {
         "Name": table.name,
         "Description": f"Each row is {table.grain}",
         "TableType": "EXTERNAL_TABLE",
-        "Parameters": {"EXTERNAL": "TRUE", "spark.sql.sources.provider": "delta", "table_type": "DELTA"},
+        "Parameters": {
+            "EXTERNAL": "TRUE",
+            "spark.sql.sources.provider": "delta",
+            "table_type": "DELTA",
+        },
         "StorageDescriptor": {
             "Location": location,
             "Columns": columns,

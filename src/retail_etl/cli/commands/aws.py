@@ -9,18 +9,22 @@ from typer import Argument, Option
 
 from retail_etl.cli.app import DEFAULT_WAREHOUSE, ContractFile, Json, app
 from retail_etl.cli.output import confirm, console, print_json, say, show_page, table
-from retail_etl.errors import UsageError
+from retail_etl.model.errors import UsageError
 
 if TYPE_CHECKING:
     from retail_etl.aws.inbox import Outcome
     from retail_etl.aws.results import StackChange
     from retail_etl.aws.stack import Stack
 
-aws = typer.Typer(no_args_is_help=True, help="Run the pipeline on AWS, at no cost while it is idle.")
+aws = typer.Typer(
+    no_args_is_help=True, help="Run the pipeline on AWS, at no cost while it is idle."
+)
 app.add_typer(aws, name="aws", rich_help_panel="Run elsewhere")
 
 _WHERE = "Which stack"
-Name = Annotated[str | None, Option(help="The stack's name, if not retail-etl.", rich_help_panel=_WHERE)]
+Name = Annotated[
+    str | None, Option(help="The stack's name, if not retail-etl.", rich_help_panel=_WHERE)
+]
 Region = Annotated[str | None, Option(help="If not the profile's own.", rich_help_panel=_WHERE)]
 Profile = Annotated[str | None, Option(help="A profile of ~/.aws/config.", rich_help_panel=_WHERE)]
 Warehouse = Annotated[
@@ -34,7 +38,9 @@ Warehouse = Annotated[
         rich_help_panel=_WHERE,
     ),
 ]
-DynamoDb = Annotated[bool | None, Option(help="Also keep the order lines in DynamoDB, which is most of the cost.")]
+DynamoDb = Annotated[
+    bool | None, Option(help="Also keep the order lines in DynamoDB, which is most of the cost.")
+]
 Email = Annotated[str | None, Option(metavar="ADDRESS", help="Who is told of failed runs.")]
 Python = Annotated[Literal["3.11", "3.12", "3.13", "3.14"], Option(help="The functions' Python.")]
 Architecture = Annotated[Literal["arm64", "x86_64"], Option(help="The functions' processor.")]
@@ -48,7 +54,9 @@ def _stack(name: str | None, region: str | None, profile: str | None, warehouse:
         name, its_region = stack_of(warehouse)
         stack = Stack(name, region=region or its_region, profile=profile)
         if stack.warehouse != warehouse.rstrip("/"):
-            raise UsageError(f"{warehouse} is in another account or region. Check --profile and --region.")
+            raise UsageError(
+                f"{warehouse} is in another account or region. Check --profile and --region."
+            )
         return stack
     return Stack(DEFAULT_NAME if name is None else name, region=region, profile=profile)
 
@@ -57,7 +65,11 @@ def _show(change: "StackChange", as_json: bool) -> None:
     if as_json:
         return print_json(change)
     say(change.message, "bold green")
-    _list(Warehouse=change.warehouse, API=change.api, Started=change.started and f"{change.started:,} from incoming/")
+    _list(
+        Warehouse=change.warehouse,
+        API=change.api,
+        Started=change.started and f"{change.started:,} from incoming/",
+    )
     return None
 
 
@@ -93,13 +105,17 @@ def deploy(
     _show(change, as_json)
     if not as_json:
         reminder = "Confirm the mail that AWS sends you. " if email else ""
-        say(f"\n{reminder}To send a file: retail-etl aws upload FILE --wait --warehouse {change.warehouse}")
+        say(
+            f"\n{reminder}To send a file: retail-etl aws upload FILE --wait --warehouse {change.warehouse}"
+        )
 
 
 @aws.command()
 def upload(
     file: Annotated[str, Argument(help="An order export.")],
-    wait: Annotated[bool, Option("--wait", help="Stay until it is loaded, refused or has failed.")] = False,
+    wait: Annotated[
+        bool, Option("--wait", help="Stay until it is loaded, refused or has failed.")
+    ] = False,
     name: Name = None,
     region: Region = None,
     profile: Profile = None,
@@ -124,13 +140,22 @@ def upload(
 def _show_outcome(outcome: "Outcome") -> None:
     from decimal import Decimal
 
-    from retail_etl.results import money
+    from retail_etl.model.wording import money
 
     for error in outcome.errors[:5]:
         say(f"  {error}")
+    if outcome.question:
+        from retail_etl.cli.summary import show_question
+        from retail_etl.model.results import Question
+
+        show_question(Question(**outcome.question))
     if summary := outcome.summary:
-        revenue = ", ".join(money(Decimal(one["amount"]), one["currency"]) for one in summary["revenue"])
-        counts = {name.title(): f"{summary[name]:,}" for name in ("orders", "customers", "products")}
+        revenue = ", ".join(
+            money(Decimal(one["amount"]), one["currency"]) for one in summary["revenue"]
+        )
+        counts = {
+            name.title(): f"{summary[name]:,}" for name in ("orders", "customers", "products")
+        }
         say("\nThe warehouse now holds", "bold")
         _list(Revenue=revenue, **counts)
     if outcome.run_id:
@@ -150,15 +175,27 @@ def status(
     found = _stack(name, region, profile, warehouse).status()
     if as_json:
         return print_json(found)
-    say(f"{found.name} in {found.region} is {'paused' if found.paused else 'on'} ({found.state}).", "bold")
-    _list(Warehouse=found.warehouse, API=found.api, Glue_database=found.database, DynamoDB=found.table)
+    say(
+        f"{found.name} in {found.region} is {'paused' if found.paused else 'on'} ({found.state}).",
+        "bold",
+    )
+    _list(
+        Warehouse=found.warehouse, API=found.api, Glue_database=found.database, DynamoDB=found.table
+    )
     say()
     if found.inbox:
-        console().print(table(["In incoming/", "Status", ""], [(o.name, o.status, o.message) for o in found.inbox]))
+        console().print(
+            table(
+                ["In incoming/", "Status", ""], [(o.name, o.status, o.message) for o in found.inbox]
+            )
+        )
     else:
         say("Nothing is waiting in incoming/.")
     if found.executions:
-        rows = [(f"{one.started_at:%Y-%m-%d %H:%M:%S %Z}", one.status.lower(), one.name) for one in found.executions]
+        rows = [
+            (f"{one.started_at:%Y-%m-%d %H:%M:%S %Z}", one.status.lower(), one.name)
+            for one in found.executions
+        ]
         say()
         console().print(table(["Started", "Status", "Execution"], rows))
     return None
@@ -166,7 +203,9 @@ def status(
 
 @aws.command()
 def dashboard(
-    output: Annotated[str, Option("--output", "-o", metavar="FILE", help="Where to save it.")] = "dashboard.html",
+    output: Annotated[
+        str, Option("--output", "-o", metavar="FILE", help="Where to save it.")
+    ] = "dashboard.html",
     open_page: Annotated[bool, Option("--open/--no-open", help="Open it in a browser.")] = True,
     name: Name = None,
     region: Region = None,
@@ -227,7 +266,9 @@ def template(
 
 @aws.command()
 def destroy(
-    delete_data: Annotated[bool, Option("--delete-data", help="Also delete the bucket, for good.")] = False,
+    delete_data: Annotated[
+        bool, Option("--delete-data", help="Also delete the bucket, for good.")
+    ] = False,
     yes: Annotated[bool, Option("--yes", help="Do not ask before deleting the data.")] = False,
     name: Name = None,
     region: Region = None,
@@ -238,5 +279,8 @@ def destroy(
     """Remove the stack. The bucket and its data stay, unless you say otherwise."""
     stack = _stack(name, region, profile, warehouse)
     if delete_data and not yes:
-        confirm("--delete-data", f"Delete {stack.warehouse} and everything in it? This cannot be undone.")
+        confirm(
+            "--delete-data",
+            f"Delete {stack.warehouse} and everything in it? This cannot be undone.",
+        )
     _show(stack.destroy(delete_data=delete_data), as_json)

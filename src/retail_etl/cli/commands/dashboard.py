@@ -8,7 +8,10 @@ from retail_etl.cli.app import DEFAULT_WAREHOUSE, Json, Warehouse, app
 from retail_etl.cli.output import console, print_json, say, show_page, table
 
 Output = Annotated[
-    str | None, Option("--output", "-o", metavar="FILE.html", help="Write the page here, not into the warehouse.")
+    str | None,
+    Option(
+        "--output", "-o", metavar="FILE.html", help="Write the page here, not into the warehouse."
+    ),
 ]
 Open = Annotated[bool, Option("--open", help="Open the page in a browser.")]
 _PRINTED = "Which figures to print (the page has them all)"
@@ -16,10 +19,18 @@ _PRINTED = "Which figures to print (the page has them all)"
 
 @app.command(rich_help_panel="Look")
 def dashboard(
-    period: Annotated[str, Option(help="all, 7d, 30d, 90d, 2026 or 2026-08.", rich_help_panel=_PRINTED)] = "all",
-    source: Annotated[str | None, Option(metavar="NAME", help="One shop or channel.", rich_help_panel=_PRINTED)] = None,
-    currency: Annotated[str | None, Option(metavar="CODE", help="One currency.", rich_help_panel=_PRINTED)] = None,
-    names: Annotated[bool, Option("--names", help="Add the top customers by name, in a file of its own.")] = False,
+    period: Annotated[
+        str, Option(help="all, 7d, 30d, 90d, 2026 or 2026-08.", rich_help_panel=_PRINTED)
+    ] = "all",
+    source: Annotated[
+        str | None, Option(metavar="NAME", help="One shop or channel.", rich_help_panel=_PRINTED)
+    ] = None,
+    currency: Annotated[
+        str | None, Option(metavar="CODE", help="One currency.", rich_help_panel=_PRINTED)
+    ] = None,
+    names: Annotated[
+        bool, Option("--names", help="Add the top customers by name, in a file of its own.")
+    ] = False,
     output: Output = None,
     open_page: Open = False,
     warehouse: Warehouse = DEFAULT_WAREHOUSE,
@@ -27,9 +38,16 @@ def dashboard(
 ) -> None:
     """Write the dashboard, one offline HTML file, and print its headline figures."""
     from retail_etl.api.reporting import dashboard
-    from retail_etl.reports.pages import cents
+    from retail_etl.model.wording import cents
 
-    made = dashboard(warehouse=warehouse, period=period, source=source, currency=currency, names=names, output=output)
+    made = dashboard(
+        warehouse=warehouse,
+        period=period,
+        source=source,
+        currency=currency,
+        names=names,
+        output=output,
+    )
     if as_json:
         print_json(made)
     else:
@@ -40,8 +58,16 @@ def dashboard(
                 [
                     view.currency or "not given",
                     *(
-                        None if value is None else f"{value if isinstance(value, int) else cents(value):,}"
-                        for value in (view.revenue, view.orders, view.customers, view.average_order_value, view.returns)
+                        None
+                        if value is None
+                        else f"{value if isinstance(value, int) else cents(value):,}"
+                        for value in (
+                            view.revenue,
+                            view.orders,
+                            view.customers,
+                            view.average_order_value,
+                            view.returns,
+                        )
                     ),
                 ]
                 for view in made.views
@@ -50,9 +76,15 @@ def dashboard(
         else:
             say("No orders yet.", "bold")
         if waiting := sum(one.rows for one in made.quality.quarantine):
-            say(f"Rows in quarantine, and left out: {waiting:,}. See `retail-etl rejects`.", "yellow")
+            say(
+                f"Rows in quarantine, and left out: {waiting:,}. See `retail-etl rejects`.",
+                "yellow",
+            )
         if not made.quality.reconciled:
-            say("These figures do not reconcile with the ledger. Run `retail-etl verify`.", "bold red")
+            say(
+                "These figures do not reconcile with the ledger. Run `retail-etl verify`.",
+                "bold red",
+            )
         say(f"\nDashboard: {made.address}")
     if open_page:
         show_page(made.address)

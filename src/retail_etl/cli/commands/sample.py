@@ -15,14 +15,20 @@ def sample(
     rows: Annotated[int, Option(metavar="N", help="About how many rows, in all.")] = 20_000,
     seed: Annotated[int, Option(metavar="N", help="The same seed gives the same files.")] = 1,
     end: Annotated[
-        dt.datetime, Option(formats=["%Y-%m-%d"], metavar="YYYY-MM-DD", help="The last day.", show_default="2026-08-31")
+        dt.datetime,
+        Option(
+            formats=["%Y-%m-%d"],
+            metavar="YYYY-MM-DD",
+            help="The last day.",
+            show_default="2026-08-31",
+        ),
     ] = dt.datetime(2026, 8, 31),
     warehouse: Warehouse = DEFAULT_WAREHOUSE,
     as_json: Json = False,
 ) -> None:
     """Write two years of an invented shop's messy exports, and their true totals."""
     from retail_etl.api.sampling import sample
-    from retail_etl.results import money
+    from retail_etl.model.wording import money
 
     made = sample(folder, rows=rows, seed=seed, end=end.date())
     if as_json:

@@ -7,18 +7,20 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from retail_etl.errors import StorageError
+from retail_etl.model.errors import StorageError
+from retail_etl.model.tables import UNKNOWN
 from retail_etl.reports.dashboard import cubes, definitions
 from retail_etl.reports.dashboard.figures import Figures, compute
 from retail_etl.reports.dashboard.model import Amount, Quality, Summary
 from retail_etl.reports.dashboard.quality import assess
-from retail_etl.schema import UNKNOWN
 from retail_etl.storage import record
 from retail_etl.storage.snapshot import Snapshot
 from retail_etl.storage.store import Store
 
 KEY = "dashboard/index.html"
-_KEY_WITH_NAMES = "dashboard/with-names.html"  # so that the page which is served and mailed never has any
+_KEY_WITH_NAMES = (
+    "dashboard/with-names.html"  # so that the page which is served and mailed never has any
+)
 
 c = pl.col
 
@@ -42,7 +44,10 @@ def build(state: Snapshot, *, names: bool = False) -> Edition:
         signs = definitions.currency_signs(state)
         lines = cubes.order_lines(state, signs)
         days = cubes.daily(lines)
-        figures, quality = compute(state, lines, days, today, names=names), assess(state, days, signs, today)
+        figures, quality = (
+            compute(state, lines, days, today, names=names),
+            assess(state, days, signs, today),
+        )
     html = page.render(figures, quality, state.record.run_id, definitions.only_sign(signs))
     return Edition(state, names, figures, quality, html)
 
@@ -72,10 +77,18 @@ def summary(state: Snapshot) -> Summary:
     with _reading():
         lines = cubes.order_lines(state, definitions.currency_signs(state))
         sales = lines.filter("sale")
-        revenue = lines.group_by("currency").agg(amount=c("revenue").sum()).sort("currency", nulls_last=True)
+        revenue = (
+            lines.group_by("currency")
+            .agg(amount=c("revenue").sum())
+            .sort("currency", nulls_last=True)
+        )
         counted = [sales.select("source", "order_id")]
-        counted += [sales.select(key).filter(c(key) != UNKNOWN) for key in ("customer_id", "product_id")]
-        orders, customers, products = (keys.unique().select(pl.len()).collect().item() for keys in counted)
+        counted += [
+            sales.select(key).filter(c(key) != UNKNOWN) for key in ("customer_id", "product_id")
+        ]
+        orders, customers, products = (
+            keys.unique().select(pl.len()).collect().item() for keys in counted
+        )
         amounts = [Amount(**row) for row in revenue.collect().to_dicts()]
     return Summary(revenue=amounts, orders=orders, customers=customers, products=products)
 
@@ -86,4 +99,6 @@ def _reading() -> Iterator[None]:
         yield
     except (OSError, pl.exceptions.ComputeError) as error:
         cause = str(error).split("\n")[0]
-        raise StorageError(f"A file cannot be read: {cause}. Try again, or run `retail-etl verify`.") from error
+        raise StorageError(
+            f"A file cannot be read: {cause}. Try again, or run `retail-etl verify`."
+        ) from error

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from retail_etl.checks.plan import WIDE_MONEY
+from retail_etl.model.columns import WIDE_MONEY
+from retail_etl.model.tables import CUSTOMERS, FACTS, LOCATIONS, UNKNOWN
 from retail_etl.reports.dashboard import definitions
-from retail_etl.schema import CUSTOMERS, FACTS, LOCATIONS, UNKNOWN
 from retail_etl.storage.snapshot import Snapshot
 
 BOOK = ["source", "currency"]
@@ -22,7 +22,9 @@ c = pl.col
 
 def order_lines(state: Snapshot, signs: dict[int, str]) -> pl.LazyFrame:
     lines = state.scan(FACTS).select(FACTS.names).rename({"order_date": "day"})
-    return lines.with_columns(definitions.currency(signs), c("status").fill_null(UNKNOWN), sale=definitions.is_sale())
+    return lines.with_columns(
+        definitions.currency(signs), c("status").fill_null(UNKNOWN), sale=definitions.is_sale()
+    )
 
 
 def daily(lines: pl.LazyFrame) -> pl.DataFrame:
@@ -35,10 +37,18 @@ def daily(lines: pl.LazyFrame) -> pl.DataFrame:
 
 def scopes_of(days: pl.DataFrame) -> pl.DataFrame:
     """What the filters can choose: a currency in all sources (a null `source`), or in one. The busiest comes first."""
-    books = days.group_by(BOOK).agg(c("lines").sum()).with_columns(c("lines").sum().over("currency"))
-    whole = books.group_by("currency", "lines").agg(source=pl.lit(None, pl.String), sources="source")
-    parts = books.filter(pl.len().over("currency") > 1).with_columns(sources=pl.concat_list("source"))
-    scopes = pl.concat([whole, parts], how="diagonal").sort("lines", *BOOK[::-1], descending=[True, False, False])
+    books = (
+        days.group_by(BOOK).agg(c("lines").sum()).with_columns(c("lines").sum().over("currency"))
+    )
+    whole = books.group_by("currency", "lines").agg(
+        source=pl.lit(None, pl.String), sources="source"
+    )
+    parts = books.filter(pl.len().over("currency") > 1).with_columns(
+        sources=pl.concat_list("source")
+    )
+    scopes = pl.concat([whole, parts], how="diagonal").sort(
+        "lines", *BOOK[::-1], descending=[True, False, False]
+    )
     return scopes.drop("lines").with_row_index("scope")
 
 
@@ -57,7 +67,11 @@ class Cubes:
 
 
 def reduce(
-    state: Snapshot, lines: pl.LazyFrame, days: pl.DataFrame, scopes: pl.DataFrame, cuts: list[dt.date]
+    state: Snapshot,
+    lines: pl.LazyFrame,
+    days: pl.DataFrame,
+    scopes: pl.DataFrame,
+    cuts: list[dt.date],
 ) -> Cubes:
     """`cuts` are the days on which some period starts or has just ended. Between them, days need no telling apart."""
     books = days.select(BOOK).unique().with_row_index("book")
@@ -72,13 +86,19 @@ def reduce(
         return rows.join(members.lazy().select("book", "scope"), on="book")
 
     def summed(rows: pl.LazyFrame, key: str, *more: str) -> pl.DataFrame:
-        return scoped(rows.group_by("book", stretch, key).agg(c("revenue", *more).sum())).collect().pipe(_as_text)
+        return (
+            scoped(rows.group_by("book", stretch, key).agg(c("revenue", *more).sum()))
+            .collect()
+            .pipe(_as_text)
+        )
 
     if books.height == 1:  # most shops, which need not pay for a join on every line
         lines = lines.with_columns(book=pl.lit(0, pl.UInt32))
     else:
         lines = lines.join(books.lazy(), on=BOOK, nulls_equal=True, maintain_order="left")
-    products = summed(lines.with_columns(units=pl.when("sale").then("quantity")), "product_id", "units")
+    products = summed(
+        lines.with_columns(units=pl.when("sale").then("quantity")), "product_id", "units"
+    )
     place, places = _places(state)
     customers = (
         state.scan(CUSTOMERS)
@@ -90,12 +110,18 @@ def reduce(
         )
     )
     # There is a basket for every order, so its texts are held as numbers.
-    compact = _baskets(lines).join(customers, on="customer_id").join(places.lazy(), on="location_id")
+    compact = (
+        _baskets(lines).join(customers, on="customer_id").join(places.lazy(), on="location_id")
+    )
     baskets = _order_visits(
-        compact.drop("customer_id", "location_id").with_columns(c("status").cast(pl.Categorical)).collect()
+        compact.drop("customer_id", "location_id")
+        .with_columns(c("status").cast(pl.Categorical))
+        .collect()
     )
     known = baskets.filter(c("customer").is_not_null())
-    visits = baskets.group_by("book", "day", "status", "sale", "previous", "previous_in_status").agg(visits=pl.len())
+    visits = baskets.group_by(
+        "book", "day", "status", "sale", "previous", "previous_in_status"
+    ).agg(visits=pl.len())
     return Cubes(
         money=days.join(members, on=BOOK, nulls_equal=True),
         orders=_as_text(scoped(visits).collect()),
@@ -134,7 +160,11 @@ def _order_visits(baskets: pl.DataFrame) -> pl.LazyFrame:
         )
     )
     never = pl.lit(None, pl.Date)
-    single = baskets.lazy().filter(~several).with_columns(previous=never, previous_in_status=never, opens=True)
+    single = (
+        baskets.lazy()
+        .filter(~several)
+        .with_columns(previous=never, previous_in_status=never, opens=True)
+    )
     return pl.concat([single, repeated.lazy()])
 
 
@@ -152,7 +182,8 @@ def _customer_visits(sales: pl.LazyFrame) -> pl.DataFrame:
             "segment",
             previous=pl.when(~c("is_first")).then(c("day").shift(1)),
             first=pl.when("is_first").then("day").forward_fill(),
-            second=c("opens") & (orders - pl.when("is_first").then(orders - c("opens")).forward_fill() == 2),
+            second=c("opens")
+            & (orders - pl.when("is_first").then(orders - c("opens")).forward_fill() == 2),
         )
         .agg(visits=pl.len())
         .collect()
@@ -163,4 +194,6 @@ def _places(state: Snapshot) -> tuple[str | None, pl.DataFrame]:
     """The first kind of place that tells locations apart, and each location's."""
     locations = state.scan(LOCATIONS).collect()
     kind = next((kind for kind in _PLACES if locations[kind].drop_nulls().n_unique() > 1), None)
-    return kind, locations.select("location_id", place=c(kind or _PLACES[0]).fill_null(UNKNOWN).cast(pl.Categorical))
+    return kind, locations.select(
+        "location_id", place=c(kind or _PLACES[0]).fill_null(UNKNOWN).cast(pl.Categorical)
+    )

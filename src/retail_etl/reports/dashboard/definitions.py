@@ -2,8 +2,8 @@
 
 import polars as pl
 
-from retail_etl.checks.statuses import is_cancelled
-from retail_etl.schema import FILES
+from retail_etl.infer.statuses import is_cancelled
+from retail_etl.model.tables import FILES
 from retail_etl.storage.snapshot import Snapshot
 
 c = pl.col

@@ -8,10 +8,10 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
+from retail_etl.model.tables import CUSTOMERS, PRODUCTS, UNKNOWN
 from retail_etl.reports.dashboard import cubes
 from retail_etl.reports.dashboard.cubes import Cubes
 from retail_etl.reports.dashboard.periods import Period, offered
-from retail_etl.schema import CUSTOMERS, PRODUCTS, UNKNOWN
 from retail_etl.storage.snapshot import Snapshot
 
 VIEW = ["scope", "period"]
@@ -30,18 +30,29 @@ class Figures:
     tables: dict[str, pl.DataFrame] = field(default_factory=dict)
 
 
-def compute(state: Snapshot, lines: pl.LazyFrame, days: pl.DataFrame, today: dt.date, *, names: bool) -> Figures:
+def compute(
+    state: Snapshot, lines: pl.LazyFrame, days: pl.DataFrame, today: dt.date, *, names: bool
+) -> Figures:
     scopes = cubes.scopes_of(days)
     if days.is_empty():
         return Figures(scopes)
     periods = offered(days["day"].unique().to_list(), today)
-    spans = {p.key: p.span for p in periods} | {BEFORE + p.key: p.before for p in periods if p.before}
+    spans = {p.key: p.span for p in periods} | {
+        BEFORE + p.key: p.before for p in periods if p.before
+    }
     cuts = sorted({day for start, end in spans.values() for day in (start, end + dt.timedelta(1))})
     found = cubes.reduce(state, lines, days, scopes, cuts)
     calendar = (
-        pl.DataFrame([(key, *span) for key, span in spans.items()], ["period", "start", "end"], orient="row")
+        pl.DataFrame(
+            [(key, *span) for key, span in spans.items()], ["period", "start", "end"], orient="row"
+        )
         .with_columns(is_offered=~c("period").str.starts_with(BEFORE))
-        .select(c("period").cast(pl.Enum(list(spans))), "start", "is_offered", day=pl.date_ranges("start", "end"))
+        .select(
+            c("period").cast(pl.Enum(list(spans))),
+            "start",
+            "is_offered",
+            day=pl.date_ranges("start", "end"),
+        )
         .explode("day")
         .lazy()
     )
@@ -54,7 +65,9 @@ def compute(state: Snapshot, lines: pl.LazyFrame, days: pl.DataFrame, today: dt.
         "categories": products.group_by(*VIEW, name="category").agg(c("revenue", "units").sum()),
         "segments": _segments(found, shown),
         "statuses": _statuses(found, shown),
-        "places": _within(found.places, shown).group_by(*VIEW, name="place").agg(c("revenue").sum()),
+        "places": _within(found.places, shown)
+        .group_by(*VIEW, name="place")
+        .agg(c("revenue").sum()),
         "place_months": _within(found.places, shown)
         .group_by(*VIEW, month=c("day").dt.month_start(), name="place")
         .agg(c("revenue").sum()),
@@ -62,7 +75,12 @@ def compute(state: Snapshot, lines: pl.LazyFrame, days: pl.DataFrame, today: dt.
     }
     if names:
         tables["top_customers"] = _top_customers(state, found, shown)
-    return Figures(scopes, periods, found.place, dict(zip(tables, pl.collect_all(tables.values()), strict=True)))
+    return Figures(
+        scopes,
+        periods,
+        found.place,
+        dict(zip(tables, pl.collect_all(tables.values()), strict=True)),
+    )
 
 
 def _within(cube: pl.DataFrame | pl.LazyFrame, calendar: pl.LazyFrame) -> pl.LazyFrame:
@@ -117,11 +135,19 @@ def _totals(found: Cubes, calendar: pl.LazyFrame) -> pl.LazyFrame:
 def _trend(found: Cubes, calendar: pl.LazyFrame) -> pl.LazyFrame:
     """A week or month that begins before the period is cut short, and goes by the period's first day."""
     buckets = pl.concat(
-        calendar.with_columns(start=pl.max_horizontal("start", c("day").dt.truncate(every)), grain=pl.lit(grain))
+        calendar.with_columns(
+            start=pl.max_horizontal("start", c("day").dt.truncate(every)), grain=pl.lit(grain)
+        )
         for grain, every in _GRAINS.items()
     )
-    days = pl.concat([found.money.select("scope", "day", "revenue"), found.orders.filter("sale")], how="diagonal")
-    return _within(days, buckets).group_by(*VIEW, "grain", "start").agg(c("revenue").sum(), orders=_distinct())
+    days = pl.concat(
+        [found.money.select("scope", "day", "revenue"), found.orders.filter("sale")], how="diagonal"
+    )
+    return (
+        _within(days, buckets)
+        .group_by(*VIEW, "grain", "start")
+        .agg(c("revenue").sum(), orders=_distinct())
+    )
 
 
 def _products(state: Snapshot, found: Cubes, calendar: pl.LazyFrame) -> pl.DataFrame:
@@ -131,7 +157,11 @@ def _products(state: Snapshot, found: Cubes, calendar: pl.LazyFrame) -> pl.DataF
         name=pl.coalesce("product_name", "product_id"),
         category=c("category").fill_null(UNKNOWN),
     )
-    sums = _within(found.products, calendar).group_by(*VIEW, "product_id").agg(c("units", "revenue").sum())
+    sums = (
+        _within(found.products, calendar)
+        .group_by(*VIEW, "product_id")
+        .agg(c("units", "revenue").sum())
+    )
     return sums.join(labels, on="product_id").drop("product_id").collect()
 
 
@@ -142,17 +172,25 @@ def _segments(found: Cubes, calendar: pl.LazyFrame) -> pl.LazyFrame:
 
 def _statuses(found: Cubes, calendar: pl.LazyFrame) -> pl.LazyFrame:
     rows = _within(pl.concat([found.money, found.orders], how="diagonal"), calendar)
-    return rows.group_by(*VIEW, name="status").agg(c("amount", "revenue").sum(), orders=_distinct("previous_in_status"))
+    return rows.group_by(*VIEW, name="status").agg(
+        c("amount", "revenue").sum(), orders=_distinct("previous_in_status")
+    )
 
 
 def _cohorts(found: Cubes) -> pl.LazyFrame:
     """Not cut by period: a cohort is followed up to the newest order."""
     visits = found.customers.lazy().with_columns(start=c("day").dt.month_start())
-    return visits.group_by("scope", cohort=c("first").dt.month_start(), month="start").agg(customers=_distinct())
+    return visits.group_by("scope", cohort=c("first").dt.month_start(), month="start").agg(
+        customers=_distinct()
+    )
 
 
 def _top_customers(state: Snapshot, found: Cubes, calendar: pl.LazyFrame) -> pl.LazyFrame:
     spent = _within(found.spending, calendar).group_by(*VIEW, "customer").agg(c("revenue").sum())
-    best = spent.sort("revenue", "customer", descending=[True, False]).group_by(VIEW).head(_TOP_CUSTOMERS)
+    best = (
+        spent.sort("revenue", "customer", descending=[True, False])
+        .group_by(VIEW)
+        .head(_TOP_CUSTOMERS)
+    )
     named = best.join(state.scan(CUSTOMERS).with_row_index("customer"), on="customer")
     return named.select(*VIEW, "revenue", name=pl.coalesce("customer_name", "customer_id"))

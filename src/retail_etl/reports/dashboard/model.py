@@ -3,7 +3,7 @@
 import datetime as dt
 from decimal import Decimal
 
-from retail_etl.results import Money, ReasonCount, Result
+from retail_etl.model.results import Money, ReasonCount, Result
 
 _ZERO = Decimal(0)
 

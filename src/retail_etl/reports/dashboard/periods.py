@@ -6,7 +6,10 @@ from dataclasses import dataclass
 
 ALL = "all"
 _DAY = dt.timedelta(days=1)
-_MONTHS = "January February March April May June July August September October November December".split()  # noqa: SIM905
+_MONTHS = (
+    *("January", "February", "March", "April", "May", "June"),
+    *("July", "August", "September", "October", "November", "December"),
+)
 # A shop need not sell on the first of January, but a period that the data mostly lacks is no measure of growth.
 _COVERAGE_TO_COMPARE = 0.9
 
@@ -48,11 +51,20 @@ def offered(days: Sequence[dt.date], today: dt.date) -> list[Period]:
     periods = [Period(ALL, "All time", (first, max(days)))]
     for count in (7, 30, 90):
         start = newest - (count - 1) * _DAY
-        periods.append(period(f"{count}d", f"Last {count} days", (start, newest), (start - count * _DAY, start - _DAY)))
+        periods.append(
+            period(
+                f"{count}d",
+                f"Last {count} days",
+                (start, newest),
+                (start - count * _DAY, start - _DAY),
+            )
+        )
     for year in sorted({day.year for day in days}, reverse=True):
         periods.append(calendar(str(year), str(year), dt.date(year, 1, 1), 12))
     for start in sorted({day.replace(day=1) for day in days}, reverse=True):
-        periods.append(calendar(f"{start:%Y-%m}", f"{_MONTHS[start.month - 1]} {start.year}", start, 1))
+        periods.append(
+            calendar(f"{start:%Y-%m}", f"{_MONTHS[start.month - 1]} {start.year}", start, 1)
+        )
     return periods
 
 

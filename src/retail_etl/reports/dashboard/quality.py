@@ -6,19 +6,30 @@ from decimal import Decimal
 
 import polars as pl
 
-from retail_etl.checks.plan import WIDE_MONEY
-from retail_etl.checks.reasons import SEPARATOR
-from retail_etl.pipeline.ledger import runs_with_files
+from retail_etl.model.columns import WIDE_MONEY
+from retail_etl.model.faults import SEPARATOR
+from retail_etl.model.results import ReasonCount
+from retail_etl.model.tables import DORMANT, FACT_HISTORY, FILES, REJECTS, RUNS, Table
 from retail_etl.reports.dashboard import definitions
 from retail_etl.reports.dashboard.model import Account, Quality, Quarantine, RecentRun
 from retail_etl.reports.dashboard.periods import newest_day
-from retail_etl.results import ReasonCount
-from retail_etl.schema import DORMANT, FACT_HISTORY, FILES, REJECTS, RUNS, Table
+from retail_etl.star.rejects import counts_as_rejected
+from retail_etl.storage.ledger import runs_with_files
 from retail_etl.storage.snapshot import Snapshot
 
-_STEPS = {"read": 1, "set_aside": -1, "fixed": 1, "replaced": -1, "repeated": -1, "counted": -1}  # they add up to 0
+# They add up to 0.
+_STEPS = {
+    "read": 1,
+    "set_aside": -1,
+    "fixed": 1,
+    "replaced": -1,
+    "repeated": -1,
+    "counted": -1,
+}
 _RUNS_SHOWN = 8
-_BALANCES = pl.List(pl.Struct(dict.fromkeys(("currency", "read", "accepted", "rejected"), pl.String)))
+_BALANCES = pl.List(
+    pl.Struct(dict.fromkeys(("currency", "read", "accepted", "rejected"), pl.String))
+)
 
 c = pl.col
 
@@ -27,14 +38,18 @@ def assess(state: Snapshot, days: pl.DataFrame, signs: dict[int, str], today: dt
     """`days` holds the sums from which the page's figures come, so that it is they which are reconciled."""
     currency = definitions.currency(signs)
     groups = state.scan(REJECTS).filter(state="open").group_by(currency, "reasons")
-    rejects = groups.agg(c("amount").sum(), rows=pl.len(), unreadable=c("amount").null_count()).collect()
+    rejects = groups.agg(
+        c("amount").sum(), rows=pl.len(), unreadable=c("amount").null_count()
+    ).collect()
     quarantine = rejects.group_by("currency").agg(c("amount", "rows", "unreadable").sum())
     by_reason = rejects.with_columns(reason=c("reasons").str.split(SEPARATOR)).explode("reason")
     reasons = by_reason.group_by("reason", "currency").agg(c("amount", "rows").sum())
     rows, money = _accounts(state, days, currency)
     revenue = dict(days.group_by("currency").agg(c("revenue").sum()).rows())
     newest = newest_day(days["day"].unique().to_list(), today) if days.height else None
-    loads = state.scan(RUNS).filter(c("command") == "load", c("status") == "loaded", c("undone_by").is_null())
+    loads = state.scan(RUNS).filter(
+        c("command") == "load", c("status") == "loaded", c("undone_by").is_null()
+    )
     return Quality(
         reconciled=_balances(rows) and all(map(_balances, money.values())),
         rows=rows,
@@ -42,8 +57,14 @@ def assess(state: Snapshot, days: pl.DataFrame, signs: dict[int, str], today: dt
             Account(currency=unit, amounts=money[unit], revenue=revenue.get(unit, Decimal(0)))
             for unit in sorted(money, key=lambda unit: unit or "~")
         ],
-        quarantine=[Quarantine(**row) for row in quarantine.sort(-c("rows").cast(int), "currency").to_dicts()],
-        reasons=[ReasonCount(**row) for row in reasons.sort(-c("rows").cast(int), "reason", "currency").to_dicts()],
+        quarantine=[
+            Quarantine(**row)
+            for row in quarantine.sort(-c("rows").cast(int), "currency").to_dicts()
+        ],
+        reasons=[
+            ReasonCount(**row)
+            for row in reasons.sort(-c("rows").cast(int), "reason", "currency").to_dicts()
+        ],
         runs=_recent_runs(state),
         newest_order=newest,
         future_lines=int(days.filter(c("day") > today + dt.timedelta(1))["lines"].sum()),
@@ -70,12 +91,22 @@ def _accounts(
         ("fixed", "accepted", ~original),
     ):
         steps.append(files.filter(which).select(step=pl.lit(step), rows=f"rows_{side}"))
-        steps.append(balances.filter(which).select(currency, step=pl.lit(step), amount=c(side).cast(WIDE_MONEY)))
+        steps.append(
+            balances.filter(which).select(
+                currency, step=pl.lit(step), amount=c(side).cast(WIDE_MONEY)
+            )
+        )
 
     def stored(table: Table, step: str) -> pl.LazyFrame:
         lines = state.scan(table).join(files, on="file_id", how="semi")
         return lines.group_by(currency).agg(c("amount").sum(), rows=pl.len(), step=pl.lit(step))
 
+    # The ledger counts a resolved row as accepted. It is shown as set aside, and then as fixed.
+    resolved = (
+        state.scan(REJECTS).filter(~counts_as_rejected()).join(files, on="file_id", how="semi")
+    )
+    sums_of_resolved = resolved.group_by(currency).agg(c("amount").sum(), rows=pl.len())
+    steps += [sums_of_resolved.with_columns(step=pl.lit(step)) for step in ("set_aside", "fixed")]
     steps += [stored(FACT_HISTORY, "replaced"), stored(DORMANT, "repeated")]
     steps.append(days.lazy().select("currency", "amount", rows="lines", step=pl.lit("counted")))
     sums = pl.concat(steps, how="diagonal_relaxed").group_by("step", "currency")
@@ -92,7 +123,8 @@ def _recent_runs(state: Snapshot) -> list[RecentRun]:
     """Without their messages: a refusal may quote the cells that it took for a header."""
     runs = runs_with_files(state).top_k(_RUNS_SHOWN, by="version")
     runs = runs.with_columns(
-        c("files").fill_null([]), status=pl.when(c("undone_by").is_null()).then("status").otherwise(pl.lit("undone"))
+        c("files").fill_null([]),
+        status=pl.when(c("undone_by").is_null()).then("status").otherwise(pl.lit("undone")),
     )
     newest_first = runs.sort("version", descending=True).select(list(RecentRun.model_fields))
     return [RecentRun(**run) for run in newest_first.collect().to_dicts()]

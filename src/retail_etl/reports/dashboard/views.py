@@ -6,13 +6,21 @@ from typing import Any
 
 import polars as pl
 
-from retail_etl.errors import UsageError
+from retail_etl.model.errors import UsageError
+from retail_etl.model.tables import UNKNOWN
 from retail_etl.reports.dashboard.figures import BEFORE, Figures
 from retail_etl.reports.dashboard.model import View
 from retail_etl.reports.dashboard.periods import ALL, Period
-from retail_etl.schema import UNKNOWN
 
-_BREAKDOWNS = ("products", "categories", "segments", "statuses", "places", "place_months", "top_customers")
+_BREAKDOWNS = (
+    "products",
+    "categories",
+    "segments",
+    "statuses",
+    "places",
+    "place_months",
+    "top_customers",
+)
 
 c = pl.col
 
@@ -28,11 +36,16 @@ def choose(figures: Figures, period: str, source: str | None, currency: str | No
     scopes = figures.scopes.filter(c("source").is_null())
     if source is not None:
         _require("source", source, sources_of(figures))
-        scopes = figures.scopes.filter(c("sources").list.len() == 1, c("sources").list.first() == source)
+        scopes = figures.scopes.filter(
+            c("sources").list.len() == 1, c("sources").list.first() == source
+        )
     if currency is not None:
         _require("currency", currency.upper(), scopes["currency"].drop_nulls())
         scopes = scopes.filter(currency=currency.upper())
-    return [_view(figures, scope, unit, periods[period]) for scope, unit in scopes.select("scope", "currency").rows()]
+    return [
+        _view(figures, scope, unit, periods[period])
+        for scope, unit in scopes.select("scope", "currency").rows()
+    ]
 
 
 def _require(what: str, choice: str, choices: Iterable[str]) -> None:
@@ -52,10 +65,16 @@ def _view(figures: Figures, scope: int, currency: str | None, period: Period) ->
     view["before"] = period.before and totals(BEFORE + period.key, period.before)
     for table in figures.tables.keys() & _BREAKDOWNS:
         if ((found := rows(table))["name"] != UNKNOWN).any():
-            ranked = found.sort(-c("revenue"), "name", pl.selectors.by_name("id", "month", require_all=False))
+            ranked = found.sort(
+                -c("revenue"), "name", pl.selectors.by_name("id", "month", require_all=False)
+            )
             view[table] = ranked.to_dicts()
     trend = rows("trend").sort("start")
-    view["trend"] = {grain: trend.filter(grain=grain).to_dicts() for grain in ("day", "week", "month")}
+    view["trend"] = {
+        grain: trend.filter(grain=grain).to_dicts() for grain in ("day", "week", "month")
+    }
     began = c("cohort").is_between(period.first_cohort, period.span[1])
-    view["cohorts"] = figures.tables["cohorts"].filter(began, scope=scope).sort("cohort", "month").to_dicts()
+    view["cohorts"] = (
+        figures.tables["cohorts"].filter(began, scope=scope).sort("cohort", "month").to_dicts()
+    )
     return View(currency=currency, **view)

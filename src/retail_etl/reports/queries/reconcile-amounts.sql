@@ -8,12 +8,13 @@ WITH lines AS (
 ), accepted AS (
     SELECT file_id, SUM(amount) AS accepted FROM lines GROUP BY file_id
 ), rejected AS (
-    SELECT file_id, SUM(amount) AS rejected FROM rejects GROUP BY file_id
+    SELECT file_id, SUM(amount) AS rejected FROM rejects
+    WHERE state <> 'resolved' OR resolved_by IS NOT NULL GROUP BY file_id
 )
 SELECT file_id, name, amount_read, COALESCE(accepted, 0) AS accepted, COALESCE(rejected, 0) AS rejected,
     amount_read = COALESCE(accepted, 0)
         + CASE WHEN replay_of IS NOT NULL OR rejects_pruned THEN amount_rejected ELSE COALESCE(rejected, 0) END
         AS balanced
 FROM files LEFT JOIN accepted USING (file_id) LEFT JOIN rejected USING (file_id)
-WHERE in_force AND amount_read IS NOT NULL
+WHERE in_force AND (replay_of IS NULL OR rows_read > 0) AND amount_read IS NOT NULL
 ORDER BY file_id

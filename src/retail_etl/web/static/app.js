@@ -123,7 +123,7 @@ document.addEventListener("click", ({ target }) => {
   const { dataset } = button;
   const task = tasks.get(button.closest(".task"));
   if ("post" in dataset) new Task(dataset.title, "POST", dataset.post);
-  if ("answer" in dataset) task.send(Object.fromEntries([JSON.parse(dataset.answer)]));
+  if ("answer" in dataset) task.send(JSON.parse(dataset.answer));
   if ("commit" in dataset) task.send({ dry_run: null });
   if ("restart" in dataset) {
     task.url = new URL(task.address, location);

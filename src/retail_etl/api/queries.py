@@ -1,0 +1,119 @@
+"""Looking at a warehouse. Each call sees one whole state, and takes no lock."""
+
+import os
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import polars as pl
+
+from retail_etl.execution.commit import sync_delta_logs
+from retail_etl.execution.engine import Threads
+from retail_etl.execution.job import start_job
+from retail_etl.model.errors import StorageError
+from retail_etl.model.faults import SEPARATOR
+from retail_etl.model.results import Decision, RejectSummary, RunResult, Trace, Verification
+from retail_etl.reports import decisions as decision_reports
+from retail_etl.reports import query as querying
+from retail_etl.reports import rejects as reject_reports
+from retail_etl.reports import trace as tracing
+from retail_etl.storage import record
+from retail_etl.storage.ledger import find_run, runs_with_files
+from retail_etl.storage.snapshot import Snapshot
+from retail_etl.storage.store import Location, Store
+
+c = pl.col
+
+
+def open_warehouse(warehouse: Location) -> Snapshot:
+    """The newest state. Delta logs that a crash left behind are brought level, where the storage allows."""
+    state = Snapshot.newest(Store(warehouse))
+    with suppress(StorageError):
+        sync_delta_logs(state.store, state.record)
+    return state
+
+
+def choose_rejects(
+    state: Snapshot, run_id: str | None, reason: str | None, reject_ids: Sequence[str]
+) -> pl.Expr:
+    return pl.all_horizontal(
+        c("reject_id").is_in(reject_ids) if reject_ids else c("reject_id").is_not_null(),
+        c("run_id") == find_run(state, run_id).run_id if run_id else True,
+        c("reasons").str.split(SEPARATOR).list.contains(reason) if reason else True,
+    )
+
+
+def sql(
+    query: str | os.PathLike[str], *, warehouse: Location = None, as_of: str | None = None
+) -> pl.DataFrame:
+    """Run SQL, a .sql file or a shipped query, on the tables as they are or as the run `as_of` left them."""
+    state = open_warehouse(warehouse)
+    return querying.run(querying.as_of(state, as_of) if as_of else state, os.fspath(query))
+
+
+def runs(*, warehouse: Location = None) -> pl.DataFrame:
+    """The ledger, oldest run first, with the names of each run's files."""
+    return runs_with_files(open_warehouse(warehouse)).sort("version").collect()
+
+
+def run(run_id: str, *, warehouse: Location = None) -> RunResult:
+    """One run's report, as the run gave it."""
+    return find_run(open_warehouse(warehouse), run_id).result()
+
+
+def rejects(
+    *,
+    warehouse: Location = None,
+    export: str | os.PathLike[str] | None = None,
+    run_id: str | None = None,
+    reason: str | None = None,
+    reject_ids: Sequence[str] = (),
+) -> RejectSummary:
+    """Summarise the rejects that match. `export` also writes the open ones to a new .csv or .xlsx file."""
+    state = open_warehouse(warehouse)
+    chosen = choose_rejects(state, run_id, reason, reject_ids)
+    summary = reject_reports.summarise(state, chosen)
+    if export:
+        reject_reports.export(state, chosen, Path(export))
+        summary.exported_to = os.fspath(export)
+    return summary
+
+
+def decisions(
+    *, warehouse: Location = None, run_id: str | None = None, undone: bool = False
+) -> list[Decision]:
+    """The fixes, dismissals, settled conflicts and forgets that are in force, oldest first.
+
+    Args:
+        run_id: Only those of this run.
+        undone: Also those that were undone.
+
+    Example:
+        >>> for decision in retail_etl.decisions():
+        ...     print(decision.id, decision.kind, decision.order_id, decision.cells)
+        D1 fix 1002 {'Price': '500'}
+    """
+    state = open_warehouse(warehouse)
+    chosen = pl.lit(True) if undone else c("undone_by").is_null()
+    if run_id:
+        chosen &= c("run_id") == find_run(state, run_id).run_id
+    return decision_reports.listed(state, chosen)
+
+
+def is_empty(warehouse: Location = None) -> bool:
+    """Whether nothing was ever loaded."""
+    return not record.newest(Store(warehouse)).version
+
+
+def trace(order_id: str, *, warehouse: Location = None) -> Trace:
+    """Every version of an order, with its run, file, checksum, line and original text."""
+    state = open_warehouse(warehouse)
+    with start_job(state.store) as job:
+        return tracing.trace(state, order_id, job.workdir)
+
+
+def verify(*, warehouse: Location = None) -> Verification:
+    """Recompute counts, sums, keys and checksums from the stored files."""
+    from retail_etl.commands import verify as verifying  # imports deltalake
+
+    return verifying.verify(Snapshot.newest(Store(warehouse)), Threads())

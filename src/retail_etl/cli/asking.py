@@ -1,0 +1,57 @@
+"""Questions on the command line: asked on a terminal, and elsewhere printed as commands."""
+
+import sys
+from collections.abc import Callable
+from typing import Any
+
+from retail_etl.cli.output import say
+from retail_etl.cli.summary import finish, show
+from retail_etl.model.results import Answer, Question, RunResult
+
+Settings = dict[str, Any]
+
+
+def run_and_ask(
+    run: Callable[[Settings], RunResult],
+    settings: Settings,
+    *,
+    as_json: bool,
+    can_repeat: bool = True,
+) -> RunResult:
+    """Run the command and show its result. On a terminal, put its question and go on.
+
+    Args:
+        can_repeat: False if the input is a stream, which cannot be read a second time.
+    """
+    may_ask = can_repeat and not as_json and sys.stdin.isatty() and sys.stdout.isatty()
+    result = run(settings)
+    while may_ask and result.question:
+        is_refused = result.status == "refused"
+        if not is_refused:
+            show(result)
+        if not (answer := _ask(result.question)):
+            if is_refused:
+                break
+            return result
+        columns = settings.get("columns", {}) | answer.settings.get("columns", {})
+        settings = settings | answer.settings | ({"columns": columns} if columns else {})
+        say()
+        result = run(settings)
+    finish(result, as_json, command=["retail-etl", *sys.argv[1:]])
+    return result
+
+
+def _ask(question: Question) -> Answer | None:
+    say(f"\n{question.text}", "bold")
+    for number, answer in enumerate(question.answers, 1):
+        say(f"  {number}. {answer.label}")
+        say(f"     {answer.effect}", "dim")
+    numbers = {str(number): answer for number, answer in enumerate(question.answers, 1)}
+    while True:
+        try:
+            typed = input("Type its number, or only Enter to decide later: ").strip()
+        except (EOFError, KeyboardInterrupt):
+            say()
+            return None
+        if not typed or typed in numbers:
+            return numbers.get(typed)

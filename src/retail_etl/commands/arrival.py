@@ -1,0 +1,109 @@
+"""One input on its way into a run: its readings in the ledger, and its archive."""
+
+from concurrent.futures import Executor, Future
+from dataclasses import dataclass, field
+from typing import Any
+
+from retail_etl.execution.run import Run
+from retail_etl.model.results import FileReport
+from retail_etl.readers.sheet import Sheet
+from retail_etl.sources.inputs import Input
+from retail_etl.storage import archive
+from retail_etl.storage.ledger import Reading
+
+
+@dataclass
+class Arrival:
+    """What is known of the input so far.
+
+    Attributes:
+        is_kept: False in a dry run, and under `keep_raw = false`.
+        taken: The sheets whose rows were read, by their reading's id.
+        reports: One for each of its readings.
+    """
+
+    run: Run
+    file: Input
+    is_kept: bool
+    sheets: list[Sheet] = field(default_factory=list)
+    taken: dict[int, Sheet] = field(default_factory=dict)
+    reports: list[FileReport] = field(default_factory=list)
+    has_forgotten: bool = False
+    _copy: Future[str] | None = None
+
+    def enter(self, sheet: str | None, source: str, position: int, **more: Any) -> Reading:
+        """Add a reading of this input to the ledger, and start its report."""
+        ledger, job, file = self.run.ledger, self.run.job, self.file
+        reading = Reading(
+            ledger.next_id(),
+            job.run_id,
+            source,
+            file.name,
+            file.size,
+            position,
+            sheet,
+            sha256=file.sha256 if file.is_hashed else "",
+            read_at=job.started_at,
+            **more,
+        )
+        self.reports.append(report_on(reading))
+        return ledger.put(reading)
+
+    @property
+    def file_ids(self) -> list[int]:
+        return [report.file_id for report in self.reports if report.file_id]
+
+    def start_archiving(self, background: Executor) -> None:
+        """The checksum and the copy run beside the parsing."""
+        if not self.run.job.is_trial:
+            background.submit(lambda: self.file.sha256)
+        if self.is_kept:
+            self._copy = background.submit(self._copy_whole)
+
+    def note_checksum(self) -> None:
+        self.run.ledger.edit(self.file_ids, sha256=self.file.sha256)
+        for report in self.reports:
+            report.sha256 = self.file.sha256
+
+    def close(self, *, refused: bool) -> None:
+        """Finish the archive, and enter it and the checksum in the ledger."""
+        transaction, ledger = self.run.transaction, self.run.ledger
+        key, checksum = self._archive() or (None, None)
+        if key and not self.reports:
+            transaction.store.delete([key])
+            return
+        if key and refused:
+            transaction.store.move(key, key := key.replace("raw/", "quarantine/", 1))
+        transaction.attachments.update([key] if key else [])
+        self.note_checksum()
+        read = [one.file_id for one in ledger.get_all(self.file_ids) if one.status != "unchanged"]
+        ledger.edit(read, archive=key, archive_sha256=checksum)
+
+    def _copy_whole(self) -> str:
+        transaction = self.run.transaction
+        key = archive.key_for(transaction.attempt, self.file.name)
+        transaction.store.put(key, self.file.path)
+        transaction.store.sync([key])
+        return key
+
+    def _archive(self) -> tuple[str, str] | None:
+        if self._copy:
+            return self._copy.result(), self.file.sha256
+        readings = self.run.ledger.get_all(self.file_ids)
+        if not self.is_kept or all(reading.status == "unchanged" for reading in readings):
+            return None
+        transaction, forgotten = self.run.transaction, self.run.forgotten
+        read = [(self.taken[one.file_id], one.frozen_plan()) for one in readings if one.plan]
+        # A sheet that was not read may hold a forgotten customer too, and nothing would tell.
+        if forgotten.len() and (self.has_forgotten or not read or len(read) < len(self.sheets)):
+            key, edit = (
+                archive.key_for(transaction.attempt, ""),
+                archive.without_forgotten(forgotten),
+            )
+            return archive.write_redacted(transaction.store, key, read, edit)
+        return self._copy_whole(), self.file.sha256
+
+
+def report_on(reading: Reading) -> FileReport:
+    shown = ("name", "sheet", "file_id", "sha256", "bytes", "status", "source")
+    return FileReport(**{name: getattr(reading, name) for name in shown})

@@ -1,0 +1,142 @@
+"""Put a run into words and numbers: how each file was read, and what to do next."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from retail_etl.checks.tally import Tally
+from retail_etl.contract.model import FLAGGED
+from retail_etl.infer.decide import Inference
+from retail_etl.infer.plan import Plan
+from retail_etl.model.results import ERRORS_SHOWN, FileReport, OrderChanges, RunResult
+from retail_etl.model.wording import plural
+
+_SPELLINGS = {
+    "iso": "year first, or with the month's name",
+    "dmy": "day first",
+    "mdy": "month first",
+    "ymd": "year first",
+    "compact": "as YYYYMMDD",
+    "serial": "as spreadsheet day numbers",
+    "epoch": "as Unix time",
+}
+
+_RETURNS = "If negative lines are returns, use --negatives returns."
+_WAYS_OUT = {
+    "negative_quantity": _RETURNS,
+    "negative_amount": _RETURNS,
+    "duplicate_row": "If repeated orders are real sales, use --repeats keep.",
+    "order_conflict": "For order_conflict: if this is another shop's file, use --source NAME; "
+    "if it corrects or continues the stored orders, --corrections replace or add.",
+    "damaged_id": "Export the file again without saving it from a spreadsheet, which cuts long "
+    "ids short.",
+}
+
+
+def fill_report(
+    report: FileReport, inference: Inference, tally: Tally, inherited: dict[str, Any]
+) -> None:
+    plan = inference.plan
+    used = {*plan.columns.values(), *plan.contract.extra.values()}
+    report.source = plan.contract.source
+    report.columns = {str(field): column for field, column in plan.columns.items()}
+    report.unmapped = [
+        name for name in plan.header if name not in used and not name.startswith("(column ")
+    ]
+    report.reading = list(_reading(plan, inherited | inference.hinted))
+    report.notes = list(_notes(plan, tally))
+    report.rows, report.money = tally.counts(), tally.balances()
+    report.currency_sign = plan.currency_sign
+    report.reasons = tally.commonest_reasons()
+    report.orders = OrderChanges(**tally.orders)
+    report.first_day, report.last_day = min(tally.days, default=None), max(tally.days, default=None)
+
+
+def _reading(plan: Plan, inherited: dict[str, Any]) -> Iterator[str]:
+    if column := plan.columns.get("order_date"):
+        yield f"dates {plan.contract.date_format or _SPELLINGS[plan.date_spellings.get(column, 'iso')]}"
+    else:
+        yield f"every row dated {plan.contract.date}"
+    yield "decimal comma" if "," in plan.decimal_marks.values() else "decimal point"
+    yield f"amounts from {formula_text(plan)}"
+    if inherited:
+        yield "taken from earlier files or the preset: " + ", ".join(
+            f"{k} = {v}" for k, v in inherited.items()
+        )
+
+
+def formula_text(plan: Plan) -> str:
+    return _before_tax_inside(plan) + (
+        f", less the {plan.columns['tax']} in it" if plan.formula.tax_inside else ""
+    )
+
+
+def _before_tax_inside(plan: Plan) -> str:
+    columns, formula = plan.columns, plan.formula
+    gross = columns.get("gross_amount") or " × ".join(
+        columns[f] for f in ("quantity", "unit_price") if f in columns
+    )
+    if formula.discount:
+        gross += f" − {columns['discount']} ({formula.discount})"
+    if "amount" in columns:
+        beside = [columns["tax"]] * bool(formula.tax) if "tax" in columns else []
+        stated = " − ".join(
+            [columns["amount"], *beside, *([columns["shipping"]] if formula.shipping else [])]
+        )
+        return f"{stated}, checked against {gross}" if formula.checked else stated
+    if not columns.keys() & {"unit_price", "gross_amount"}:
+        return f"{columns.get('order_subtotal')}, shared between the order's lines by quantity"
+    return gross + (
+        " − a share of the order's discount"
+        if columns.keys() & {"order_subtotal", "order_discount"}
+        else ""
+    )
+
+
+def _notes(plan: Plan, tally: Tally) -> Iterator[str]:
+    for remark, count in sorted((+tally.remarks).items()):
+        rows = plural(count, "row")
+        if remark.startswith("rule "):
+            yield f"{rows} broke the warning {remark}"
+        elif remark == "derived unit_price:median":
+            yield f"{rows} without a price took their product's median price"
+        elif remark.startswith("derived"):
+            yield f"{rows} had a blank {remark.split()[1]}, worked out from the other values"
+        else:
+            yield {
+                "void": f"{plural(count, 'line')} cancelled, failed or refunded, with no revenue",
+                "returns": f"{plural(count, 'line')} counted as returns",
+                "fixed": f"{rows} took a fix that was made earlier",
+                "forgotten": f"{rows} of forgotten customers lost their details",
+                "disputes": f"{plural(count, 'time')}, a name, group or price differed within one day",
+                "second scans": f"{plural(count, 'repeated line')} kept, as further scans within an order",
+                "damaged ids": f"{rows} had a customer or product id cut short by a spreadsheet, and went by name",
+            }[remark]
+    if plan.totals and "amount" not in plan.columns:
+        yield f"{plan.totals[0]} is the whole order's total, so it was not used"
+    if "discount" in plan.columns and not plan.formula.discount and "amount" in plan.columns:
+        yield f"{plan.columns['discount']} was not taken off: {plan.columns['amount']} is final"
+
+
+def drop_advice_that_is_asked(result: RunResult) -> None:
+    """The question's answers say the same as the advice on its setting, and more."""
+    if result.question and result.question.setting in FLAGGED:
+        flag = str(FLAGGED[result.question.setting].flag)
+        result.next_steps = [step for step in result.next_steps if flag not in step]
+
+
+def summarise(result: RunResult, tallies: list[tuple[FileReport, Tally]]) -> None:
+    """Add the files' tallies up into the run's result."""
+    total = Tally()
+    for report, tally in tallies:
+        total.add(tally)
+        result.errors += [error.model_copy(update={"file": report.label}) for error in tally.errors]
+    result.rows, result.money, result.errors = (
+        total.counts(),
+        total.balances(),
+        result.errors[:ERRORS_SHOWN],
+    )
+    result.reasons = total.commonest_reasons()
+    result.orders = OrderChanges(**total.orders)
+    result.next_steps = list(
+        dict.fromkeys(_WAYS_OUT[code] for code in result.reasons if code in _WAYS_OUT)
+    )

@@ -1,0 +1,418 @@
+"""The main job: apply some files, in order, as one run."""
+
+import datetime as dt
+import json
+from collections.abc import Iterator
+from concurrent.futures import Executor, ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import polars as pl
+
+from retail_etl.checks import gate, rules
+from retail_etl.checks.tally import Tally
+from retail_etl.commands import describe, drift, questions, refusal, settings
+from retail_etl.commands.arrival import Arrival
+from retail_etl.commands.questions import Trial
+from retail_etl.commands.settings import Resolved
+from retail_etl.contract.mapping import UnmappedError
+from retail_etl.contract.model import layer
+from retail_etl.execution import intake
+from retail_etl.execution.commit import run_with_retry, try_out
+from retail_etl.execution.job import Job
+from retail_etl.execution.merge import Merged
+from retail_etl.execution.run import Run
+from retail_etl.infer import candidates, decide
+from retail_etl.infer.decide import Inference
+from retail_etl.infer.plan import Plan
+from retail_etl.model.errors import AmbiguousError, RefusedError, WarehouseError
+from retail_etl.model.limits import MIB
+from retail_etl.model.results import FileReport, Question, RunResult
+from retail_etl.model.tables import TABLES
+from retail_etl.model.wording import plural
+from retail_etl.readers.formats import open_sheets
+from retail_etl.readers.sheet import FramePart, Sheet
+from retail_etl.sources.inputs import Input
+from retail_etl.star.rejects import ERROR_REASON, REJECT_ID
+from retail_etl.storage.ledger import Reading
+
+# Up to these, a question's answers are tried on everything, and beyond them on the first rows.
+_BYTES_TRIED_WHOLE, _FILES_TRIED_WHOLE = MIB, 4
+_OF_THE_GATE = ("strict", "expect_rows", "expect_amount")
+
+c = pl.col
+
+
+@dataclass(frozen=True)
+class Request:
+    """What a load is asked to do.
+
+    Attributes:
+        received_at: Places the files among the stored ones by that time, rather than last.
+        passed_over: What a folder or pattern held beside the inputs.
+        sample: For a trial: read this in place of the one input's sheets.
+    """
+
+    inputs: list[Input]
+    given: dict[str, Any]
+    received_at: dt.datetime | None = None
+    passed_over: tuple[str, ...] = ()
+    sample: Sheet | None = None
+
+
+@dataclass(frozen=True)
+class _Doubt:
+    """A question, and the sheet that raised it."""
+
+    question: Question
+    file: Input
+    sheet: Sheet
+
+
+def load(job: Job, request: Request) -> RunResult:
+    contract = layer(request.given)
+    rules.require_usable(contract)
+    # Targets can hold passwords, and so are not among the settings that are stored.
+    given = {name: value for name, value in contract.given().items() if name != "publish"}
+    request = replace(request, given=given)
+
+    def work(run: Run) -> RunResult:
+        loading = _Load(run, request)
+        result = loading.result()
+        if loading.doubt:
+            result.question = _with_effects(run, request, result, loading.doubt)
+            describe.drop_advice_that_is_asked(result)
+        return result
+
+    return run_with_retry(job, work)
+
+
+def _with_effects(run: Run, request: Request, result: RunResult, doubt: _Doubt) -> Question | None:
+    size = sum(file.size for file in request.inputs)
+    is_large = size > _BYTES_TRIED_WHOLE or len(request.inputs) > _FILES_TRIED_WHOLE
+    if is_large:
+        first_rows = FramePart(doubt.sheet.parts[0].head().read())
+        sample = replace(doubt.sheet, parts=[first_rows], blob=None)
+        request = replace(request, inputs=[doubt.file], sample=sample)
+    given = {name: value for name, value in request.given.items() if name not in _OF_THE_GATE}
+
+    def attempt(answer: dict[str, Any]) -> Trial:
+        answered = replace(request, given=layer(given, answer).given())
+        return Trial.of(*try_out(run, lambda trial: _Load(trial, answered).result()))
+
+    question, so_far = doubt.question, None
+    if result.status != "refused":
+        so_far = attempt({}) if is_large else Trial.of(result, run)
+    else:  # to leave the rows as they are would leave the file refused
+        answers = [answer for answer in question.answers if not answer.effect]
+        question = question.model_copy(update={"answers": answers})
+    return questions.with_effects(question, attempt, so_far=so_far, is_sample=is_large)
+
+
+@dataclass
+class _Load:
+    run: Run
+    request: Request
+    arrivals: list[Arrival] = field(default_factory=list)
+    tallies: list[tuple[FileReport, Tally]] = field(default_factory=list)
+    not_read: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    doubt: _Doubt | None = None
+
+    def __post_init__(self) -> None:
+        self.given, self.not_read = dict(self.request.given), list(self.request.passed_over)
+        if "source" in self.given:
+            self.given["source"] = self.run.ledger.source_named(self.given["source"])
+
+    def result(self) -> RunResult:
+        result = RunResult(run_id=self.run.job.run_id, status="loaded", message="")
+        with ThreadPoolExecutor(1) as background:
+            try:
+                self._take_all(background)
+            except RefusedError as refused:
+                describe.summarise(result, self.tallies)
+                self._refuse(result, refused)
+            else:
+                describe.summarise(result, self.tallies)
+                self._accept(result)
+            for arrival in self.arrivals if not self.run.job.is_trial else ():
+                arrival.close(refused=result.status == "refused")
+        result.files = [report for arrival in self.arrivals for report in arrival.reports]
+        result.not_read = self.not_read
+        result.question = self.doubt.question if self.doubt else None
+        return result
+
+    def _take_all(self, background: Executor) -> None:
+        for file in self.request.inputs:
+            is_kept = self.given.get("keep_raw", True) and not self.run.job.dry_run
+            self.arrivals.append(Arrival(self.run, file, is_kept))
+            doubt_so_far, self.doubt = self.doubt, None
+            self._take_input(self.arrivals[-1], background)
+            self.doubt = doubt_so_far or self.doubt
+        self.doubt, about_rows = None, self.doubt
+        if not self.run.ledger.added:
+            raise RefusedError("no file holds orders. " + " ".join(self.not_read))
+        self._require_control_totals()
+        self.doubt = about_rows
+
+    def _take_input(self, arrival: Arrival, background: Executor) -> None:
+        file, earlier = arrival.file, self._earlier_readings(arrival.file)
+        if None in earlier and self._is_loaded_already(arrival, earlier[None]):
+            return
+        if not earlier and not self.run.forgotten.len():
+            arrival.start_archiving(background)
+        before = settings.inherited_from(next(iter(earlier.values()), None))
+        try:
+            if self.request.sample:
+                arrival.sheets = [self.request.sample]
+            else:
+                contract = layer(before, self.given)
+                arrival.sheets = open_sheets(file.path, contract, self.run.job.workdir)
+            self._take_sheets(arrival, earlier)
+        except RefusedError as refused:
+            if arrival.reports or not file.optional:
+                raise
+            self.doubt = None
+            self.not_read.append(f"{file.name}: {refused}")
+        file.require_unchanged()
+
+    def _earlier_readings(self, file: Input) -> dict[str | None, Reading]:
+        """The readings in force of the same bytes, by sheet.
+
+        Unless a file of the same size is known, the checksum can be taken while the file is read.
+        """
+        ledger = self.run.ledger
+        if ledger.files.filter(bytes=file.size, status="loaded").is_empty():
+            return {}
+        for arrival in self.arrivals[:-1]:
+            if arrival.file.size == file.size:
+                arrival.note_checksum()
+        same = ledger.files.filter("in_force", c("replay_of").is_null(), sha256=file.sha256)
+        return {reading.sheet: reading for reading in ledger.get_all(same["file_id"])}
+
+    def _take_sheets(self, arrival: Arrival, earlier: dict[str | None, Reading]) -> None:
+        """Load each sheet that holds orders. The others are listed, unless there are no such."""
+        passed_over: list[tuple[Sheet, UnmappedError]] = []
+        for sheet in arrival.sheets:
+            try:
+                self._take_sheet(arrival, sheet, earlier.get(sheet.name))
+            except UnmappedError as unmapped:
+                passed_over.append((sheet, unmapped))
+                if len(arrival.sheets) > 1:
+                    cause = str(unmapped).split(". ")[0].rstrip(".")
+                    self.not_read.append(f"{arrival.file.name} [{sheet.name}]: {cause}")
+        if arrival.reports:
+            return
+        for sheet, error in passed_over:
+            if sheet.header:
+                self._doubt(error.question or candidates.question(error, sheet), arrival, sheet)
+                raise error
+        raise RefusedError("it is empty: there are no rows to load.")
+
+    def _take_sheet(self, arrival: Arrival, sheet: Sheet, earlier: Reading | None) -> None:
+        """Load one sheet, in the place of any earlier reading of it.
+
+        Raises:
+            UnmappedError: If it holds no orders.
+            RefusedError: If it cannot be loaded as it is.
+        """
+        if earlier and self._is_loaded_already(arrival, earlier):
+            return
+        try:
+            resolved, draft = self._draft(arrival, sheet, earlier)
+            reading = self._enter(arrival, sheet, resolved, earlier)
+            inference, merged = self._merge(arrival, sheet, reading, draft, resolved)
+            self._account(arrival, reading, resolved, inference, merged.tally)
+        except AmbiguousError as ambiguous:
+            if not isinstance(ambiguous, UnmappedError):
+                self.doubt = None
+                self._doubt(ambiguous.question, arrival, sheet)
+            raise
+        report = arrival.reports[-1]
+        if earlier:
+            report.notes.append(f"it replaces the reading by run {earlier.run_id}")
+        elif not self.run.job.is_trial:
+            others = self.run.ledger.files.filter(c("run_id") != reading.run_id)
+            self.warnings += drift.compare(report, others)
+
+    def _is_loaded_already(self, arrival: Arrival, earlier: Reading) -> bool:
+        """If so, it is entered as `unchanged`."""
+        if not settings.reads_alike(self.given, earlier):
+            return False
+        self._require_intact(earlier)
+        arrival.enter(earlier.sheet, earlier.source, earlier.position, status="unchanged")
+        report = arrival.reports[-1]
+        report.rows, report.money = earlier.rows, earlier.money
+        report.notes = [f"the same bytes were loaded as {earlier.name} by run {earlier.run_id}"]
+        gate.require_strictly_good(report.rows, layer(self.given))
+        return True
+
+    def _require_intact(self, reading: Reading) -> None:
+        """Whoever loads a file again may have missed its rows, and must not hear that all is well."""
+        state = self.run.baseline
+        for table in TABLES.values():
+            for file in state.files(table):
+                if file.key not in self.run.job.intact and (
+                    file.may_hold([reading.file_id]) or not file.file_ids
+                ):
+                    if not state.is_intact(file.key, file):
+                        raise WarehouseError(
+                            f"{reading.label} is loaded already, but {file.key} is damaged or lost."
+                        )
+                    self.run.job.intact.add(file.key)
+
+    def _draft(
+        self, arrival: Arrival, sheet: Sheet, earlier: Reading | None
+    ) -> tuple[Resolved, Plan]:
+        """The sheet's settings, and its columns as their names tell them."""
+        if {ERROR_REASON, REJECT_ID} <= set(sheet.header):
+            raise RefusedError(
+                "it is an export of rejects, not of whole orders. Give it to `retail-etl replay`."
+            )
+        given = layer(settings.inherited_from(earlier), self.given).given()
+        resolved = settings.resolve(sheet, given, self.run.ledger)
+        draft = settings.draft_plan(sheet, resolved)
+        if not sheet.parts and len(arrival.sheets) > 1:
+            raise UnmappedError("it has a header but no data rows.")
+        return resolved, draft
+
+    def _enter(
+        self, arrival: Arrival, sheet: Sheet, resolved: Resolved, earlier: Reading | None
+    ) -> Reading:
+        """Give the sheet its place in the ledger, and take any earlier reading out of force."""
+        position = earlier.position if earlier else self._next_position()
+        reading = arrival.enter(
+            sheet.name,
+            resolved.contract.source,
+            position,
+            in_force=True,
+            layout=resolved.layout,
+            settings=json.dumps(resolved.given),
+            workbook=earlier.workbook if earlier else self._workbook(arrival, sheet, position),
+        )
+        report = arrival.reports[-1]
+        report.format, report.preset = sheet.format, resolved.preset
+        arrival.taken[reading.file_id] = sheet
+        self.run.update_in_force()
+        return reading
+
+    def _next_position(self) -> int:
+        if received_at := self.request.received_at:
+            return self.run.ledger.free_position(int(received_at.timestamp() * 1e6))
+        return self.run.ledger.next_position()
+
+    def _workbook(self, arrival: Arrival, sheet: Sheet, position: int) -> int | None:
+        """A workbook is known by the position of its first sheet."""
+        if not sheet.workbook:
+            return None
+        first = next(
+            (key for key, one in arrival.taken.items() if one.workbook == sheet.workbook), 0
+        )
+        return self.run.ledger.get(first).workbook if first else position
+
+    def _merge(
+        self, arrival: Arrival, sheet: Sheet, reading: Reading, draft: Plan, resolved: Resolved
+    ) -> tuple[Inference, Merged]:
+        """Infer, check and fold. What the sheet leaves open, a later one of the run may prove."""
+        is_last = self.run.ledger.files.filter(
+            "in_force", c("position") > reading.position
+        ).is_empty()
+        try:
+            return intake.take_sheet(
+                self.run, reading, sheet, draft, resolved.hints, is_last=is_last
+            )
+        except AmbiguousError as doubt:
+            proof = next(self._proofs(arrival, sheet, draft, doubt.setting), None)
+            if not proof:
+                raise
+            hints = layer(resolved.hints.given(), proof)
+            return intake.take_sheet(self.run, reading, sheet, draft, hints, is_last=is_last)
+
+    def _proofs(
+        self, arrival: Arrival, open_sheet: Sheet, plan: Plan, setting: str | None
+    ) -> Iterator[dict[str, str]]:
+        """What the run's other sheets with the same header prove of a spelling."""
+        if setting not in ("date_order", "decimal"):
+            return
+
+        def other_sheets() -> Iterator[Sheet]:
+            yield from (sheet for sheet in arrival.sheets if sheet is not open_sheet)
+            for file in self.request.inputs[len(self.arrivals) :]:
+                with suppress(RefusedError):
+                    yield from open_sheets(file.path, plan.contract, self.run.job.workdir)
+
+        for sheet in other_sheets():
+            for part in sheet.parts if sheet.header == plan.header else ():
+                if proved := decide.guess(part.read(), plan, layer()).proved.get(setting):
+                    yield {setting: proved}
+
+    def _account(
+        self,
+        arrival: Arrival,
+        reading: Reading,
+        resolved: Resolved,
+        inference: Inference,
+        tally: Tally,
+    ) -> None:
+        """Report on the sheet, and hold it against the gate."""
+        ledger, report = self.run.ledger, arrival.reports[-1]
+        ledger.edit([reading.file_id], remembered=json.dumps(resolved.to_remember(inference)))
+        arrival.has_forgotten |= bool(tally.remarks["forgotten"])
+        self.tallies.append((report, tally))
+        about_rows = questions.about_rows(
+            tally, resolved.contract, ledger.files["source"].to_list()
+        )
+        try:
+            gate.require_passable(tally, inference.plan)
+            tally.remarks["disputes"] = self.run.update_dimensions(reading.file_id)
+        except RefusedError:
+            self.doubt = None
+            raise
+        finally:
+            describe.fill_report(report, inference, tally, resolved.inherited)
+            self._doubt(about_rows, arrival, arrival.taken[reading.file_id])
+
+    def _doubt(self, question: Question | None, arrival: Arrival, sheet: Sheet) -> None:
+        if question and sheet.parts and not self.doubt:
+            self.doubt = _Doubt(question, arrival.file, sheet)
+
+    def _require_control_totals(self) -> None:
+        whole = Tally()
+        for report in (report for arrival in self.arrivals for report in arrival.reports):
+            whole.rows["read"] += report.rows.read
+            for balance in report.money:
+                whole.money[balance.currency, "read"] += balance.read
+        gate.require_control_totals(whole.counts(), whole.balances(), layer(self.given))
+
+    def _accept(self, result: RunResult) -> None:
+        if not self.tallies:
+            result.status = "unchanged"
+            result.message = "Nothing changed: the same bytes are loaded already."
+            return
+        rows, is_dry = result.rows, self.run.job.dry_run
+        dismissed = sum(tally.dismissed for _, tally in self.tallies)
+        waiting = rows.rejected - dismissed
+        aside = [
+            f"{count:,} {where}"
+            for count, where in ((waiting, "in quarantine"), (dismissed, "dismissed before"))
+            if count
+        ]
+        verb, rest = "Would load" if is_dry else "Loaded", " and ".join(aside)
+        result.message = f"{verb} {rows.accepted:,} of {plural(rows.read, 'row')}"
+        result.message += f", with {rest}." if rest else "."
+        result.warnings = self.warnings
+        if waiting and not is_dry and self.given.get("keep_raw", True):
+            result.next_steps.append(
+                "To fix rows by hand: retail-etl rejects --export fixes.xlsx, edit it, "
+                "retail-etl replay fixes.xlsx"
+            )
+
+    def _refuse(self, result: RunResult, refused: RefusedError) -> None:
+        arrival = self.arrivals[-1]
+        if not arrival.reports:
+            arrival.enter(None, self.given.get("source", "default"), self._next_position())
+        refusal.keep_only_the_rejects(self.run)
+        for report in (report for each in self.arrivals for report in each.reports):
+            report.status = "refused"
+        refusal.describe(result, arrival.reports[-1].label, refused, "Nothing was loaded.")

@@ -1,0 +1,116 @@
+"""Which settings apply to a sheet: those given, over what is remembered, over its preset."""
+
+import hashlib
+from dataclasses import dataclass
+from typing import Any
+
+from retail_etl.contract.files import ORDER_EVENT, presets, recognise
+from retail_etl.contract.mapping import UnmappedError, simplify
+from retail_etl.contract.model import SETTINGS, Contract, lasting, layer
+from retail_etl.contract.setting import Lifetime
+from retail_etl.infer.decide import Inference, draft
+from retail_etl.infer.plan import Plan
+from retail_etl.readers.sheet import Sheet
+from retail_etl.storage.ledger import Ledger, Reading
+
+# Given as their defaults, these answer a question about rows: "they are mistakes".
+_ANSWERS_ABOUT_ROWS = ("negatives", "repeats", "fractional_quantities", "corrections")
+
+
+@dataclass(frozen=True)
+class Resolved:
+    """The settings of one sheet.
+
+    Attributes:
+        hints: What counts only where the file itself shows nothing.
+        inherited: The remembered settings that nothing given overrides.
+    """
+
+    contract: Contract
+    hints: Contract
+    given: dict[str, Any]
+    preset: str | None
+    layout: str
+    inherited: dict[str, Any]
+
+    def to_remember(self, inference: Inference) -> dict[str, Any]:
+        return inference.proved | memorable(self.given)
+
+
+def inherited_from(earlier: Reading | None) -> dict[str, Any]:
+    """The settings that the same bytes were given before, less those meant for that once."""
+    given = earlier.given if earlier else {}
+    return lasting(given, Lifetime.FILE, Lifetime.LAYOUT, Lifetime.HINT)
+
+
+def memorable(given: dict[str, Any]) -> dict[str, Any]:
+    return lasting(given, Lifetime.LAYOUT, Lifetime.HINT)
+
+
+def resolve(sheet: Sheet, given: dict[str, Any], ledger: Ledger | None) -> Resolved:
+    preset = recognise(sheet.header, enveloped=sheet.enveloped)
+    defaults = presets()[preset] if preset else {}
+    names = "\n".join(sorted(map(simplify, sheet.header)))
+    layout = hashlib.sha256(names.encode()).hexdigest()[:16]
+
+    source, remembered = layer(defaults, given).source, {}
+    if ledger:
+        if (stored := ledger.source_named(source)) != source:
+            given = given | {"source": stored}
+        remembered = ledger.remembered(stored, layout)
+    below = layer(defaults, remembered).given()
+    hinted = lasting(below, Lifetime.HINT)
+    below = {name: value for name, value in below.items() if name not in hinted}
+    # A platform's discounts are what they are, even in a file that has none.
+    if "discount" in defaults:
+        below["discount"] = defaults["discount"]
+    contract = layer(below, given)
+
+    effective, plain = contract.given(), Contract().model_dump(mode="json") | defaults
+    inherited = {
+        name: value
+        for name, value in lasting(remembered, Lifetime.LAYOUT).items()
+        if name not in given and effective[name] != plain[name]
+    }
+    return Resolved(contract, layer(hinted), given, preset, layout, inherited)
+
+
+def draft_plan(sheet: Sheet, resolved: Resolved) -> Plan:
+    """Raises `UnmappedError` for a sheet without the needed columns."""
+    # A field that every order lacks is still each order's own fault.
+    if resolved.preset == ORDER_EVENT:
+        sheet.add_columns([name for name in resolved.contract.require if name not in sheet.header])
+    if not sheet.header:
+        raise UnmappedError("it holds no table.")
+    return draft(sheet.header, resolved.contract, sheet.numbers)
+
+
+def reads_alike(given: dict[str, Any], earlier: Reading) -> bool:
+    """Whether these settings would read a file as it was read, and answer nothing new."""
+    plan = earlier.frozen_plan()
+    newly_given = given.keys() - plan.contract.model_fields_set
+    if earlier.rows.rejected and newly_given & set(_ANSWERS_ABOUT_ROWS):
+        return False
+    asked = layer(plan.contract.given(), given)
+    spellings = set(plan.date_spellings.values()) - {"iso", "compact", "serial", "epoch"}
+
+    def is_mapped_so(field: Any, column: object) -> bool:
+        # Naming a total makes it final, which is not the same as holding it against the formula.
+        was_checked = field == "amount" and plan.formula.checked
+        is_found = plan.columns.get(field) == column and not was_checked
+        return is_found or plan.contract.columns.get(field) == column
+
+    as_inferred = {
+        "date_order": spellings <= {asked.date_order},
+        "decimal": set(plan.decimal_marks.values()) <= {asked.decimal},
+        "discount": plan.formula.discount == asked.discount or "discount" not in plan.columns,
+        "currency": plan.currency == asked.currency,
+        "date": "order_date" in plan.columns,
+        "columns": all(is_mapped_so(field, column) for field, column in asked.columns.items()),
+    }
+    return all(
+        SETTINGS[name].lifetime is Lifetime.RUN
+        or getattr(asked, name) == getattr(plan.contract, name)
+        or as_inferred.get(name, False)
+        for name in given
+    )

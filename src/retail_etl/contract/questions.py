@@ -1,0 +1,58 @@
+"""Putting a question: its text, and for each answer the settings that give it."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from retail_etl.contract.model import SETTINGS, as_flags
+from retail_etl.model.results import Answer, Question
+
+FIELD_NAMES = {
+    "order_id": "order number",
+    "line_id": "line number",
+    "order_date": "order date",
+    "status": "status",
+    "currency": "currency",
+    "customer_id": "customer number",
+    "customer_name": "customer name",
+    "customer_email": "customer email",
+    "segment": "customer group",
+    "product_id": "product number",
+    "product_name": "product name",
+    "category": "category",
+    "store": "store",
+    "city": "city",
+    "region": "region",
+    "country": "country",
+    "quantity": "quantity",
+    "unit_price": "price of one",
+    "discount": "discount",
+    "amount": "line amount",
+}
+
+
+def field_name(field: str) -> str:
+    """A field in the words of a shop."""
+    return FIELD_NAMES.get(field) or field.replace("_", " ")
+
+
+def answer(label: str, **settings: Any) -> Answer:
+    return Answer(label=label, flags=as_flags(settings), settings=settings)
+
+
+def choice(setting: str, value: str | bool) -> Answer:
+    """The answer that gives one setting one value, labelled as the setting declares it."""
+    return answer(SETTINGS[setting].choices[str(value).lower()], **{setting: value})
+
+
+def one_of(setting: str, text: str, values: Iterable[str], *more: Answer) -> Question:
+    """A question that one setting answers, with the likeliest value first."""
+    values = list(values)
+    answers = [*(choice(setting, value) for value in values), *more]
+    return Question(setting=setting, choices=values, text=text, answers=answers)
+
+
+def about_columns(field: str, text: str, columns: Iterable[str], *answers: Answer) -> Question:
+    """A question on the mapping. `columns` are those that `field` could be given."""
+    return Question(
+        setting=f"columns.{field}", choices=list(columns), text=text, answers=list(answers)
+    )

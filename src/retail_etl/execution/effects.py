@@ -1,0 +1,36 @@
+"""What a run does to revenue, from the fact files that differ between two states."""
+
+import polars as pl
+
+from retail_etl.model.results import RevenueChange
+from retail_etl.model.tables import FACTS
+from retail_etl.star import revenue
+from retail_etl.storage.snapshot import Snapshot
+
+c = pl.col
+
+
+def moved(before: Snapshot, after: Snapshot) -> pl.DataFrame:
+    """The `change` for each `month` and `currency` that has one."""
+    same = set(before.files(FACTS)) & set(after.files(FACTS))
+    gone, come = (
+        state.scan(FACTS, [file for file in state.files(FACTS) if file not in same])
+        for state in (before, after)
+    )
+    return revenue.moved(gone, come)
+
+
+def by_month(before: Snapshot, after: Snapshot) -> list[RevenueChange]:
+    """Each month that moves, with its revenue before and after."""
+    changes = moved(before, after)
+    months = set(changes["month"])
+    files = [
+        file
+        for file in after.files(FACTS)
+        if file.days and any(file.days[0][:7] <= month <= file.days[1][:7] for month in months)
+    ]
+    totals = revenue.by_month(after.scan(FACTS, files)).collect(engine="streaming")
+    found = changes.join(totals, on=revenue.BY, how="left", nulls_equal=True).sort(revenue.BY)
+    now = c("revenue").fill_null(0)
+    rows = found.select(*revenue.BY, before=now - c("change"), after=now)
+    return [RevenueChange(**row) for row in rows.iter_rows(named=True)]

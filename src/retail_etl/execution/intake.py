@@ -1,0 +1,178 @@
+"""Taking a reading's rows into a run: all of them, or again those of some orders."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
+import polars as pl
+
+from retail_etl.contract.model import Contract
+from retail_etl.execution import dimension_tables, stored
+from retail_etl.execution.merge import Intake, Merged
+from retail_etl.execution.parts import SheetPass, Tasks, Work
+from retail_etl.execution.run import Run
+from retail_etl.infer.decide import Inference
+from retail_etl.infer.plan import READER_VERSION, Plan
+from retail_etl.model.columns import LINE, ROW
+from retail_etl.model.errors import WarehouseError
+from retail_etl.model.results import Rows
+from retail_etl.model.tables import HELD
+from retail_etl.readers.sheet import FramePart, Part, Sheet, rows_per_part
+from retail_etl.storage import archive
+from retail_etl.storage.ledger import Reading
+
+c = pl.col
+
+
+def take_sheet(
+    run: Run, reading: Reading, sheet: Sheet, plan: Plan, hints: Contract | None, *, is_last: bool
+) -> tuple[Inference, Merged]:
+    """Check and merge a whole sheet as a reading that has no rows yet.
+
+    Args:
+        plan: A draft or, without `hints`, the final plan.
+        is_last: No reading in force that has rows stored comes after this one.
+    """
+    transaction, contract = run.transaction, plan.contract
+    transaction.extras += [name for name in contract.extra if name not in transaction.extras]
+    reading = replace(
+        reading,
+        rows=Rows(),
+        money=[],
+        source=contract.source,
+        corrections=contract.corrections,
+        repeats=contract.repeats,
+    )
+    run.ledger.put(reading)
+    if sheet.blob and len(sheet.parts) > 1 and not run.job.engine.shares_memory:
+        sheet.blob.share(run.scratch, f"staging/{transaction.attempt}-input-{reading.file_id}")
+    intake = Intake(reading.file_id, reading.run_id, run.decisions.for_checking(reading), is_last)
+    work = partial(run.merger().merge, intake)
+    inference, merged = _sheet_pass(run, reading, sheet.parts, work, plan, hints).run()
+    run.apply(merged.changes, reading=reading.file_id)
+
+    tally, booked = merged.tally, run.ledger.get(reading.file_id)
+    tally.rows["skipped"] += len(sheet.titles)
+    rows = booked.rows.model_copy(update={"skipped": tally.rows["skipped"]})
+    money = [one for one in tally.balances() if one.read or one.accepted or one.rejected]
+    if (rows, booked.money) != (tally.counts(), money):
+        raise WarehouseError(
+            f"What was read from {reading.name} is not what was accepted plus what was rejected."
+        )
+    run.ledger.edit(
+        [reading.file_id],
+        rows=rows,
+        currency_sign=inference.plan.currency_sign,
+        first_day=min(tally.days, default=None),
+        last_day=max(tally.days, default=None),
+        plan=inference.plan.model_dump_json(exclude_unset=True),
+        reader=READER_VERSION,
+    )
+    return inference, merged
+
+
+def _sheet_pass(
+    run: Run,
+    reading: Reading,
+    parts: Sequence[Part],
+    work: Work,
+    plan: Plan,
+    hints: Contract | None = None,
+    *,
+    has_clutter: bool = True,
+) -> SheetPass:
+    tasks = Tasks(
+        work,
+        plan,
+        hints,
+        entangled=run.decisions.entangled_orders(),
+        scratch=run.scratch,
+        spill_prefix=f"staging/{run.transaction.attempt}",
+        parts=len(parts),
+        has_clutter=has_clutter,
+    )
+    progress = partial(run.job.progress, reading.name)
+    return SheetPass(tasks, parts, run.job.engine, progress, run.transaction.note_strays)
+
+
+def archived_sheet(run: Run, reading: Reading) -> Sheet:
+    """The sheet that a reading read. An archive is fetched and opened once for the job."""
+    job, key = run.job, str(reading.archive)
+    if key not in job.archives:
+        path = archive.fetch_intact(run.transaction.store, reading, job.workdir)
+        job.archives.clear()  # a workbook's sheets are held in memory
+        job.archives[key] = archive.sheets_at(path, reading, job.workdir)
+    return archive.own_sheet(job.archives[key], reading)
+
+
+def _with_archive(run: Run, file_ids: Sequence[int]) -> list[Reading]:
+    """Those that are in force or may come into it again, and whose text is there to be read."""
+    files = run.ledger.files
+    parents = files.filter(c("file_id").is_in(file_ids)).select(pl.coalesce("replay_of", "file_id"))
+    readable = files.filter(
+        c("file_id").is_in(parents.to_series().implode()),
+        c("status") == "loaded",
+        c("undone_by").is_null(),
+        c("archive").is_not_null(),
+    )
+    return run.ledger.get_all(readable["file_id"])
+
+
+def check_again(run: Run, wanted: pl.DataFrame) -> None:
+    """Check some orders again from their files' text, under the decisions that are in force now.
+
+    Args:
+        wanted: A `file_id` and an `order_id` in each row. A file without an archive is passed over.
+    """
+    entangled = run.decisions.entangled_orders()
+    for reading in _with_archive(run, wanted["file_id"].unique().to_list()):
+        is_own = c("file_id").is_in(run.ledger.with_replays(reading.file_id))
+        order_ids = wanted.filter(is_own)["order_id"].unique()
+        if order_ids.is_in(entangled.implode(), nulls_equal=True).any():
+            order_ids = pl.concat([order_ids, entangled])
+        rows = stored.places(run.transaction.stage, order_ids).filter(is_own)
+        if rows.is_empty():
+            continue
+        parts = archived_sheet(run, reading).parts_with(rows[LINE].unique())
+        plan = reading.frozen_plan()
+        if rows.height <= rows_per_part(len(plan.header)):
+            parts = [FramePart(pl.concat(run.job.engine.map(_read, parts)))]
+        decisions = run.decisions.for_checking(reading)
+        intake = Intake(reading.file_id, reading.run_id, decisions, replaces=rows)
+        work = partial(run.merger().merge, intake)
+        _, merged = _sheet_pass(run, reading, parts, work, plan, has_clutter=False).run()
+        run.apply(merged.changes)
+
+
+def _read(part: Part) -> pl.DataFrame:
+    return part.read()
+
+
+def catch_up(run: Run) -> None:
+    """Work off the run's backlog: the cells of rejects that lack them, and the dimensions."""
+    done = pl.DataFrame(schema={"file_id": pl.Int64, "order_id": pl.String})
+    while run.backlog.to_check_again:
+        wanted = pl.concat(run.backlog.to_check_again).unique()
+        wanted = wanted.join(done, on=done.columns, how="anti", nulls_equal=True)
+        run.backlog.to_check_again, done = [], pl.concat([done, wanted])
+        if wanted.height:
+            check_again(run, wanted)
+    run.update_dimensions()
+    outdated, run.backlog.outdated_sightings = run.backlog.outdated_sightings, set()
+    if outdated and not run.job.is_trial:
+        for reading in _with_archive(run, sorted(outdated)):
+            _sight_again(run, reading)
+
+
+def _sight_again(run: Run, reading: Reading) -> None:
+    """A sighting does not say which lines it came from. So when one goes, all are made again."""
+    stage, file_ids = run.transaction.stage, run.ledger.with_replays(reading.file_id)
+    held = stage.scan(HELD).select(ROW).filter(c("file_id").is_in(file_ids)).collect()[LINE]
+    intake = Intake(reading.file_id, reading.run_id, run.decisions.for_checking(reading))
+    work = partial(run.merger().sight_again, intake, held)
+    parts = archived_sheet(run, reading).parts
+    _, merged = _sheet_pass(run, reading, parts, work, reading.frozen_plan()).run()
+    run.adds_only = False
+    dimension_tables.replace_sightings(
+        run.transaction, file_ids, merged.changes.added, run.in_force()
+    )

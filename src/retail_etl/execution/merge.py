@@ -1,0 +1,276 @@
+"""The task that checks some whole orders, folds them with their stored lines, and writes what differs.
+
+Tasks for different orders share nothing.
+"""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+import polars as pl
+
+from retail_etl.checks import reasons, redaction, tally
+from retail_etl.checks.fixes import check_as_decided
+from retail_etl.checks.orders import return_day
+from retail_etl.checks.tally import Tally
+from retail_etl.execution import stored
+from retail_etl.execution.changes import Changes
+from retail_etl.execution.stored import StoredOrders, is_among
+from retail_etl.infer.plan import Plan
+from retail_etl.model.columns import LINE, ROW, Checked, Decided, Folded, Keyed, OfReading, Stored
+from retail_etl.model.tables import FACTS, HELD, LINE_TABLES, LOCATION_SIGHTINGS, REJECTS
+from retail_etl.star import dimensions, rejects, versions
+from retail_etl.star.lines import finish, finish_folded, keyed
+from retail_etl.star.rulings import Rulings
+from retail_etl.star.versions import Outcome
+from retail_etl.storage.snapshot import Stage
+
+_SET_BY_THE_FOLD = ("line_no", "revenue", Folded.HOLD)
+_SIGHTED = ["customer_id", "product_id", "location_id", "order_date", "unit_price"]
+
+c = pl.col
+
+
+@dataclass(frozen=True)
+class Intake:
+    """The reading whose rows are on their way in.
+
+    Attributes:
+        decisions: What `check_as_decided` is to apply to them.
+        is_last: No reading in force that has rows stored comes after it.
+        replaces: If its rows are stored already, their `file_id`, line and `order_id` as stored.
+    """
+
+    file_id: int
+    run_id: str
+    decisions: pl.DataFrame
+    is_last: bool = False
+    replaces: pl.DataFrame | None = None
+
+
+@dataclass
+class Merged:
+    """What checking and merging some of a sheet's orders gave."""
+
+    changes: Changes = field(default_factory=Changes)
+    tally: Tally = field(default_factory=Tally)
+    # For fitting: how often each product had each price.
+    prices: list[pl.DataFrame] = field(default_factory=list)
+
+    def add(self, other: "Merged") -> None:
+        self.changes.add(other.changes)
+        self.tally.add(other.tally)
+        self.prices += other.prices
+
+
+@dataclass(frozen=True)
+class _Orders:
+    """The lines and rejects of some orders."""
+
+    lines: pl.DataFrame
+    rejects: pl.DataFrame
+
+
+@dataclass(frozen=True)
+class Merger:
+    """Everything about the warehouse that a task needs, on whichever machine it runs."""
+
+    stage: Stage
+    readings: pl.DataFrame  # the columns of `OfReading`
+    rulings: Rulings
+    forgotten: pl.Series
+
+    def merge(self, intake: Intake, plan: Plan, text: pl.DataFrame) -> Merged:
+        """Take in a table of text that holds whole orders."""
+        rows, forgotten = self._check(intake, plan, text)
+        is_bad = rows.select(reasons.is_bad(rows)).to_series()
+        lines = rows.select(*self._line_columns(), *tally.remarked_on(rows)).filter(~is_bad)
+        own_rejects = rejects.from_rows(rows, is_bad | rows[Decided.BY].is_not_null(), plan)
+        before, replaced = self._fetch(intake, plan, rows)
+
+        # Most orders are new and plain, and so are facts as they stand. Only the others are folded.
+        is_special = c(Checked.HOLDS_ORDER) | c(Decided.BY).is_not_null()
+        special = own_rejects.filter(is_special)["order_id"]
+        needs_fold = is_among(pl.concat([before.order_ids(), special, self.rulings.order_ids()]))
+        contested = _Orders(lines.filter(needs_fold), own_rejects.filter(needs_fold))
+        merged, plain = Merged(), _Orders(lines, own_rejects)
+        accepted, rejected, folded = lines, own_rejects, None
+        if before.order_ids().len() or contested.lines.height or contested.rejects.height:
+            plain = _Orders(lines.filter(~needs_fold), own_rejects.filter(~needs_fold))
+            folded = self._fold_in(contested, before.filter(~replaced), rows, plan)
+            is_own = (c("file_id") == intake.file_id) & c(LINE).is_in(rows[LINE].implode())
+            kept_out = _kept_out(folded.rejects.filter(is_own))
+            accepted = lines.filter(~c(LINE).is_in(kept_out[LINE].implode()))
+            rejected = pl.concat([plain.rejects, kept_out])
+            merged.tally.orders = _outcomes(folded.lines.filter(is_own))
+
+        merged.changes = self._write(plain, folded, before)
+        self._sight(merged.changes, accepted, intake.file_id)
+        merged.tally.add(tally.count(rows, accepted, rejected, plan))
+        merged.tally.add(tally.examine(rows, accepted, plan))
+        merged.tally.orders[Outcome.NEW] += _count_versions(plain.lines)
+        merged.tally.remarks["forgotten"] = forgotten
+        if plan.contract.impute_price != "never" and plan.fitted_prices is None:
+            merged.prices.append(_prices(accepted, rows.filter(is_bad)))
+        return merged
+
+    def refold(self, order_ids: pl.Series) -> Changes:
+        """Fold stored orders again, after their readings or the decisions have changed."""
+        before = stored.everything(self.stage, order_ids)
+        nothing = _Orders(before.lines.clear(), before.rejects.clear())
+        lines, quarantined = self._with_readings(before.lines, before.rejects)
+        return self._write(
+            nothing, self._settled(self._fold(lines, quarantined), quarantined), before
+        )
+
+    def sight_again(
+        self, intake: Intake, held: pl.Series, plan: Plan, text: pl.DataFrame
+    ) -> Merged:
+        """Write the sightings of the lines that a stored reading has now. `held` are its others."""
+        rows, merged = self._check(intake, plan, text)[0], Merged()
+        accepted = rows.filter(~reasons.is_bad(rows), ~c(LINE).is_in(held.implode()))
+        self._sight(merged.changes, accepted, intake.file_id)
+        return merged
+
+    def _check(self, intake: Intake, plan: Plan, text: pl.DataFrame) -> tuple[pl.DataFrame, int]:
+        """The checked rows as the reading's own, and how many were of forgotten customers."""
+        rows = check_as_decided(text, plan, intake.decisions)
+        read_at = self.readings.filter(file_id=intake.file_id)[OfReading.READ_AT]
+        not_carried = [name for name in self.stage.carried if name not in rows.columns]
+        rows = rows.with_columns(
+            *(pl.lit(None, pl.String).alias(name) for name in not_carried),
+            pl.lit(read_at.item(), read_at.dtype).alias(OfReading.READ_AT),
+            run_id=pl.lit(intake.run_id),
+            file_id=pl.lit(intake.file_id, pl.Int64),
+            is_addition=False,
+        )
+        if self.forgotten.is_empty():
+            return rows, 0
+        theirs = redaction.is_forgotten(rows, plan, self.forgotten)
+        return redaction.redact(rows, plan, theirs) if theirs.any() else rows, int(theirs.sum())
+
+    def _line_columns(self) -> list[str]:
+        stored_columns = (name for name in HELD.names if name not in _SET_BY_THE_FOLD)
+        return [*stored_columns, *self.stage.carried, Checked.ORDER]
+
+    def _fetch(
+        self, intake: Intake, plan: Plan, rows: pl.DataFrame
+    ) -> tuple[StoredOrders, pl.Expr]:
+        """What is stored of the rows' orders, and which of that the rows take the place of."""
+        order_ids = rows["order_id"]
+        if intake.replaces is not None:
+            old = intake.replaces.filter(c(LINE).is_in(rows[LINE].implode()))
+            replaced = c("file_id").is_in(old["file_id"].implode()) & c(LINE).is_in(
+                old[LINE].implode()
+            )
+            return stored.everything(self.stage, pl.concat([order_ids, old["order_id"]])), replaced
+        if intake.is_last and "updated_at" not in plan.columns:
+            found = stored.enough_for_a_later_file(self.stage, order_ids, self.rulings.order_ids())
+        else:
+            found = stored.everything(self.stage, order_ids)
+        return found, pl.lit(False)
+
+    def _with_readings(
+        self, lines: pl.DataFrame, quarantined: pl.DataFrame
+    ) -> tuple[pl.DataFrame, pl.DataFrame]:
+        lines = lines.drop("replaced_by", strict=False).join(self.readings, on="file_id")
+        return keyed(lines, self.stage.carried), quarantined.join(self.readings, on="file_id")
+
+    def _fold_in(self, new: _Orders, old: StoredOrders, rows: pl.DataFrame, plan: Plan) -> _Orders:
+        """Fold new rows with the stored ones. A new line that is held gets its cells from `rows`."""
+        own_lines = new.lines.select(self._line_columns()).drop(Checked.ORDER)
+        lines, quarantined = self._with_readings(
+            pl.concat([old.lines, own_lines], how="diagonal_relaxed"),
+            pl.concat([old.rejects, new.rejects], how="diagonal_relaxed"),
+        )
+        folded = self._fold(lines, quarantined)
+        newly_held = folded.filter(c(Stored.TABLE).is_null(), c(Folded.HOLD).is_not_null())
+        unlisted = newly_held.join(quarantined, on=ROW, how="anti")[LINE]
+        listed = rejects.from_rows(rows, rows[LINE].is_in(unlisted.implode()), plan)
+        listed = listed.join(self.readings, on="file_id")
+        return self._settled(folded, pl.concat([quarantined, listed], how="diagonal_relaxed"))
+
+    def _fold(self, lines: pl.DataFrame, quarantined: pl.DataFrame) -> pl.DataFrame:
+        moved = quarantined.select(*ROW, Decided.IS_MOVED)
+        bad_rows = rejects.bad_rows(quarantined, lines, self.readings, self.rulings)
+        lines = lines.join(moved, on=ROW, how="left")
+        return finish_folded(versions.fold(lines, bad_rows, self.rulings, self._stores))
+
+    def _settled(self, folded: pl.DataFrame, quarantined: pl.DataFrame) -> _Orders:
+        return _Orders(folded, rejects.settle(quarantined, folded, self.readings, self.rulings))
+
+    def _stores(self) -> pl.DataFrame:
+        places = self.stage.scan(LOCATION_SIGHTINGS).group_by("location_id").agg(c("store").min())
+        return places.collect()
+
+    def _write(self, plain: _Orders, folded: _Orders | None, before: StoredOrders) -> Changes:
+        """Write the plain orders, and of the folded ones what differs from what is stored."""
+        changes, stage = Changes(), self.stage
+        changes.movements.count_lines(plain.lines)
+        changes.movements.count_rejects(plain.rejects)
+        to_write = {FACTS.name: [], REJECTS.name: [plain.rejects]}
+        if plain.lines.height:
+            to_write[FACTS.name].append(finish(plain.lines))
+        if folded:
+            for table in LINE_TABLES:
+                old = before.lines.filter(c(Stored.TABLE) == table.name)
+                new = folded.lines.filter(c(Folded.TABLE) == table.name)
+                differing = changes.remove_what_differs(stage, table, old, new)
+                to_write.setdefault(table.name, []).insert(0, differing)
+            differing = changes.remove_what_differs(stage, REJECTS, before.rejects, folded.rejects)
+            to_write[REJECTS.name].append(differing)
+            self._account(changes, before, folded)
+        for table in (*LINE_TABLES, REJECTS):
+            if frames := [rows for rows in to_write.get(table.name, ()) if rows.height]:
+                changes.write(stage, table, pl.concat(frames, how="diagonal_relaxed"))
+        return changes
+
+    def _account(self, changes: Changes, before: StoredOrders, after: _Orders) -> None:
+        """Note what the fold means for the ledger and for the sightings."""
+        was_accepted = before.lines.filter(c(Stored.TABLE) != HELD.name)
+        accepted = after.lines.filter(c(Folded.TABLE) != HELD.name)
+        changes.movements.count_lines(was_accepted, -1)
+        changes.movements.count_lines(accepted)
+        changes.movements.count_rejects(before.rejects, -1)
+        changes.movements.count_rejects(after.rejects)
+
+        for released in accepted.filter(c(Stored.TABLE) == HELD.name).partition_by("file_id"):
+            self._sight(changes, released, released["file_id"][0])
+        lost = was_accepted.join(accepted, on=[*ROW, *_SIGHTED], how="anti")
+        changes.outdated_sightings = set(lost["file_id"].unique())
+        keyless = after.rejects.filter(OfReading.IN_FORCE, c("row_key").is_null())
+        changes.to_check_again.append(keyless.select("file_id", "order_id"))
+
+    def _sight(self, changes: Changes, lines: pl.DataFrame, file_id: int) -> None:
+        for dimension in dimensions.DIMENSIONS:
+            seen = dimensions.sight(lines, dimension).with_columns(file_id=file_id)
+            changes.write(self.stage, dimension.sightings, seen)
+
+
+def _kept_out(settled: pl.DataFrame) -> pl.DataFrame:
+    """The rejects that are not resolved, with what holds a good one as its fault."""
+    is_held = c(Folded.TABLE) == HELD.name
+    faults = pl.when(is_held).then(Folded.HOLD).otherwise("faults")
+    return (
+        settled.filter(c("state") != "resolved").with_columns(faults=faults).select(REJECTS.names)
+    )
+
+
+def _outcomes(folded: pl.DataFrame) -> Counter[str]:
+    """How many versions had each outcome. To a user, lines that were added correct their order."""
+    outcomes = folded.unique(Keyed.VERSION)[Folded.OUTCOME].drop_nulls()
+    counted = Counter(dict(outcomes.value_counts().iter_rows()))
+    counted[Outcome.CORRECTED] += counted.pop(Outcome.ADDED, 0)
+    del counted[Outcome.HELD]
+    return counted
+
+
+def _count_versions(lines: pl.DataFrame) -> int:
+    if lines["is_return"].any():
+        return lines.select(Checked.ORDER, return_day()).n_unique()
+    return lines[Checked.ORDER].n_unique()
+
+
+def _prices(accepted: pl.DataFrame, bad: pl.DataFrame) -> pl.DataFrame:
+    priced = accepted.filter(c("quantity") > 0).select("product_id", "unit_price")
+    lacking = bad.filter(c("unit_price").is_null()).select("product_id", "unit_price")
+    return pl.concat([priced, lacking]).group_by(pl.all()).len()

@@ -1,0 +1,281 @@
+"""Take a sheet through inference, the checks and the merge, a bounded number of rows at a time.
+
+Checks need whole orders and a plan for the whole file, yet the text should be parsed once. So the
+plan is guessed from the first rows, and each part is merged as it stands, less the two orders at
+its ends. That work is kept if the whole file bears out the guess and no other order spans two
+parts. If the ids are in no order, the text is instead spilled and regrouped by ranges of order ids.
+"""
+
+import io
+import uuid
+from bisect import insort
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field, replace
+from decimal import Decimal
+from functools import partial
+from itertools import pairwise
+
+import polars as pl
+
+from retail_etl.contract.model import Contract
+from retail_etl.execution.engine import Engine
+from retail_etl.execution.merge import Merged
+from retail_etl.infer import decide, identity
+from retail_etl.infer.clutter import drop_clutter
+from retail_etl.infer.decide import Inference
+from retail_etl.infer.plan import Evidence, Plan
+from retail_etl.model.columns import LINE, MONEY
+from retail_etl.model.tables import UNKNOWN
+from retail_etl.readers.sheet import Part
+from retail_etl.star import keys
+from retail_etl.storage.store import Store
+
+_RANK = "_rank"
+_SAMPLES_PER_PART = 64
+
+# Is told the steps done, and their number.
+Progress = Callable[[int, int], None]
+# Takes a table of text that holds whole orders.
+Work = Callable[[Plan, pl.DataFrame], Merged]
+
+
+@dataclass
+class Survey:
+    """What reading a part yields beside its merge."""
+
+    evidence: Evidence = field(default_factory=Evidence)
+    merged: Merged = field(default_factory=Merged)
+    bounds: tuple[str, str] | None = None
+    # The rows whose orders may go on in another part.
+    set_aside: list[pl.DataFrame] = field(default_factory=list)
+    spills: list[str] = field(default_factory=list)
+    ranks: list[str] = field(default_factory=list)
+
+    def add(self, other: "Survey") -> None:
+        self.evidence += other.evidence
+        self.merged.add(other.merged)
+        self.set_aside += other.set_aside
+        self.spills += other.spills
+        self.ranks += other.ranks
+
+
+@dataclass(frozen=True)
+class Tasks:
+    """What can be done with one part, on whichever machine.
+
+    Attributes:
+        hints: What to go by where the rows show nothing. Without them, the plan is final.
+        entangled: Orders that must all be worked on together.
+        spill_prefix: Starts the keys of the files in `scratch`.
+        has_clutter: False if the parts hold only rows that are known to be orders.
+    """
+
+    work: Work
+    plan: Plan
+    hints: Contract | None
+    entangled: pl.Series
+    scratch: Store
+    spill_prefix: str
+    parts: int
+    has_clutter: bool = True
+
+    def text(self, item: tuple[int, Part]) -> tuple[pl.DataFrame, Survey]:
+        index, part = item
+        text = whole = part.read()
+        if self.has_clutter:
+            text = drop_clutter(whole, self.plan, is_last=index == self.parts - 1)
+        survey = Survey()
+        survey.merged.tally.rows["skipped"] = whole.height - text.height
+        return text, survey
+
+    def profile(self, item: tuple[int, Part]) -> tuple[pl.DataFrame, Survey]:
+        text, survey = self.text(item)
+        if self.hints is not None:
+            survey.evidence = decide.profile(text, self.plan)
+        return text, survey
+
+    def evidence(self, item: tuple[int, Part]) -> Evidence:
+        return self.profile(item)[1].evidence
+
+    def order_ids(self, text: pl.DataFrame) -> pl.Series:
+        return text.select(identity.clean(self.plan, "order_id")).to_series()
+
+    def _is_entangled(self, order_ids: pl.Series) -> pl.Series:
+        return order_ids.is_in(self.entangled.implode(), nulls_equal=True)
+
+    def merge_inside(self, item: tuple[int, Part]) -> Survey:
+        text, survey = self.profile(item)
+        order_ids = self.order_ids(text)
+        waits = order_ids.is_null()
+        if not waits.all():
+            ends = keys.ends(order_ids.drop_nulls())
+            survey.bounds = keys.bounds(ends)
+            waits |= keys.having(order_ids, ends)
+        if self.entangled.len():
+            waits |= self._is_entangled(order_ids)
+        survey.set_aside.append(_detached(text.filter(waits)))
+        survey.merged.add(self.work(self.plan, text.filter(~waits)))
+        return survey
+
+    def spill(self, item: tuple[int, Part]) -> Survey:
+        text, survey = self.profile(item)
+        if self.entangled.len():
+            waits = self._is_entangled(self.order_ids(text))
+            survey.set_aside.append(_detached(text.filter(waits)))
+            text = text.filter(~waits)
+        text = text.with_columns(keys.rank(self.order_ids(text)).alias(_RANK))
+        text = text.sort(_RANK, maintain_order=True)
+        buffer, rows_in_a_group = io.BytesIO(), max(1000, text.height // (4 * self.parts))
+        text.write_parquet(buffer, compression="lz4", row_group_size=rows_in_a_group)
+        survey.spills.append(f"{self.spill_prefix}-{uuid.uuid4().hex}.parquet")
+        self.scratch.put(survey.spills[0], buffer.getvalue())
+        survey.ranks = text[_RANK].gather_every(max(1, text.height // _SAMPLES_PER_PART)).to_list()
+        return survey
+
+    def merge_range(self, spills: list[str], limits: tuple[str, str]) -> Merged:
+        spilled = pl.scan_parquet(
+            [self.scratch.address(key) for key in spills],
+            glob=False,
+            storage_options=self.scratch.options() or None,
+        )
+        text = spilled.filter(pl.col(_RANK) >= limits[0], pl.col(_RANK) < limits[1]).collect()
+        return self.work(self.plan, text.drop(_RANK))
+
+
+def _detached(rows: pl.DataFrame) -> pl.DataFrame:
+    """A copy that does not keep its whole part's text in memory."""
+    return pl.read_ipc(rows.write_ipc(None, compat_level=pl.CompatLevel.oldest()).getvalue())
+
+
+@dataclass
+class SheetPass:
+    """One pass over a sheet. `discard` is called when work that was written is thrown away."""
+
+    tasks: Tasks
+    parts: Sequence[Part]
+    engine: Engine
+    progress: Progress
+    discard: Callable[[], None]
+
+    def run(self) -> tuple[Inference, Merged]:
+        """Raises the first doubt that the whole file leaves."""
+        inference, merged = self._run_whole() if len(self.parts) == 1 else self._run_in_parts()
+        if self.tasks.hints is not None and (fitted := _median_prices(merged.prices)):
+            self.discard()
+            inference.plan = inference.plan.model_copy(update={"fitted_prices": fitted})
+            self._adopt(inference.plan)
+            merged = self.run()[1]
+        return inference, merged
+
+    def _adopt(self, plan: Plan) -> None:
+        self.tasks = replace(self.tasks, plan=plan)
+
+    def _guess(self, text: pl.DataFrame) -> Inference:
+        plan, hints = self.tasks.plan, self.tasks.hints
+        inference = Inference(plan) if hints is None else decide.guess(text, plan, hints)
+        self._adopt(inference.plan)
+        return inference
+
+    def _decide(self, evidence: Evidence) -> Inference:
+        plan, hints = self.tasks.plan, self.tasks.hints
+        return Inference(plan) if hints is None else decide.decide(plan, evidence, hints)
+
+    def _run_whole(self) -> tuple[Inference, Merged]:
+        text, survey = self.tasks.text((0, self.parts[0]))
+        inference = _settled(self._guess(text))
+        survey.merged.add(self.tasks.work(inference.plan, text))
+        return inference, survey.merged
+
+    def _run_in_parts(self) -> tuple[Inference, Merged]:
+        if not self.parts:
+            return Inference(self.tasks.plan), Merged()
+        head = self.tasks.text((-1, self.parts[0].head()))[0]
+        if self._guess(head).doubts:
+            self._look_further()
+        in_order = _looks_sorted(keys.rank(self.tasks.order_ids(head).drop_nulls()))
+        while True:
+            outcome = self._in_place() if in_order else self._regrouped()
+            if outcome is None:
+                in_order = False
+            else:
+                inference = self._decide(outcome.evidence)
+                if inference.plan == self.tasks.plan and not inference.doubts:
+                    return inference, outcome.merged
+                if inference.plan == self.tasks.plan:
+                    self.discard()
+                    raise inference.doubts[0]
+                self._adopt(inference.plan)
+            self.discard()
+
+    def _look_further(self) -> None:
+        """Profile parts until one settles what the first rows left open."""
+        evidence = Evidence()
+        with closing(self.engine.map(self.tasks.evidence, enumerate(self.parts))) as profiles:
+            for found in profiles:
+                evidence += found
+                inference = self._decide(evidence)
+                if not inference.doubts:
+                    break
+        # These do not depend on the guess, so merging first would change nothing.
+        if any(doubt.setting in ("date_order", "decimal") for doubt in inference.doubts):
+            _settled(inference)
+        self._adopt(inference.plan)
+
+    def _in_place(self) -> Survey | None:
+        """None if an order other than those at the ends may span two parts."""
+        total = Survey()
+        ranges: list[tuple[str, str]] = []
+        with closing(self.engine.map(self.tasks.merge_inside, enumerate(self.parts))) as surveys:
+            for done, survey in enumerate(surveys, 1):
+                if survey.bounds:
+                    insort(ranges, survey.bounds)
+                if any(below[1] > above[0] for below, above in pairwise(ranges)):
+                    return None
+                total.add(survey)
+                self.progress(done, len(self.parts))
+        return self._with_the_rest(total)
+
+    def _regrouped(self) -> Survey:
+        total, steps = Survey(), 2 * len(self.parts)
+        for survey in self.engine.map(self.tasks.spill, enumerate(self.parts)):
+            total.add(survey)
+            self.progress(len(total.spills), steps)
+        step = max(1, -(-len(total.ranks) // len(self.parts)))
+        cuts = sorted(set(sorted(total.ranks)[::step][1:]))
+        ranges = pairwise(["", *cuts, "~"])  # every rank starts with a digit
+        merging = self.engine.map(partial(self.tasks.merge_range, total.spills), ranges)
+        for done, merged in enumerate(merging, len(total.spills) + 1):
+            total.merged.add(merged)
+            self.progress(done, steps)
+        self.tasks.scratch.delete(total.spills)
+        return self._with_the_rest(total)
+
+    def _with_the_rest(self, total: Survey) -> Survey:
+        if total.set_aside:
+            rest = pl.concat(total.set_aside).sort(LINE)
+            total.merged.add(self.tasks.work(self.tasks.plan, rest))
+        return total
+
+
+def _settled(inference: Inference) -> Inference:
+    if inference.doubts:
+        raise inference.doubts[0]
+    return inference
+
+
+def _looks_sorted(ranks: pl.Series) -> bool:
+    return ranks.is_sorted() or ranks.is_sorted(descending=True)
+
+
+def _median_prices(counts: list[pl.DataFrame]) -> dict[str, Decimal]:
+    """The median accepted price of each product that some row lacks a price for."""
+    if not counts:
+        return {}
+    price, times = pl.col("unit_price"), pl.col("len")
+    wanted = price.is_null().any().over("product_id") & (pl.col("product_id") != UNKNOWN)
+    seen = pl.concat(counts).filter(wanted).drop_nulls().sort("unit_price")
+    lower = price.filter(times.cum_sum() * 2 >= times.sum()).first()
+    upper = price.filter(times.cum_sum() * 2 > times.sum()).first()
+    medians = seen.group_by("product_id").agg(((lower + upper) / 2).cast(MONEY))
+    return dict(medians.sort("product_id").iter_rows())

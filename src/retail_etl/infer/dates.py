@@ -1,0 +1,304 @@
+"""Dates: what a column's values can mean, which spelling the column has, and the days under it."""
+
+import datetime as dt
+import re
+import unicodedata
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import lru_cache
+from itertools import permutations
+from typing import cast
+
+import polars as pl
+
+from retail_etl.contract.model import Contract, DateOrder
+from retail_etl.contract.questions import answer, one_of
+from retail_etl.infer.plan import NOT_AVAILABLE, DateSpelling, Evidence, by_distinct
+from retail_etl.model import wording
+from retail_etl.model.errors import AmbiguousError
+from retail_etl.model.results import Question
+
+FIRST_DAY, LAST_DAY = dt.date(1970, 1, 1), dt.date(2100, 12, 31)
+_SPREADSHEET_EPOCH = dt.date(1899, 12, 30)
+_ORDERS: tuple[DateOrder, ...] = ("dmy", "mdy", "ymd")
+
+_TIME = (
+    r"(?i)(?:T|[\s,]+(?:(?:at|um|à|-)\s+)?)(?P<hour>[01]?[0-9]|2[0-4])[:h](?P<minute>[0-5][0-9])"
+    r"(?::(?P<second>[0-6][0-9](?:\.[0-9]+)?))?\s*(?:(?P<half>[ap])\.?\s?m\.?)?\s*"
+    r"(?P<zone>Z|UTC|GMT|[A-Z]{3,4})?\s*(?:(?P<sign>[+-])(?P<hours>[0-9]{1,2}):?(?P<minutes>[0-9]{2})?)?$"
+)
+_MONTHS = (
+    "january jan januar janner janvier janv enero ene",
+    "february feb februar fevrier fevr fev febrero",
+    "march mar marz maerz mrz mars marzo",
+    "april apr avril avr abril abr",
+    "may mai mayo",
+    "june jun juni juin junio",
+    "july jul juli juillet juil julio",
+    "august aug aout agosto ago",
+    "september sep sept septembre septiembre",
+    "october oct oktober okt octobre octubre",
+    "november nov novembre noviembre",
+    "december dec dezember dez decembre diciembre dic",
+)
+_MONTH_NUMBERS = {name: number for number, names in enumerate(_MONTHS, 1) for name in names.split()}
+_FILLER = re.compile(
+    r"st|nd|rd|th|er|of|de|del|(mon|tues?|wed(nes)?|thu(rs?)?|fri|sat(ur)?|sun)(day)?|\w+tag|mittwoch|\w+di|dimanche"
+    r"|lunes|martes|miercoles|jueves|viernes|sabado|domingo"
+)
+
+
+def _day(year: str, month: int | str, day: str) -> dt.date | None:
+    with suppress(ValueError):
+        century = 0 if len(year) != 2 else 1900 if year >= "70" else 2000
+        result = dt.date(century + int(year), int(month), int(day))
+        return result if FIRST_DAY <= result <= LAST_DAY else None
+    return None
+
+
+@lru_cache(maxsize=1 << 17)
+def meanings(text: str) -> dict[DateSpelling, dt.date]:
+    """The day that a text is in each spelling that it fits. `iso` stands for every form with only one meaning."""
+    found: dict[DateSpelling, dt.date | None] = {}
+    if match := re.fullmatch(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)", text):
+        found["iso"] = _day(*match.groups())
+    elif match := re.fullmatch(r"(\d\d?)([-/.]) ?(\d\d?)\2 ?(\d\d|\d{4})\.?", text):
+        first, mark, second, third = match.groups()
+        found = {"dmy": _day(third, second, first), "mdy": _day(third, first, second)}
+        if mark == "-" and len(first) == len(third) == 2:
+            found["ymd"] = _day(first, second, third)
+    elif re.fullmatch(r"\d{8}", text):
+        found["compact"] = _day(text[:4], text[4:6], text[6:])
+    elif re.fullmatch(r"\d{5}", text):
+        day = _SPREADSHEET_EPOCH + dt.timedelta(int(text))
+        found["serial"] = day if FIRST_DAY <= day <= LAST_DAY else None
+    elif re.fullmatch(r"@\d{1,5}", text):
+        day = FIRST_DAY + dt.timedelta(int(text[1:]))
+        found["epoch"] = day if day <= LAST_DAY else None
+    else:
+        found["iso"] = _named_month(text)
+    return {spelling: day for spelling, day in found.items() if day}
+
+
+def _named_month(text: str) -> dt.date | None:
+    plain = unicodedata.normalize("NFKD", text).encode("ascii", "ignore").decode().lower()
+    words = [word for word in re.findall(r"[a-z]+", plain) if not _FILLER.fullmatch(word)]
+    numbers = re.findall(r"\d+", plain)
+    if len(words) != 1 or words[0] not in _MONTH_NUMBERS or len(numbers) != 2:
+        return None
+    year, day = numbers if len(numbers[0]) == 4 else reversed(numbers)
+    return _day(year, _MONTH_NUMBERS[words[0]], day)
+
+
+def _epoch_seconds(text: pl.Expr) -> pl.Expr:
+    return text.str.extract(r"^([0-9]{10})(?:[0-9]{3}|\.[0-9]+)?$").cast(pl.Int64)
+
+
+def _day_texts(values: pl.Series) -> pl.Series:
+    """The values without their time of day, which leaves few distinct ones. Null where no date can be."""
+    text = pl.col("text")
+    frame = values.str.normalize("NFKC").str.replace(_TIME, "").to_frame("text")
+    if frame.select(text.str.contains(r"^[0-9]{5}").any()).item():
+        serial = text.str.replace(r"^([0-9]{5}|[0-9]{8})[.,][0-9]+$", "$1")
+        frame = frame.select(
+            pl.coalesce(pl.format("@{}", _epoch_seconds(text) // 86400), serial).alias("text")
+        )
+    dateish = (
+        r"^@?[0-9]{1,5}$|^[0-9]{8}$|^\D{0,30}[0-9]{1,4}\D{1,16}[0-9]{1,4}(\D{1,12}[0-9]{0,4}\.?)?$"
+    )
+    return frame.select(pl.when(text.str.contains(dateish)).then(text)).to_series()
+
+
+def profile(column: str, values: pl.Series) -> Evidence:
+    counted = values.rename("text").drop_nulls().value_counts()
+    days = counted.with_columns(_day_texts(counted["text"])).drop_nulls().group_by("text").sum()
+    evidence = Evidence()
+    example = None
+    for text, rows in days.iter_rows():
+        found = meanings(text)
+        for spelling in found:
+            evidence["date", column, spelling] += rows
+        if (day := found.get("iso")) and day.day != day.month:
+            evidence["date swappable" if day.day <= 12 else "date fixed", column] += rows
+        for one, other in permutations(_ORDERS, 2) if found.keys() & _ORDERS else ():
+            if one in found and other not in found:
+                evidence["date only", column, one, other] += rows
+            elif one in found and found[one] != found[other]:
+                evidence["date differs", column, one, other] += rows
+                example = min(example or text, text)
+    if example:
+        evidence["example", column, example] = 1
+    return evidence
+
+
+def decide(
+    column: str, evidence: Evidence, given: DateOrder | None, hint: DateOrder | None
+) -> DateSpelling:
+    """The column's spelling. Its own evidence beats a hint, and what the user gave beats both."""
+    spellings: tuple[DateSpelling, ...] = ("iso", *_ORDERS, "compact", "serial", "epoch")
+    if given and any(evidence["date", column, order] for order in _ORDERS):
+        return given
+    best = max(spellings, key=lambda spelling: evidence["date", column, spelling])
+    if best not in _ORDERS:
+        return best
+    rivals = [
+        order for order in _ORDERS if order != best and _contests(column, evidence, order, best)
+    ]
+    if not rivals:
+        return best
+    split = any(evidence["date only", column, order, best] for order in rivals)
+    if hint in (best, *rivals) and not split:
+        return cast("DateSpelling", hint)
+    choices = [best, *rivals]
+    example = min((key[2] for key in evidence if key[:2] == ("example", column)), default="")
+    cause = (
+        "mixes dates in several orders"
+        if split
+        else f"has dates such as {example}, which fit several orders"
+    )
+    flags = " or ".join(f"--date-order {order}" for order in choices)
+    message = (
+        f"column {column!r} {cause} of day (d), month (m) and year (y). Say which with {flags}."
+    )
+    raise AmbiguousError(message, one_of("date_order", _ask_order(example, choices), choices))
+
+
+def _ask_order(example: str, orders: Sequence[DateSpelling]) -> str:
+    found = meanings(example)
+    days = [wording.day(found[order]) for order in orders if order in found]
+    if len(days) < 2:
+        return "The dates are written in several orders. Which is the usual one?"
+    return f"Is {example} {' or '.join(days)}?"
+
+
+def mostly_dates(values: pl.Series) -> bool:
+    """Whether most of the values are dates, in any spelling."""
+    texts = _day_texts(values).drop_nulls()
+    return 2 * sum(bool(meanings(text)) for text in texts) > values.len()
+
+
+def time_of_day(values: pl.Series) -> pl.Series:
+    """What follows each value's day, such as ` 14:05 +0200`, or else an empty text."""
+    return values.str.extract(_TIME, 0).fill_null("")
+
+
+def are_half_converted(column: str, evidence: Evidence) -> bool:
+    """Excel of another country makes dates of what it can, with day and month swapped, and leaves the rest as text."""
+    left_as_text = evidence["date", column, "dmy"] + evidence["date", column, "mdy"]
+    all_impossible = not evidence["date differs", column, "dmy", "mdy"]
+    return bool(
+        left_as_text
+        and all_impossible
+        and evidence["date swappable", column]
+        and not evidence["date fixed", column]
+    )
+
+
+def half_converted(column: str, order: DateOrder) -> AmbiguousError:
+    message = (
+        f"in column {column!r}, only days up to the 12th are real dates, so Excel has probably "
+        f"swapped their day and month. To swap them back, add --date-order {order} --swapped-dates. "
+        f"If they are right, add only --date-order {order}."
+    )
+    question = Question(
+        setting="swapped_dates",
+        choices=["true"],
+        text=f"Has Excel swapped day and month in some dates of “{column}”?",
+        answers=[
+            answer("Yes: swap them back", date_order=order, swapped_dates=True),
+            answer("No: they are right", date_order=order),
+        ],
+    )
+    return AmbiguousError(message, question)
+
+
+def _contests(column: str, evidence: Evidence, rival: str, best: str) -> bool:
+    against, support = (
+        evidence["date only", column, rival, best],
+        evidence["date only", column, best, rival],
+    )
+    if not against:
+        return not support and evidence["date differs", column, best, rival] > 0
+    return support < 3 * against or against > max(1, support / 20)  # more than a stray typing error
+
+
+def parse_days(values: pl.Series, spelling: DateSpelling, contract: Contract) -> pl.DataFrame:
+    """Columns `value` and `blank`. A timestamp keeps its own day, unless the contract has a time zone."""
+
+    def parse(distinct: pl.Series) -> pl.DataFrame:
+        if contract.date_format:
+            days = distinct.str.to_datetime(contract.date_format, strict=False).dt.date()
+        else:
+            days = _days(distinct, spelling)
+        if contract.swapped_dates:
+            days = _swapped_back(distinct, days)
+        if contract.timezone:
+            clock = _clock(distinct, days)
+            zoned = pl.when("zoned").then(
+                pl.col("value").dt.convert_time_zone(contract.timezone).dt.date()
+            )
+            days = clock.select(pl.coalesce(zoned, days)).to_series()
+        real = pl.when(days.is_between(FIRST_DAY, LAST_DAY)).then(days)
+        return pl.select(value=real, blank=_blank(distinct))
+
+    return by_distinct(values, parse)
+
+
+def parse_instants(values: pl.Series, spelling: DateSpelling) -> pl.DataFrame:
+    """Columns `value` and `blank`. A time without an offset is taken as UTC."""
+    return by_distinct(
+        values,
+        lambda distinct: _clock(distinct, _days(distinct, spelling)).select(
+            "value", blank=_blank(distinct)
+        ),
+    )
+
+
+def _swapped_back(values: pl.Series, days: pl.Series) -> pl.Series:
+    """A workbook's date cells arrive year first. The texts that Excel left alone stay as they are."""
+    swapped = days.dt.to_string("%Y-%d-%m").str.to_date("%Y-%m-%d", strict=False)
+    is_cell = values.str.contains(r"^\d{4}-\d\d-\d\d ").fill_null(False)
+    return swapped.fill_null(days).zip_with(is_cell, days)
+
+
+def _blank(values: pl.Series) -> pl.Series:
+    return values.is_in(NOT_AVAILABLE).fill_null(True)
+
+
+def _days(values: pl.Series, spelling: DateSpelling) -> pl.Series:
+    def days(texts: pl.Series) -> pl.DataFrame:
+        found = (meanings(text) if text else {} for text in texts)
+        return pl.Series(
+            "day", [one.get(spelling) or one.get("iso") for one in found], pl.Date
+        ).to_frame()
+
+    return by_distinct(_day_texts(values), days).to_series()
+
+
+def _clock(values: pl.Series, days: pl.Series) -> pl.DataFrame:
+    """Each value as an instant, and whether it said which time zone it is in."""
+    parts = values.str.extract_groups(_TIME).struct.unnest().with_columns(text=values, day=days)
+
+    def number(name: str) -> pl.Expr:
+        return pl.col(name).cast(pl.Float64).fill_null(0)
+
+    afternoon = pl.col("half").str.to_lowercase() == "p"
+    hour = (
+        pl.when(pl.col("half").is_null())
+        .then(number("hour"))
+        .otherwise(number("hour") % 12 + afternoon * 12)
+    )
+    offset = (number("hours") * 60 + number("minutes")) * pl.when(pl.col("sign") == "-").then(
+        -1
+    ).otherwise(1)
+    epoch = _epoch_seconds(pl.col("text")) % 86400
+    serial = pl.col("text").str.extract(r"^[0-9]{5}(\.[0-9]+)$").cast(pl.Float64) * 86400
+    seconds = pl.coalesce(
+        epoch, serial, (hour * 60 + number("minute") - offset) * 60 + number("second")
+    )
+    start = pl.col("day").cast(pl.Datetime("us")).dt.replace_time_zone("UTC")
+    is_utc = pl.col("zone").str.to_uppercase().is_in(["Z", "UTC", "GMT"]).fill_null(False)
+    return parts.select(
+        value=start + pl.duration(microseconds=(seconds * 1e6).round().cast(pl.Int64)),
+        zoned=is_utc | pl.col("sign").is_not_null() | epoch.is_not_null(),
+    )

@@ -1,0 +1,112 @@
+"""What the arithmetic can leave open: each doubt's message, and the question that settles it."""
+
+from decimal import Decimal
+
+from retail_etl.contract.mapping import map_flag
+from retail_etl.contract.model import Field
+from retail_etl.contract.questions import about_columns, answer, one_of
+from retail_etl.model.errors import AmbiguousError
+from retail_etl.model.wording import plain_money
+
+
+def _quoted(columns: list[str]) -> str:
+    return " and ".join(f"“{column}”" for column in columns)
+
+
+def whose_money(field: Field, column: str) -> AmbiguousError:
+    """A discount or refund is the same on each line of an order."""
+    of_order = f"order_{field}"
+    message = (
+        f"column {column!r} is the same on each line of an order. If it is the whole order's, use "
+        f"{map_flag(of_order, column)}; if it comes off each line, {map_flag(field, column)}."
+    )
+    question = about_columns(
+        of_order,
+        f"“{column}” is the same on each line of an order. Whose {field} is it?",
+        [column],
+        answer("The whole order's: take it off once", columns={of_order: column}),
+        answer("Each line's", columns={field: column}),
+    )
+    return AmbiguousError(message, question)
+
+
+def whose_total(total: str, *, is_sure: bool) -> AmbiguousError:
+    """The only column of money is the same on each line of an order."""
+    message = (
+        f"column {total!r} is the order's total, repeated on each of its lines. "
+        f"To count it once for each order, use {map_flag('order_subtotal', total)}"
+    )
+    # A column that is surely the order's is not taken as `amount` even when it is named so.
+    of_line = {"gross_amount": total, "amount": ""} if is_sure else {"amount": total}
+    if not is_sure:
+        message += f"; if each line really is worth that much, {map_flag('amount', total)}"
+    question = about_columns(
+        "order_subtotal",
+        f"“{total}” repeats on each line of an order. Whose total is it?",
+        [total],
+        answer("The whole order's: count it once", columns={"order_subtotal": total, "amount": ""}),
+        answer("Each line's", columns=of_line),
+    )
+    return AmbiguousError(f"{message}.", question)
+
+
+def before_discount(total: str, discounts: list[str]) -> AmbiguousError:
+    message = (
+        f"nothing shows whether {total!r} is before {' and '.join(map(repr, discounts))}. If it is, "
+        f"use {map_flag('gross_amount', total)}; if not, {map_flag('amount', total)}."
+    )
+    question = about_columns(
+        "gross_amount",
+        f"Is {_quoted(discounts)} still to come off “{total}”?",
+        [total],
+        answer("Yes: take it off", columns={"gross_amount": total}),
+        answer("No: it is off already", columns={"amount": total}),
+    )
+    return AmbiguousError(message, question)
+
+
+def with_extras(total: str, extras: list[str]) -> AmbiguousError:
+    message = (
+        f"nothing shows whether {total!r} includes {' and '.join(map(repr, extras))}. If it does, "
+        f"use {map_flag('total', total)}; if not, {map_flag('amount', total)}."
+    )
+    question = about_columns(
+        "total",
+        f"Does “{total}” include {_quoted(extras)}?",
+        [total],
+        answer("Yes: take that off", columns={"total": total}),
+        answer("No", columns={"amount": total}),
+    )
+    return AmbiguousError(message, question)
+
+
+def kind_of_discount(column: str) -> AmbiguousError:
+    message = (
+        f"no total shows what column {column!r} holds. Say so with --discount money (off the line), "
+        "--discount fraction (0.1 is a tenth) or --discount percent (10 is a tenth); if it is the "
+        f"whole order's, use {map_flag('order_discount', column)}."
+    )
+    of_order = answer("Money off the whole order", columns={"order_discount": column})
+    kinds = ["money", "fraction", "percent"]
+    return AmbiguousError(
+        message, one_of("discount", f"What does “{column}” hold?", kinds, of_order)
+    )
+
+
+def total_disagrees(
+    total: str, rows: tuple[int, int], stated: Decimal, expected: Decimal
+) -> AmbiguousError:
+    """`rows` says in how many rows, of how many."""
+    message = (
+        f"in {rows[0]:,} of {rows[1]:,} rows, column {total!r} disagrees with the other columns: it "
+        f"adds up to {plain_money(stated, ',')}, and they give {plain_money(expected, ',')}. "
+        f"To trust it, use {map_flag('amount', total)}; to ignore it, use --map amount= with no column."
+    )
+    question = about_columns(
+        "amount",
+        f"“{total}” does not agree with quantity and price. Which is right?",
+        [total, ""],
+        answer(f"Trust “{total}”", columns={"amount": total}),
+        answer("Use quantity × price", columns={"amount": ""}),
+    )
+    return AmbiguousError(message, question)

@@ -1,0 +1,132 @@
+"""Ids: cleaning the export's own, and deriving one where a customer, product or place has none."""
+
+import hashlib
+import re
+import unicodedata
+
+import polars as pl
+
+from retail_etl.contract.model import Field
+from retail_etl.infer.plan import NOT_AVAILABLE, PLACE_FIELDS, Evidence, Plan, by_distinct
+from retail_etl.model.tables import LOCATIONS, UNKNOWN
+
+DERIVED = r"^[CPL]-[0-9a-f]{20}$"
+_DERIVED_LENGTH = 22
+_DAMAGED = r"^[0-9]([.,][0-9]+)?[Ee]\+[0-9]+$"
+_HEAD = 1000
+
+
+def derive(letter: str, text: str) -> str:
+    """A stable id that ignores case and spacing and does not spell the text out. Such an id derives itself."""
+    if re.match(DERIVED, text):
+        return text
+    plain = " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+    return f"{letter}-{hashlib.sha256(plain.encode()).hexdigest()[:20]}"
+
+
+def profile(field: Field, values: pl.Series) -> Evidence:
+    def kinds(ids: pl.Series) -> Evidence:
+        if _together(ids).str.contains("^[0-9]+$").item():
+            return Evidence([("id", field, "whole")])
+        ids = ids.filter(~ids.is_in(NOT_AVAILABLE))
+        whole, dotted = ids.str.contains(r"^[0-9]+$"), ids.str.contains(r"^[0-9]+\.0$")
+        text = ~(whole | dotted | ids.str.contains(_DAMAGED))
+        found = {"whole": whole.any(), "dotted": dotted.any(), "text": text.any()}
+        return Evidence(("id", field, kind) for kind, seen in found.items() if seen)
+
+    early = kinds(values.head(_HEAD))
+    return (
+        early if early["id", field, "text"] and not early["id", field, "dotted"] else kinds(values)
+    )
+
+
+def _together(ids: pl.Series) -> pl.Series:
+    """One search in all ids at once is several times as fast as one in each."""
+    return ids.str.join("")
+
+
+def is_damaged(ids: pl.Series) -> pl.Series:
+    """Whether a spreadsheet has cut an id down to a few digits, as in 5.12E+12."""
+    if "+" not in _together(ids).item():
+        return pl.repeat(False, ids.len(), eager=True)
+    return ids.str.contains(_DAMAGED).fill_null(False)
+
+
+def has_damaged_member(text: pl.DataFrame, plan: Plan) -> pl.Expr:
+    fields: tuple[Field, ...] = ("customer_id", "product_id", "sku")
+    damaged = (
+        is_damaged(text[plan.cell_of(plan.columns[field])])
+        for field in fields
+        if field in plan.columns
+    )
+    return pl.any_horizontal(pl.lit(False), *damaged)
+
+
+def clean(plan: Plan, field: Field) -> pl.Expr:
+    text = plan.text(field)
+    return text.str.replace(r"^([0-9]+)\.0$", "$1") if field in plan.float_ids else text
+
+
+def _own_id(text: pl.DataFrame, plan: Plan, field: Field) -> pl.Series:
+    """A damaged id counts as none, since it would merge different customers or products."""
+    ids = text.with_columns(clean(plan, field))[field]
+    unusable = is_damaged(ids)
+    if field == "customer_id" and plan.contract.guest_ids:
+        unusable |= ids.is_in(plan.contract.guest_ids).fill_null(False)
+    return ids.set(unusable, None) if unusable.any() else ids
+
+
+def _prefixed(ids: pl.Series, plan: Plan) -> pl.Series:
+    return ids if plan.contract.source == "default" else f"{plan.contract.source}:" + ids
+
+
+def _or_derived(ids: pl.Series, letter: str, texts: pl.Series) -> pl.Series:
+    def derived(distinct: pl.Series) -> pl.DataFrame:
+        return pl.Series(
+            [derive(letter, text) if text else UNKNOWN for text in distinct], dtype=pl.String
+        ).to_frame()
+
+    if not ids.has_nulls():
+        return ids
+    return ids.fill_null(by_distinct(texts.set(ids.is_not_null(), None), derived).to_series())
+
+
+def customer_name(plan: Plan) -> pl.Expr:
+    if not plan.columns.keys() & {"customer_first_name", "customer_last_name"}:
+        return plan.text("customer_name")
+    parts = plan.text("customer_first_name"), plan.text("customer_last_name")
+    joined = pl.concat_str(parts, separator=" ", ignore_nulls=True).replace("", None)
+    return pl.coalesce(plan.text("customer_name"), joined)
+
+
+def customer_ids(text: pl.DataFrame, plan: Plan) -> pl.Series:
+    own = _own_id(text, plan, "customer_id")
+    known_by = pl.coalesce(own, plan.text("customer_email"), customer_name(plan))
+    # An email that serves as the id is still a personal detail.
+    personal = own.str.contains("@", literal=True)
+    # In a redacted archive, a derived id stands where the email stood.
+    if (own.str.len_bytes() == _DERIVED_LENGTH).any():
+        personal |= own.str.contains(DERIVED)
+    ids = _prefixed(own.set(personal.fill_null(False), None) if personal.any() else own, plan)
+    return (
+        _or_derived(ids, "C", text.with_columns(known_by=known_by)["known_by"])
+        if ids.has_nulls()
+        else ids
+    )
+
+
+def product_ids(text: pl.DataFrame, plan: Plan) -> pl.Series:
+    ids = _prefixed(_own_id(text, plan, "product_id"), plan)
+    if "sku" in plan.columns:
+        ids = _own_id(text, plan, "sku").fill_null(ids)
+    return _or_derived(
+        ids, "P", text.with_columns(plan.text("product_name"))["product_name"]
+    ).rename("product_id")
+
+
+def location_ids(text: pl.DataFrame, plan: Plan) -> pl.Series | pl.Expr:
+    if not plan.columns.keys() & set(PLACE_FIELDS):
+        return pl.lit(UNKNOWN).alias(LOCATIONS.key[0])
+    place = pl.concat_str([plan.text(field).fill_null("") for field in PLACE_FIELDS], separator="|")
+    places = text.select(place.replace("|" * (len(PLACE_FIELDS) - 1), None)).to_series()
+    return _or_derived(places.clear(places.len()), "L", places).rename(LOCATIONS.key[0])

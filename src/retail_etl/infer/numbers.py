@@ -1,0 +1,214 @@
+"""Numbers as people and spreadsheets spell them, read exactly or not at all."""
+
+import re
+
+import polars as pl
+
+from retail_etl.contract.model import DecimalMark
+from retail_etl.contract.questions import one_of
+from retail_etl.infer.plan import NOT_AVAILABLE, Evidence, by_distinct
+from retail_etl.model.columns import MONEY
+from retail_etl.model.errors import AmbiguousError
+from retail_etl.model.tables import PRECISION, SCALE
+from retail_etl.readers.sheet import Numbers
+
+_CODES = (
+    "USD EUR GBP CAD AUD NZD CHF JPY CNY HKD SGD INR SEK NOK DKK PLN CZK HUF RON MXN BRL ZAR AED SAR TRY KRW ILS "
+    "THB IDR MYR PHP VND PKR NGN UAH ARS CLP COP"
+)
+CURRENCIES = {code: code for code in _CODES.split()} | {
+    "€": "EUR",
+    "EURO": "EUR",
+    "£": "GBP",
+    "₹": "INR",
+    "₩": "KRW",
+    "₺": "TRY",
+    "₪": "ILS",
+    "฿": "THB",
+    "US$": "USD",
+    "CA$": "CAD",
+    "AU$": "AUD",
+    "A$": "AUD",
+    "NZ$": "NZD",
+    "HK$": "HKD",
+    "R$": "BRL",
+    "ZŁ": "PLN",
+    "KČ": "CZK",
+}
+UNCLEAR_SIGNS = ("$", "C$", "¥", "KR.", "KR", "RS.", "RS")
+SIGN = (
+    "(?i)("
+    + "|".join(map(re.escape, sorted([*CURRENCIES, *UNCLEAR_SIGNS], key=len, reverse=True)))
+    + ")"
+)
+
+_LARGEST = 10 ** (PRECISION - SCALE)
+_PLAIN = rf"^-?[0-9]{{1,{PRECISION - SCALE}}}(\.[0-9]{{1,{SCALE}}})?$"
+_DIGITS = r"[0-9.,]([0-9.,' ]*[0-9.,])?"
+_SHAPE = rf"^([-+] ?)?{_DIGITS}$|^{_DIGITS} ?-$|^\( ?{_DIGITS} ?\)$"
+# As a spreadsheet writes it. In text, 1e3 is a code, and 5.12E+11 a long number that has been cut short.
+_SCIENTIFIC = r"^-?[0-9](\.[0-9]+)?[eE][-+]0[0-9]$"
+_MARKS: tuple[DecimalMark, ...] = (".", ",")
+
+
+def _grammar(mark: DecimalMark) -> str:
+    point, group = (r"\.", ",") if mark == "." else (",", r"\.")
+    whole = (
+        rf"[0-9]+|[1-9][0-9]{{0,2}}(({group}[0-9]{{3}})+|([ '][0-9]{{3}})+)"
+        rf"|[1-9][0-9]?({group}[0-9]{{2}})+{group}[0-9]{{3}}"  # lakh and crore
+    )
+    return rf"^(({whole})({point}[0-9]*)?|{point}[0-9]+)$"
+
+
+def _dissect(values: pl.Series, numbers: Numbers) -> pl.DataFrame:
+    """Each value's `digits` (null unless it is shaped like a number), and what stood around them."""
+    text = pl.col("text")
+    if values.str.contains("[0-9][eE]").any():
+        exponent = text.str.contains(
+            _SCIENTIFIC if numbers == "text" else r"^-?[0-9.]+[eE][-+]?[0-9]{1,2}$"
+        )
+        spelled_out = (
+            pl.when(exponent).then(text).cast(pl.Decimal(38, 20), strict=False).cast(pl.String)
+        )
+        values = values.to_frame("text").select(pl.coalesce(spelled_out, text)).to_series()
+    plain = (
+        values.str.normalize("NFKC")
+        .str.replace_many(["−", "–", "’"], ["-", "-", "'"])
+        .str.strip_prefix("'")
+    )
+    bare = (
+        text.str.replace(SIGN, "")
+        .str.strip_suffix("%")
+        .str.strip_chars()
+        .str.replace(r",-{1,2}$", "")
+    )
+    return (
+        plain.to_frame("text")
+        .select(
+            bare.alias("text"),
+            sign=text.str.extract(SIGN).str.to_uppercase(),
+            percent=text.str.ends_with("%"),
+            blank=text.is_in(NOT_AVAILABLE).fill_null(True),
+        )
+        .select(
+            "sign",
+            "percent",
+            "blank",
+            digits=pl.when(text.str.contains(_SHAPE)).then(text.str.strip_chars("-+() ")),
+            negative=text.str.contains(r"[-(]"),
+        )
+    )
+
+
+def profile(column: str, values: pl.Series, numbers: Numbers) -> Evidence:
+    counted = values.rename("text").drop_nulls().value_counts()
+    parts = _dissect(counted["text"], numbers).with_columns(counted["count"]).drop_nulls("digits")
+    digits, rows = pl.col("digits"), pl.col("count")
+    point, comma = (digits.str.contains(_grammar(mark)) for mark in _MARKS)
+    unclear = point & comma & digits.str.contains("[.,]")
+    if numbers != "text":
+        # With a sign, it was text.
+        typed = pl.col("sign").is_null() & point & digits.str.contains(".", literal=True)
+        comma, unclear = comma & ~typed, unclear & ~typed
+    found = parts.select(
+        rows.filter(point & ~comma).sum().alias("."),
+        rows.filter(comma & ~point).sum().alias(","),
+        unclear=rows.filter(unclear).sum(),
+        percent=rows.filter("percent").sum(),
+        nonzero=rows.filter(digits.str.contains("[1-9]")).sum(),
+        example=digits.filter(unclear).min(),
+    ).row(0, named=True)
+    evidence = Evidence({("example", column, found["example"]): 1} if found["example"] else {})
+    evidence.update(
+        {("number", column, kind): count for kind, count in found.items() if kind != "example"}
+    )
+    evidence.update({("sign", column, sign): 1 for sign in parts["sign"].drop_nulls().unique()})
+    return +evidence
+
+
+def proved_mark(columns: list[str], evidence: Evidence) -> DecimalMark | None:
+    """The mark that most of these columns' telling values have."""
+    point, comma = (sum(evidence["number", column, mark] for column in columns) for mark in _MARKS)
+    return None if point == comma else "." if point > comma else ","
+
+
+def decide(
+    column: str, siblings: list[str], evidence: Evidence, hint: DecimalMark | None
+) -> DecimalMark:
+    """The column's decimal mark: by its own values, else the file's other number columns, else the hint."""
+    point, comma, unclear = (evidence["number", column, kind] for kind in (*_MARKS, "unclear"))
+    mixed = min(point, comma) > 0 and (
+        point == comma or (unclear and min(point, comma) * 20 > max(point, comma))
+    )
+    if not mixed and (mark := proved_mark([column], evidence) or proved_mark(siblings, evidence)):
+        return mark
+    if not mixed and (hint or not unclear):
+        return hint if hint and unclear else "."
+    example = min((key[2] for key in evidence if key[:2] == ("example", column)), default="")
+    cause = (
+        "mixes decimal points and commas"
+        if mixed
+        else f"has numbers such as {example}, which can be read two ways"
+    )
+    asked = f"How is {example} to be read?" if example else "How are the numbers written?"
+    raise AmbiguousError(
+        f"column {column!r} {cause}. Name the decimal mark with --decimal . or --decimal , (a point or a comma).",
+        one_of("decimal", asked, _MARKS),
+    )
+
+
+def mostly_numbers(values: pl.Series, numbers: Numbers) -> bool:
+    """Whether most of the values are numbers, under one of the decimal marks."""
+    read = (parse(values, mark, numbers)["value"].count() for mark in _MARKS)
+    return 2 * max(read) > values.len()
+
+
+def parse(
+    values: pl.Series, mark: DecimalMark, numbers: Numbers, *, percent: bool | None = False
+) -> pl.DataFrame:
+    """Columns `value` (null unless exact), `blank` and `currency`. `percent` says which signs a value may carry."""
+
+    def read(distinct: pl.Series) -> pl.DataFrame:
+        if mark == "." and distinct.str.contains(_PLAIN).all():
+            return pl.select(value=distinct.cast(MONEY), blank=distinct.is_null())
+        digits = pl.col("digits")
+        signed_right = {
+            False: ~pl.col("percent"),
+            True: pl.col("sign").is_null(),
+            None: pl.lit(True),
+        }[percent]
+        fits = digits.str.contains(_grammar(mark)) & signed_right
+        canonical = digits.str.replace_all(f"[^0-9{mark}]", "").str.replace(",", ".", literal=True)
+        parts = _dissect(distinct, numbers).with_columns(digits=pl.when(fits).then("0" + canonical))
+        value = _exact(digits, rounded_already=numbers == "binary")
+        return parts.select(
+            "blank",
+            value=pl.when("negative").then(-value).otherwise(value),
+            currency=pl.col("sign").replace_strict(
+                CURRENCIES, default=None, return_dtype=pl.String
+            ),
+        )
+
+    parsed = by_distinct(values, read)
+    return (
+        parsed
+        if "currency" in parsed.columns
+        else parsed.with_columns(currency=pl.lit(None, pl.String))
+    )
+
+
+def _exact(digits: pl.Expr, *, rounded_already: bool) -> pl.Expr:
+    """Casting would round away surplus places in silence, so a value that has some is unreadable.
+
+    The exception is a binary float in print, such as 19.990000000000002: 15 digits of it are taken.
+    """
+    places = digits.str.extract(r"\.([0-9]*?)0*$").str.len_bytes().fill_null(0)
+    significant = digits.str.replace(".", "", literal=True).str.strip_chars("0").str.len_bytes()
+    is_float = (places > SCALE) & (significant.is_between(15, 17) | rounded_already)
+    as_float = digits.cast(pl.Float64, strict=False)
+    taken = (
+        pl.when(as_float < _LARGEST).then(as_float.round_sig_figs(15).round(SCALE)).cast(pl.String)
+    )
+    return (
+        pl.when(is_float).then(taken).when(places <= SCALE).then(digits).cast(MONEY, strict=False)
+    )

@@ -1,0 +1,120 @@
+"""A plan: everything decided about a file. With it, any run of whole orders can be checked on its own."""
+
+from collections import Counter
+from collections.abc import Callable
+from decimal import Decimal
+from typing import Literal
+
+import polars as pl
+from pydantic import BaseModel, ConfigDict
+
+from retail_etl.contract.model import Contract, DecimalMark, DiscountKind, Field
+from retail_etl.model.errors import WarehouseError
+from retail_etl.readers.sheet import Numbers, cell
+
+# What the parts of a file show, as counts under keys such as ("date", column, "dmy"). Parts add up.
+Evidence = Counter[tuple[str, ...]]
+
+DateSpelling = Literal["iso", "dmy", "mdy", "ymd", "compact", "serial", "epoch"]
+
+# Raise it when a stored plan would no longer mean the same, and upgrade the older ones in `parse`.
+PLAN_VERSION = 2
+# Raise it when the same bytes and settings could give other rows. `rebuild` then shows which.
+READER_VERSION = 2
+
+NOT_AVAILABLE = ["NA", "N/A", "NULL", "#N/A", "na", "n/a", "null", "#n/a", "Null"]
+
+DATE_FIELDS: tuple[Field, ...] = ("order_date", "updated_at")
+ID_FIELDS: tuple[Field, ...] = ("order_id", "line_id", "customer_id", "product_id", "sku")
+NUMBER_FIELDS: tuple[Field, ...] = (
+    *(
+        "quantity",
+        "unit_price",
+        "discount",
+        "gross_amount",
+        "amount",
+        "total",
+        "tax",
+        "shipping",
+        "refund",
+    ),
+    *("order_subtotal", "order_discount", "order_refund"),
+)
+PLACE_FIELDS: tuple[Field, ...] = ("store", "city", "state", "region", "country")
+# What a row says of the sale, and not of the person.
+IMPERSONAL_FIELDS: tuple[Field, ...] = (
+    *("order_id", "line_id", "status", "line_status", "cancelled_at", "currency", "segment"),
+    *("product_id", "sku", "product_name", "category"),
+    *(*PLACE_FIELDS, *DATE_FIELDS, *NUMBER_FIELDS),
+)
+
+
+class Formula(BaseModel):
+    """How a line's total follows from its other cells: gross, less a discount, plus tax and shipping."""
+
+    model_config = ConfigDict(frozen=True)
+
+    discount: DiscountKind | None = None
+    tax: DiscountKind | None = None
+    shipping: bool = False
+    tax_inside: bool = False  # the price and the total both include the tax
+    checked: bool = False  # whether a row whose total disagrees is rejected
+
+
+class Plan(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    version: int = 1
+    contract: Contract
+    header: list[str]
+    numbers: Numbers = "text"
+    mapped: dict[Field, str]  # by name alone
+    totals: list[str] = []
+    columns: dict[Field, str]  # once the arithmetic has spoken
+    formula: Formula = Formula()
+    date_spellings: dict[str, DateSpelling] = {}
+    decimal_marks: dict[str, DecimalMark] = {}
+    numeric_ids: list[Field] = []
+    float_ids: list[Field] = []
+    return_prefixes: list[str] = []
+    currency: str | None = None
+    currency_sign: str | None = None
+    fitted_prices: dict[str, Decimal] | None = None
+
+    @classmethod
+    def parse(cls, stored: str) -> "Plan":
+        plan = cls.model_validate_json(stored)
+        if plan.version > PLAN_VERSION:
+            raise WarehouseError(
+                "A later release has read some of these files. Upgrade retail-etl."
+            )
+        return plan
+
+    def cell_of(self, column: str) -> str:
+        return cell(self.header.index(column))
+
+    def text(self, field: Field) -> pl.Expr:
+        """A field's text, null where it is blank, means missing, or has no column."""
+        if field not in self.columns:
+            return pl.lit(None, pl.String).alias(field)
+        return self.column_text(self.columns[field], field in self.numeric_ids).alias(field)
+
+    def column_text(self, column: str, not_available: bool = False) -> pl.Expr:
+        text = pl.col(self.cell_of(column))
+        missing = self.contract.missing + NOT_AVAILABLE * not_available
+        return pl.when(~text.is_in(missing)).then(text) if missing else text
+
+    @property
+    def number_columns(self) -> list[str]:
+        return [self.mapped[field] for field in NUMBER_FIELDS if field in self.mapped] + self.totals
+
+
+def by_distinct(values: pl.Series, work: Callable[[pl.Series], pl.DataFrame]) -> pl.DataFrame:
+    """`work(values)`, computed once for each distinct value. Dates, prices and statuses have few."""
+    distinct = values.unique().rename("_value")
+    results = work(distinct).with_columns(distinct)
+    return (
+        values.to_frame("_value")
+        .join(results, on="_value", how="left", nulls_equal=True, maintain_order="left")
+        .drop("_value")
+    )

@@ -1,0 +1,243 @@
+"""What the commands return. `--json` prints these; none holds a customer's details, except where it says so."""
+
+from datetime import date
+from decimal import Decimal
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, PlainSerializer, computed_field
+
+from retail_etl.model.wording import plain_money
+
+ERRORS_SHOWN = 100
+
+Money = Annotated[
+    Decimal, PlainSerializer(lambda amount: plain_money(amount), return_type=str, when_used="json")
+]
+Status = Literal["loaded", "unchanged", "refused", "done"]
+
+
+class Result(BaseModel):
+    model_config = ConfigDict(defer_build=True)
+
+
+class Rows(Result):
+    read: int = 0
+    accepted: int = 0
+    rejected: int = 0
+    skipped: int = 0
+
+
+class Balance(Result):
+    """Readable money in one currency: read = accepted + rejected."""
+
+    currency: str | None = None
+    read: Money = Decimal(0)
+    accepted: Money = Decimal(0)
+    rejected: Money = Decimal(0)
+
+
+class RowError(Result):
+    file: str
+    line: int | None = None
+    field: str | None = None
+    code: str
+    message: str
+
+
+class OrderChanges(Result):
+    """What became of the accepted orders. A return counts apart from its sale."""
+
+    new: int = 0
+    corrected: int = 0
+    identical: int = 0
+    stale: int = 0
+
+
+class TableChange(Result):
+    """A table's row count around a run, and whether any of its files changed."""
+
+    before: int
+    after: int
+    rewritten: bool
+
+
+class RevenueChange(Result):
+    """How a run moves one month's revenue in one currency."""
+
+    month: str
+    currency: str | None
+    before: Money
+    after: Money
+
+
+class Answer(Result):
+    """One way to answer a question.
+
+    Attributes:
+        flags: What to add to the command.
+        settings: The same, as keyword arguments of the Python API.
+        effect: What a dry run with this answer gave.
+    """
+
+    label: str
+    flags: list[str]
+    settings: dict[str, Any]
+    effect: str = ""
+
+
+class Question(Result):
+    """What the file leaves open. `setting` is a contract key or `columns.<field>`."""
+
+    setting: str
+    choices: list[str]
+    text: str = ""
+    answers: list[Answer] = []
+
+
+class FileReport(Result):
+    """How one file, sheet or zip member was read."""
+
+    name: str
+    sheet: str | None = None
+    file_id: int | None = None
+    sha256: str = ""
+    bytes: int = 0
+    status: Status = "loaded"
+    source: str = "default"
+    format: str = ""
+    preset: str | None = None
+    columns: dict[str, str] = {}
+    unmapped: list[str] = []
+    reading: list[str] = []
+    notes: list[str] = []
+    rows: Rows = Rows()
+    money: list[Balance] = []
+    currency_sign: str | None = None
+    reasons: dict[str, int] = {}
+    orders: OrderChanges = OrderChanges()
+    first_day: date | None = None
+    last_day: date | None = None
+
+    @property
+    def label(self) -> str:
+        return f"{self.name} [{self.sheet}]" if self.sheet else self.name
+
+
+class RunResult(Result):
+    """The outcome of a command that can change the warehouse. It is also the run's report in the ledger."""
+
+    run_id: str
+    command: str = "load"
+    status: Status
+    message: str
+    dry_run: bool = False
+    rows: Rows = Rows()
+    money: list[Balance] = []
+    reasons: dict[str, int] = {}
+    errors: list[RowError] = []
+    orders: OrderChanges = OrderChanges()
+    files: list[FileReport] = []
+    not_read: list[str] = []
+    warnings: list[str] = []
+    next_steps: list[str] = []
+    question: Question | None = None
+    revenue: list[RevenueChange] = []
+    tables: dict[str, TableChange] = {}
+    dashboard: str | None = None
+    published: list[str] = []
+
+
+class Validation(Result):
+    """The gate's report: whether the batch would load, and what is wrong with it."""
+
+    run_id: str
+    valid: bool
+    record_count: int
+    errors: list[str]
+    message: str
+    question: Question | None = None
+
+    @classmethod
+    def of(cls, result: RunResult) -> "Validation":
+        return cls(
+            run_id=result.run_id,
+            valid=result.status != "refused",
+            record_count=result.rows.read,
+            errors=[error.message for error in result.errors],
+            message=result.message,
+            question=result.question,
+        )
+
+
+class Decision(Result):
+    """Something that a user decided. `undo` takes its `id`.
+
+    Attributes:
+        reject_id: The row that it was made on. It holds for the same row in any other file.
+        cells: What a fix puts into the row, which may be a customer's details.
+    """
+
+    id: str
+    kind: Literal["fix", "dismissal", "settlement", "forget"]
+    run_id: str
+    undone_by: str | None
+    source: str | None
+    order_id: str | None
+    reject_id: str | None
+    reasons: list[str]
+    cells: dict[str, str]
+    settings: dict[str, Any]
+
+
+class Check(Result):
+    name: str
+    ok: bool
+    detail: str
+
+
+class Verification(Result):
+    checks: list[Check]
+    next_steps: list[str] = []
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def ok(self) -> bool:
+        return all(check.ok for check in self.checks)
+
+
+class ReasonCount(Result):
+    reason: str
+    currency: str | None
+    rows: int
+    amount: Money
+
+
+class RejectSummary(Result):
+    """Rejects by state, and the open ones by reason. A row with two reasons counts under both."""
+
+    states: dict[str, int]
+    reasons: list[ReasonCount]
+    exported_to: str | None = None
+
+
+class TracedLine(Result):
+    source_line: int
+    values: dict[str, Any]
+    original: dict[str, str | None] | None
+
+
+class OrderVersion(Result):
+    source: str
+    state: str
+    run_id: str
+    file: str
+    sha256: str
+    replaced_by: str | None = None
+    lines: list[TracedLine]
+
+
+class Trace(Result):
+    """An order's versions, with their original cells, and so with the customer's details."""
+
+    order_id: str
+    versions: list[OrderVersion]

@@ -1,1 +1,0 @@
-"""The commands that change or check a warehouse, put together from the steps."""

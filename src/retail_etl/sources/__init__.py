@@ -1,0 +1,1 @@
+"""Where inputs come from: files, folders, streams, data frames and a drop folder."""

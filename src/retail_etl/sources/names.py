@@ -1,0 +1,34 @@
+"""Which files are worth opening, by their names. The smallest Lambda functions use this, so it needs no library."""
+
+from pathlib import PurePath
+
+_VAGUE_SUFFIXES = {"", ".txt", ".dat"}
+_DATA_SUFFIXES = _VAGUE_SUFFIXES | {
+    *(".csv", ".tsv", ".tab", ".psv", ".json", ".jsonl", ".ndjson"),
+    *(".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".parquet", ".gz", ".zip"),
+}
+_UNFINISHED = (".tmp", ".part", ".partial", ".crdownload", ".download", "~")
+
+
+def is_litter(path: PurePath) -> bool:
+    """Hidden files, lock files and unfinished downloads."""
+    name = path.name.lower()
+    hidden = (
+        name.startswith((".", "~$"))
+        or "__MACOSX" in path.parts
+        or name in ("thumbs.db", "desktop.ini")
+    )
+    return hidden or name.endswith(_UNFINISHED)
+
+
+def may_hold_orders(name: str) -> bool:
+    return PurePath(name).suffix.lower() in _DATA_SUFFIXES
+
+
+def is_export(name: str) -> bool:
+    return may_hold_orders(name) and not is_litter(PurePath(name))
+
+
+def may_be_notes(name: str) -> bool:
+    """Whether exports and notes are both named so. Found in a folder, such a file need not hold orders."""
+    return PurePath(name).suffix.lower() in _VAGUE_SUFFIXES

@@ -1,0 +1,293 @@
+"""The ledger: the tables `files` and `runs`, as typed values."""
+
+import datetime as dt
+import json
+import time
+from collections.abc import Iterable
+from dataclasses import dataclass, field, fields, replace
+from typing import Any
+
+import polars as pl
+
+from retail_etl.infer.plan import READER_VERSION, Plan
+from retail_etl.model.columns import OfReading
+from retail_etl.model.errors import UsageError
+from retail_etl.model.results import Balance, Rows, RunResult
+from retail_etl.model.tables import FILES, PRECISION, RUNS, SCALE
+from retail_etl.model.wording import plural
+from retail_etl.storage.snapshot import Snapshot
+from retail_etl.storage.transaction import Transaction
+
+_BULKY = ("plan", "settings", "balances")
+_LIGHT = [name for name in FILES.names if name not in _BULKY]
+
+c = pl.col
+
+
+@dataclass(frozen=True)
+class Reading:
+    """A row of `files`: one file, sheet or zip member under one plan. `FILES` describes the fields."""
+
+    file_id: int
+    run_id: str
+    source: str
+    name: str
+    bytes: int
+    position: int
+    sheet: str | None = None
+    sha256: str = ""
+    status: str = "loaded"
+    in_force: bool = False
+    replay_of: int | None = None
+    undone_by: str | None = None
+    rows: Rows = field(default_factory=Rows)
+    money: list[Balance] = field(default_factory=list)
+    currency_sign: str | None = None
+    first_day: dt.date | None = None
+    last_day: dt.date | None = None
+    archive: str | None = None
+    archive_sha256: str | None = None
+    rejects_pruned: bool = False
+    layout: str | None = None
+    settings: str | None = None
+    remembered: str | None = None
+    plan: str | None = None
+    read_at: dt.datetime | None = None
+    reader: int | None = None
+    corrections: str | None = None
+    repeats: str | None = None
+    workbook: int | None = None
+    rebuilt_from: int | None = None
+    rows_lost: bool | None = None
+
+    @classmethod
+    def from_row(cls, row: dict[str, Any]) -> "Reading":
+        return cls(
+            rows=Rows(**{side: row[f"rows_{side}"] for side in Rows.model_fields}),
+            money=[Balance(**balance) for balance in json.loads(row["balances"])],
+            **{one.name: row[one.name] for one in fields(cls) if one.name in row},
+        )
+
+    def to_row(self) -> dict[str, Any]:
+        balances = json.dumps([balance.model_dump(mode="json") for balance in self.money])
+        own = {name: value for name, value in vars(self).items() if name in FILES.names}
+        return own | counts(self.rows, self.money) | {"balances": balances}
+
+    @property
+    def label(self) -> str:
+        return f"{self.name} [{self.sheet}]" if self.sheet else self.name
+
+    @property
+    def given(self) -> dict[str, Any]:
+        """The settings that it was given."""
+        return dict(json.loads(self.settings or "{}"))
+
+    def frozen_plan(self) -> Plan:
+        assert self.plan, "only a reading that got as far as its rows is asked for its plan"
+        return Plan.parse(self.plan)
+
+
+@dataclass(frozen=True)
+class RunEntry:
+    """A row of `runs`, as far as commands go by it."""
+
+    run_id: str
+    version: int
+    started_at: dt.datetime
+    command: str
+    status: str
+    undone_by: str | None
+    code_version: str
+    report: str
+
+    def result(self) -> RunResult:
+        return RunResult.model_validate_json(self.report)
+
+
+def counts(rows: Rows, money: list[Balance]) -> dict[str, Any]:
+    """The columns that `files` and `runs` share. What they cannot hold, `balances` still does."""
+    total = (money or [Balance()])[0].model_dump(exclude={"currency"})
+    largest = 10 ** (PRECISION - SCALE)
+    fits = len(money) < 2 and all(abs(amount) < largest for amount in total.values())
+    amounts = {f"amount_{side}": amount if fits else None for side, amount in total.items()}
+    return {f"rows_{side}": count for side, count in rows} | amounts
+
+
+def readings_of(state: Snapshot, file_ids: Iterable[int]) -> list[Reading]:
+    """By their ids."""
+    wanted = sorted(set(file_ids))
+    files = [file for file in state.files(FILES) if file.may_hold(wanted)]
+    rows = state.read(FILES, files).filter(c("file_id").is_in(wanted)).sort("file_id")
+    return [Reading.from_row(row) for row in rows.iter_rows(named=True)]
+
+
+def reading_of(state: Snapshot, file_id: int) -> Reading:
+    return readings_of(state, [file_id])[0]
+
+
+def runs_with_files(state: Snapshot) -> pl.LazyFrame:
+    """The runs, each with its files' names in place of its report."""
+    files = state.scan(FILES).sort("file_id")
+    names = files.group_by("run_id").agg(files=c("name").unique(maintain_order=True))
+    return state.scan(RUNS).drop("report").join(names, on="run_id", how="left")
+
+
+def find_run(state: Snapshot, run_id: str) -> RunEntry:
+    """A run by its id, by an end of it that only it has, or as `last`."""
+    runs = state.scan(RUNS).select(one.name for one in fields(RunEntry))
+    if run_id == "last":  # that a user asked for
+        found = runs.filter(c("command") != "migrate").top_k(1, by="version").collect()
+    else:
+        partly = c("run_id").str.starts_with(run_id) | c("run_id").str.ends_with(run_id)
+        found = runs.filter(partly, len(run_id) >= 4).collect()
+    if found.height != 1:
+        problem = "Several runs match" if found.height else "There is no run"
+        raise UsageError(f"{problem} {run_id!r}. `retail-etl runs` lists their ids.")
+    return RunEntry(**found.row(0, named=True))
+
+
+def advice_to_rebuild(files: pl.DataFrame) -> list[str]:
+    """A word on the files in force that an earlier release has read, if there are any."""
+    is_older = c("reader").fill_null(1) < READER_VERSION
+    older = files.filter("in_force", is_older, c("replay_of").is_null(), c("archive").is_not_null())
+    if older.is_empty():
+        return []
+    return [
+        f"An earlier release read {plural(older.height, 'stored file')} by other rules. "
+        "`retail-etl rebuild --dry-run` shows what this one would change, and `rebuild` applies it."
+    ]
+
+
+class Ledger:
+    """The readings as a run sees them. Changes stay in memory, so a refusal can take them back."""
+
+    def __init__(self, transaction: Transaction) -> None:
+        self._transaction = transaction
+        self._base = Snapshot(transaction.store, transaction.base)
+        self._stored = self._base.read(FILES, columns=_LIGHT).sort("file_id")
+        self._changed: dict[int, Reading] = {}
+        self._unwritten: set[int] = set()
+        self._files: pl.DataFrame | None = self._stored
+
+    @property
+    def files(self) -> pl.DataFrame:
+        """Every reading, without the bulky columns."""
+        if self._files is None:
+            untouched = self._stored.filter(~c("file_id").is_in(list(self._changed)))
+            self._files = pl.concat([untouched, self._changed_rows()[_LIGHT]]).sort("file_id")
+        return self._files
+
+    @property
+    def added(self) -> list[Reading]:
+        return [one for one in self._changed.values() if one.file_id > self._stored.height]
+
+    def _changed_rows(self) -> pl.DataFrame:
+        rows = [reading.to_row() for reading in self._changed.values()]
+        return pl.DataFrame(rows, schema=FILES.polars_schema())
+
+    def get(self, file_id: int) -> Reading:
+        return self.get_all([file_id])[0]
+
+    def get_all(self, file_ids: Iterable[int]) -> list[Reading]:
+        wanted = list(file_ids)
+        stored = [file_id for file_id in wanted if file_id not in self._changed]
+        found = {one.file_id: one for one in readings_of(self._base, stored)} if stored else {}
+        return [self._changed.get(file_id) or found[file_id] for file_id in wanted]
+
+    def next_id(self) -> int:
+        return self._stored.height + len(self.added) + 1
+
+    def put(self, reading: Reading) -> Reading:
+        """Add a reading, or replace the one with its id."""
+        self._changed[reading.file_id] = reading
+        self._unwritten.add(reading.file_id)
+        self._files = None
+        return reading
+
+    def edit(self, file_ids: Iterable[int], **values: Any) -> None:
+        for reading in self.get_all(file_ids):
+            self.put(replace(reading, **values))
+
+    def next_position(self) -> int:
+        """Microseconds, so that a file can also be placed by when it was received."""
+        last: int = self.files.select(c("position").max().fill_null(0)).item()
+        return max(time.time_ns() // 1000, last + 1)
+
+    def free_position(self, wanted: int) -> int:
+        taken = set(self.files["position"])
+        while wanted in taken:
+            wanted += 1
+        return wanted
+
+    def for_the_fold(self) -> pl.DataFrame:
+        """The columns of `OfReading`, for every reading."""
+        first_of_bytes = c("file_id").min().over("sha256", "sheet")
+        # The checksum of the file that is being loaded may not be known yet. Then it is new.
+        own_input = pl.when(c("sha256") == "").then("file_id").otherwise(first_of_bytes)
+        files = self.files.with_columns(_own=own_input)
+        of_parent = c("replay_of").replace_strict(files["file_id"], files["_own"], default=None)
+        return files.select(
+            "file_id",
+            c("position").alias(OfReading.POSITION),
+            c("in_force").alias(OfReading.IN_FORCE),
+            pl.coalesce(of_parent, "_own").cast(pl.Int64).alias(OfReading.INPUT),
+            c("workbook").alias(OfReading.WORKBOOK),
+            c("corrections").alias(OfReading.CORRECTIONS),
+            c("repeats").alias(OfReading.REPEATS),
+            c("read_at").alias(OfReading.READ_AT),
+        )
+
+    def with_replays(self, file_id: int) -> list[int]:
+        """A reading and its replays, which in format 1 hold the lines that they resolved."""
+        own = (c("file_id") == file_id) | ((c("replay_of") == file_id) & c("undone_by").is_null())
+        return self.files.filter(own)["file_id"].to_list()
+
+    def update_in_force(self) -> list[int]:
+        """Work out which readings are in force, and return those for which that changed.
+
+        At each position it is the last reading that was not undone, with its replays.
+        """
+        stands = (c("status") == "loaded") & c("undone_by").is_null()
+        chosen = pl.when(stands & c("replay_of").is_null()).then("file_id").max().over("position")
+        in_force = (stands & (pl.coalesce("replay_of", "file_id") == chosen)).fill_null(False)
+        changed = self.files.filter(in_force != c("in_force"))["file_id"].to_list()
+        for reading in self.get_all(changed):
+            self.put(replace(reading, in_force=not reading.in_force))
+        return changed
+
+    def source_named(self, name: str) -> str:
+        """The stored source that the name means, whatever its case, or else the name itself.
+
+        Format 1 told `South` from `south`. Such sources stay apart, and need their exact names.
+        """
+        stored = self.files.filter(status="loaded")["source"].unique().sort()
+        alike = [source for source in stored if source.casefold() == name.casefold()]
+        if len(alike) > 1 and name not in alike:
+            raise UsageError(f"There are the sources {' and '.join(alike)}. Name one exactly.")
+        return alike[0] if len(alike) == 1 else name
+
+    def remembered(self, source: str, layout: str) -> dict[str, Any]:
+        """What the readings in force, and the replays that stand, pass on to a later file."""
+        replay_stands = c("replay_of").is_not_null() & (c("status") == "loaded")
+        holds = c("in_force") | (replay_stands & c("undone_by").is_null())
+        found = self.files.filter(holds, source=source, layout=layout)
+        # A rebuild reads an old file again, which does not make its settings the latest.
+        stored = found.sort(pl.coalesce("rebuilt_from", "file_id"))["remembered"].drop_nulls()
+        merged: dict[str, Any] = {}
+        for settings in map(json.loads, stored.reverse().unique(maintain_order=True).reverse()):
+            columns = merged.get("columns", {}) | settings.get("columns", {})
+            merged |= settings | ({"columns": columns} if columns else {})
+        return merged
+
+    def refuse(self) -> None:
+        """Take back every edit, and mark this run's own readings as refused."""
+        added, self._changed, self._unwritten, self._files = self.added, {}, set(), None
+        for reading in added:
+            self.put(replace(reading, status="refused", in_force=False))
+
+    def write(self) -> None:
+        """Stage the readings that have changed since the last call."""
+        transaction, unwritten, self._unwritten = self._transaction, sorted(self._unwritten), set()
+        files = [file for file in transaction.stage.files(FILES) if file.may_hold(unwritten)]
+        transaction.update(FILES, c("file_id").is_in(unwritten), files=files)
+        transaction.append(FILES, self._changed_rows().filter(c("file_id").is_in(unwritten)))
