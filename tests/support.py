@@ -6,6 +6,7 @@ import random
 import subprocess
 import sys
 from decimal import Decimal
+from functools import partialmethod
 from pathlib import Path
 
 import polars as pl
@@ -48,6 +49,21 @@ class Shop:
             self.file(export) if isinstance(export, str | bytes) else export for export in exports
         ]
         return retail_etl.load(*files, warehouse=self.warehouse, dashboard=dashboard, **settings)
+
+    def _change(self, verb, *arguments, **options):
+        return verb(*arguments, warehouse=self.warehouse, dashboard=False, **options)
+
+    fix = partialmethod(_change, retail_etl.fix)
+    replay = partialmethod(_change, retail_etl.replay)
+    dismiss = partialmethod(_change, retail_etl.dismiss)
+    undo = partialmethod(_change, retail_etl.undo)
+
+    def exported(self):
+        """The open rejects, as the text of a CSV."""
+        path = self.file("")
+        path.unlink()
+        retail_etl.rejects(warehouse=self.warehouse, export=path)
+        return path.read_text("utf-8-sig")
 
     def rows(self, query, **options):
         return retail_etl.sql(query, warehouse=self.warehouse, **options).rows()

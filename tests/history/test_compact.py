@@ -51,3 +51,25 @@ def test_old_archives_and_rejects_go_together(shop, store):
     assert shop.rows("select reject_id, raw, amount from rejects") == [("R2-3", None, 1)]
     assert not shop.failed_checks()
     assert shop.load(day(1)).status == "unchanged"
+
+
+def test_a_pruned_reject_opens_again_when_the_file_that_answered_it_is_undone(shop):
+    shop.load(export("1,2026-03-01,ann,mug,x,10,", "2,2026-03-01,ann,mug,1,1,"))
+    later = shop.load(export("1,2026-03-01,ann,mug,2,10,"))
+    retail_etl.compact(warehouse=shop.warehouse, keep_archives_days=0)
+    shop.undo(later.run_id)
+    assert shop.rejects() == [(2, "invalid_quantity")]
+
+
+def test_after_pruning_a_conflict_can_be_settled_and_a_fix_holds_but_cannot_be_undone(shop):
+    rows = ("1,2026-03-01,ann,mug,1,10,", "2,2026-03-01,ann,mug,x,1,")
+    shop.load(export(*rows))
+    fixed = shop.fix({"R1-3": {"quantity": "3"}})
+    shop.load(export("1,2026-03-01,ann,lamp,1,45,", "3,2026-03-01,ann,mug,1,100,"))
+    retail_etl.compact(warehouse=shop.warehouse, keep_archives_days=0)
+    shop.replay(corrections="add")
+    shop.load(export(*reversed(rows)))
+    assert (shop.revenue(), shop.rejects()) == (158, [])
+    with pytest.raises(retail_etl.UsageError, match="original text"):
+        shop.undo(fixed.run_id)
+    assert not shop.failed_checks()

@@ -157,3 +157,22 @@ def test_the_command_asks_first(shop):
     assert "--yes" in shop.run("forget", "ann", input="").stderr
     assert shop.column("select count(*) from runs") == [1]
     assert shop.json("forget", "ann", "--yes")["status"] == "done"
+
+
+def test_a_person_leaves_the_fixes_and_the_held_lines_and_the_totals_can_be_rebuilt(shop):
+    slipped = f"3,2026-03-01,,{HER},mug,1,5,slipped"
+    shop.load(rows(f"1,2026-03-01,{OTHER},mug,1,10,", "2,2026-03-01,7,,,,mug,x,1,", slipped))
+    shop.load(rows(f"1,2026-03-01,{HER},lamp,1,45,", f"4,2026-03-01,{OTHER},mug,1,100,"))
+    whole = dict(
+        zip(HEADER.strip().split(",")[2:], [*HER.split(","), "mug", "1", "5", ""], strict=True)
+    )
+    named = {"qty": "2", "customer": "Zelda Quixote", "phone": "555-0199"}
+    shop.fix({"R1-3": named, "R1-4": whole | {"Extra_Cells": None}})
+    assert shop.revenue() == 117
+    retail_etl.forget("7", warehouse=shop.warehouse)
+    assert not leaks(shop)
+    assert retail_etl.rebuild(warehouse=shop.warehouse).revenue == []
+    shop.replay(corrections="add")
+    assert shop.revenue() == 162
+    assert not leaks(shop)
+    assert not shop.failed_checks()

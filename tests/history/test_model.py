@@ -1,197 +1,191 @@
-"""Any sequence of loads, corrections, replays, undos and compactions gives the tables of a plain-Python model."""
+"""After any sequence of commands, the tables follow from the files and decisions in force.
 
-import datetime as dt
+They are held against a model in plain Python, against a new warehouse that is given only what is
+in force, and against their own rebuild. All loads use the default settings for corrections.
+"""
+
+import itertools
+import os
 import random
-from collections import Counter
-from dataclasses import dataclass, field
-from typing import NamedTuple
 
-import polars as pl
 import pytest
 
 import retail_etl
+from history.model import File, Model, Row
+
+STEPS = {"load": 4, "overlap": 6, "load_again": 1, "read_again": 1, "fix": 3, "dismiss": 2}
+STEPS |= {"settle": 4, "undo_load": 2, "undo_decision": 2, "compact": 0.5, "rebuild": 0.5}
 
 
-class Line(NamedTuple):
-    order: str
-    sku: str
-    quantity: int  # 0 is bad
-    segment: str
+class Warehouse:
+    """A real one, which knows which of the model's files each of its readings is."""
 
-    @property
-    def day(self):
-        return dt.date(2026, 3, int(self.order))
+    def __init__(self, shop):
+        self.shop, self.files = shop, {}
+        self.options = {"warehouse": shop.warehouse, "dashboard": False}
 
+    def load(self, file, currency):
+        result = self.shop.load(file.text, currency=currency)
+        self.files[result.files[0].file_id] = file
+        return result
 
-@dataclass
-class File:
-    run_id: str
-    lines: list[Line]
-    accepted: set[int]
-    # By run: the rows that it took in.
-    replays: dict[str, dict[int, Line]] = field(default_factory=dict)
-
-    def rows(self):
-        rows = {index: self.lines[index] for index in self.accepted}
-        return rows | {
-            index: line for replayed in self.replays.values() for index, line in replayed.items()
-        }
-
-
-def by_order(lines):
-    lines = list(lines)
-    return {line.order: [other for other in lines if other.order == line.order] for line in lines}
-
-
-def content(lines):
-    return sorted(line[:3] for line in lines)
-
-
-class Model:
-    """The tables are what results from applying the files in force, in their order."""
-
-    def __init__(self):
-        self.files = []
-
-    def fold(self, files):
-        facts, history = {}, []
-        for file in files:
-            for order, lines in by_order(file.rows().values()).items():
-                if content(lines) != content(facts.get(order, [])):
-                    history += facts.get(order, [])
-                    facts[order] = lines
-        return facts, history
-
-    def admitted(self, offered, earlier):
-        """Of some rows, those that load: the good ones, unless they correct an order and a bad one is beside them."""
-        facts, orders = self.fold(earlier)[0], by_order(offered.values())
-
-        def held_back(order):
-            good = [line for line in orders[order] if line.quantity]
-            return (
-                order in facts and good != orders[order] and content(good) != content(facts[order])
-            )
-
-        return {
-            index: line
-            for index, line in offered.items()
-            if line.quantity and not held_back(line.order)
-        }
-
-    def open_rejects(self, file):
-        later = self.files[self.files.index(file) + 1 :]
-        replaced = {line.order for other in later for line in other.rows().values()}
-        again = {
-            line for other in later for i, line in enumerate(other.lines) if i not in other.accepted
-        }
-        return {
-            index: line
-            for index, line in enumerate(file.lines)
-            if index not in file.rows() and line.order not in replaced and line not in again
-        }
-
-    def segments(self):
-        """The one customer's history: by order date, the first in the alphabet on each day, blanks left out."""
-        seen = sorted(
-            (line.day, line.segment) for file in self.files for line in file.rows().values()
+    def open_rejects(self, reason):
+        """Each one's id, file and row."""
+        found = self.shop.rows(
+            f"select reject_id, file_id, source_line from rejects "
+            f"where state = 'open' and reasons = '{reason}' order by 2, 3"
         )
-        versions = []
-        for day in sorted({day for day, _ in seen}):
-            said = min((segment for when, segment in seen if when == day and segment), default=None)
-            if not versions or said not in (None, versions[-1][1]):
-                versions.append((day, said))
-        return versions
+        return [
+            (key, self.files[file], self.files[file].rows[line - 2]) for key, file, line in found
+        ]
+
+    def fix(self, reject_id, quantity):
+        return retail_etl.fix({reject_id: {"qty": quantity}}, **self.options)
+
+    def dismiss(self, reject_id):
+        return retail_etl.dismiss(reject_ids=[reject_id], **self.options)
+
+    def settle(self, reject_id, choice):
+        return retail_etl.replay(reject_ids=[reject_id], corrections=choice, **self.options)
 
 
 class Machine:
-    def __init__(self, shop, seed):
-        self.shop, self.dice, self.model, self.file_ids = shop, random.Random(seed), Model(), {}
-        self.options = {"warehouse": shop.warehouse, "dashboard": False}
+    """Does the same to a warehouse and to the model."""
 
-    def load(self, lines=None):
+    def __init__(self, shop, seed):
+        self.real, self.model, self.dice = Warehouse(shop), Model(), random.Random(seed)
+        self.undoable = {}  # by run, how to take its decision out of the model
+        self.new_orders = itertools.count(100)
+
+    def order(self, number):
         dice = self.dice
-        lines = lines or [
-            Line(order, sku, dice.choice([0, 1, 1, 1, 2]), segment)
-            for order in dice.sample("1234", dice.randint(1, 3))
-            for segment in [dice.choice(["", "home", "trade"])]
-            for sku in dice.sample("abc", dice.randint(1, 2))
-        ]
-        text = "".join(
-            f"{line.order},{line.day},7,{line.segment},{line.sku},{line.quantity},10\n"
-            for line in lines
+        segment, status = (
+            dice.choice(["", "home", "trade"]),
+            dice.choice(["paid"] * 5 + ["refunded"]),
         )
-        result = self.shop.load(
-            "order_id,date,customer_id,segment,sku,qty,price\n" + text, corrections="replace"
-        )
-        accepted = self.model.admitted(dict(enumerate(lines)), self.model.files)
-        if any(file.lines == lines for file in self.model.files):
-            assert result.status == "unchanged"
-        elif accepted:
-            self.model.files.append(File(result.run_id, lines, set(accepted)))
-            self.file_ids[result.run_id] = result.files[0].file_id
-        else:
-            assert result.status == "refused"
+        skus = sorted(dice.sample("abc", dice.randint(1, 2)))
+        return [Row(number, segment, sku, dice.choice("x1112"), status) for sku in skus]
+
+    def load(self, rows=None):
+        """An order of its own keeps the file from being refused."""
+        numbers = self.dice.sample("123", self.dice.randint(1, 2))
+        rows = rows or [row for number in numbers for row in self.order(number)]
+        file = File([*rows, Row(str(next(self.new_orders)), "", "d", "1", "paid")])
+        result = self.real.load(file, None)
+        assert result.status == "loaded"
+        file.readings.append((result.run_id, None))
+        self.model.files.append(file)
+
+    def overlap(self):
+        earlier = self.dice.choice(list(self.real.files.values()))
+        self.load([row for row in earlier.rows[:-1] if self.dice.random() < 0.85])
 
     def load_again(self):
-        if self.model.files:
-            self.load(self.dice.choice(self.model.files).lines)
+        for file in self.dice.sample(self.model.files, min(1, len(self.model.files))):
+            assert self.real.shop.load(file.text).status == "unchanged"
 
-    def replay(self):
-        for file in self.dice.sample(self.model.files, len(self.model.files)):
-            if waiting := self.model.open_rejects(file):
-                order = self.dice.choice(list(waiting.values())).order
-                fixed = {
-                    i: line._replace(quantity=line.quantity or 3)
-                    for i, line in waiting.items()
-                    if line.order == order
-                }
-                ids = [f"R{self.file_ids[file.run_id]}-{index + 2}" for index in fixed]
-                frame = pl.DataFrame(
-                    {"Reject_ID": ids, "qty": [str(line.quantity) for line in fixed.values()]}
-                )
-                file.replays[retail_etl.replay(frame, **self.options).run_id] = fixed
-                return
+    def read_again(self):
+        if files := [file for file in self.model.files if len(file.readings) == 1]:
+            file = self.dice.choice(files)
+            currency = "USD" if file.readings[0][1] else "EUR"
+            file.readings.append((self.real.load(file, currency).run_id, currency))
 
-    def undo(self):
+    def any_open(self, reason):
+        found = self.real.open_rejects(reason)
+        return self.dice.sample(found, min(1, len(found)))
+
+    def fix(self):
+        for reject_id, _, row in self.any_open("invalid_quantity"):
+            self.model.fixes[row] = self.dice.choice("13")
+            run_id = self.real.fix(reject_id, self.model.fixes[row]).run_id
+            self.undoable[run_id] = (self.model.fixes.pop, row)
+
+    def dismiss(self):
+        for reject_id, _, row in self.any_open("invalid_quantity"):
+            self.model.dismissed.add(row)
+            self.undoable[self.real.dismiss(reject_id).run_id] = (self.model.dismissed.remove, row)
+
+    def settle(self):
+        for reject_id, file, row in self.any_open("order_conflict"):
+            choice = self.model.settled[file, row.order] = self.dice.choice(["add", "replace"])
+            result = self.real.settle(reject_id, choice)
+            assert result.status == "loaded"
+            self.undoable[result.run_id] = (self.model.settled.pop, (file, row.order))
+
+    def undo_load(self):
         if self.model.files:
             file = self.dice.choice(self.model.files)
-            run_id = self.dice.choice([file.run_id, *file.replays])
-            retail_etl.undo(run_id, **self.options)
-            if file.replays.pop(run_id, None) is None:
+            run_id, currency = file.readings.pop(self.dice.randrange(len(file.readings)))
+            retail_etl.undo(run_id, **self.real.options)
+            self.model.freeze(file, currency)
+            if not file.readings:
                 self.model.files.remove(file)
 
+    def undo_decision(self):
+        if self.undoable:
+            run_id = self.dice.choice(list(self.undoable))
+            retail_etl.undo(run_id, **self.real.options)
+            take_out, key = self.undoable.pop(run_id)
+            take_out(key)
+
     def compact(self):
-        retail_etl.compact(
-            warehouse=self.shop.warehouse, keep_versions_days=self.dice.choice([None, 0])
-        )
+        retail_etl.compact(warehouse=self.real.shop.warehouse, keep_versions_days=0)
 
-    def compare(self):
-        shop, model = self.shop, self.model
-        facts, history = model.fold(model.files)
-        lines = "select order_id, product_id, quantity from {} order by 1, 2, 3".format
-        assert shop.rows(lines("fact_orders")) == content(
-            line for order in facts.values() for line in order
-        )
-        assert shop.rows(lines("fact_orders_history")) == content(history)
-        assert Counter(
-            shop.rows("select run_id, source_line - 2 from rejects where state = 'open'")
-        ) == Counter(
-            (file.run_id, index) for file in model.files for index in model.open_rejects(file)
-        )
-        assert (
-            shop.rows("select valid_from, segment from dim_customers_history order by 1")
-            == model.segments()
-        )
-        products = {line.sku for file in model.files for line in file.rows().values()}
-        assert shop.column("select product_id from dim_products order by 1") == sorted(products)
+    def rebuild(self):
+        result = retail_etl.rebuild(**self.real.options)
+        assert (result.files, result.revenue) == ([], [])
+        assert [name for name, table in result.tables.items() if table.rewritten] == []
+
+    def compare_with_the_model(self):
+        folded = [self.model.fold(order) for order in self.model.orders()]
+        for table, side in (("fact_orders", 0), ("fact_orders_history", 1)):
+            lines = (row for sides in folded for row, _ in sides[side])
+            assert sorted(
+                self.real.shop.rows(f"select order_id, product_id, quantity from {table}")
+            ) == sorted((row.order, row.sku, int(row.quantity)) for row in lines), table
+
+    def new_warehouse(self):
+        """It gets each file in force, and each decision as soon as a reject calls for it."""
+        new, model = Warehouse(self.real.shop.beside("new")), self.model
+        for file in model.files:
+            new.load(file, file.readings[-1][1])
+            for reject_id, _, row in new.open_rejects("invalid_quantity"):
+                if row in model.fixes:
+                    new.fix(reject_id, model.fixes[row])
+                elif row in model.dismissed:
+                    new.dismiss(reject_id)
+            conflicts = {
+                row.order: key
+                for key, own, row in new.open_rejects("order_conflict")
+                if own is file
+            }
+            for order, reject_id in conflicts.items():
+                if choice := model.fold(order)[2].get(file):
+                    new.settle(reject_id, choice)
+        return new.shop
 
 
-@pytest.mark.parametrize("seed", range(8))
+def in_force(shop):
+    """The tables, without the rejects of readings that are out of force."""
+    rejects = shop.rows(
+        "select source_line, order_id, reasons, state, amount, raw from rejects "
+        "where file_id in (select file_id from files where in_force)"
+    )
+    counts = shop.rows(
+        "select rows_read, rows_accepted, rows_rejected, balances from files "
+        "where in_force and replay_of is null order by position"
+    )
+    return shop.tables() | {"rejects": sorted(rejects, key=repr), "files": counts}
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("RETAIL_ETL_SEEDS", 5))))
 def test_any_sequence_of_commands_gives_the_models_tables(shop, seed):
     machine = Machine(shop, seed)
-    steps = [machine.load, machine.load_again, machine.replay, machine.undo, machine.compact]
-    for step in [machine.load, *machine.dice.choices(steps, [8, 1, 4, 4, 1], k=25)]:
-        step()
-        machine.compare()
+    for step in ["load", *machine.dice.choices(list(STEPS), list(STEPS.values()), k=24)]:
+        getattr(machine, step)()
+        machine.compare_with_the_model()
+    if machine.model.files:
+        assert in_force(shop) == in_force(machine.new_warehouse())
+    machine.rebuild()
     assert not shop.failed_checks()
     assert shop.delta_tables() == shop.tables()

@@ -131,10 +131,8 @@ def test_a_line_that_was_added_meanwhile_is_not_replayed_too(shop):
     lines = "order_id,line_id,date,sku,amount\n1,{},2026-03-01,mug,{}\n".format
     shop.load(lines(1, 10) + "1,2,2026-03-01,mug,x\n")
     shop.load(lines(2, 20), corrections="add")
-    assert retail_etl.fix({"R1-3": {"amount": "20"}}, warehouse=shop.warehouse).reasons == {
-        "duplicate_key": 1
-    }
-    assert shop.revenue() == 30
+    shop.fix({"R1-3": {"amount": "20"}})
+    assert (shop.revenue(), shop.rejects()) == (30, [(2, "duplicate_key")])
 
 
 @pytest.mark.parametrize("order_id", ["1", "3"], ids=["earlier", "later"])
@@ -156,13 +154,6 @@ def test_fixes_for_another_warehouse_are_refused(shop):
     other = shop.beside("rebuilt")
     other.load(export("7,2026-03-01,ann,mug,1,1,", "8,soon,ann,mug,1,1,"))
     assert "another row" in replay(other, exported(shop, "fixes.csv")).message
-
-
-def test_reading_a_file_again_says_that_its_fixes_are_gone(shop):
-    shop.load(file := shop.file(FILE))
-    fixed = retail_etl.fix({"R1-3": {"quantity": "2"}}, warehouse=shop.warehouse)
-    assert fixed.run_id in shop.load(file, currency="USD").warnings[0]
-    assert shop.rejects() == [(3, "invalid_quantity")]
 
 
 def test_a_held_back_correction_goes_in_whole_once_its_bad_line_is_fixed(shop):

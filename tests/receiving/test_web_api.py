@@ -284,7 +284,7 @@ def test_rejects_are_fixed_retried_and_dismissed(shop, client):
     client.post("/rejects/retry?reason=negative_amount&negatives=returns")
     assert client.post("/rejects/dismiss?reason=").status_code == 400
     client.post("/rejects/dismiss?reject_ids=R1-7")
-    edited = client.get("/rejects/export.csv").text.replace("soon", "2026-08-02")
+    edited = client.get("/rejects/export.csv").text.replace("later", "2026-08-02")
     client.put("/rejects/fixes/rejects.csv", content=edited)
     assert (shop.revenue(), client.get("/rejects").json()["states"]) == (
         106,

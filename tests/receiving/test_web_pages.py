@@ -109,8 +109,8 @@ def test_a_dropped_file_has_its_columns_chosen_by_clicks(shop, page):
         export,
     )
     page.dispatch_event("body", "drop", {"dataTransfer": files})
-    press(page, "Bon")
-    page.locator(".question", has_text="price of one").get_by_role("button", name="Zahl").click()
+    shows(page, "1 August 2026; revenue 7.50")
+    press(page, "“Bon” is the order number; “Zahl” is the price of one")
     shows(page, "Ready to load")
     page.get_by_text("Change how it is read").click()
     page.get_by_label("Wer").select_option(label="Customer name")

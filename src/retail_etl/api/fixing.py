@@ -123,7 +123,7 @@ def fix(
 
 def _edit(reject_id: str, raw: str, changes: Mapping[str, str | None]) -> str:
     cells = json.loads(raw)
-    if unknown := changes.keys() - cells.keys():
+    if unknown := changes.keys() - cells.keys() - {EXTRA_CELLS}:
         raise UsageError(
             f"Reject {reject_id} has no column {min(unknown)!r}. Use the names of its own cells."
         )

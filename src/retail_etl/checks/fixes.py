@@ -11,7 +11,7 @@ import polars as pl
 
 from retail_etl.checks import orders
 from retail_etl.checks.reasons import flag, is_bad
-from retail_etl.checks.row_keys import key_columns, row_keys
+from retail_etl.checks.row_keys import key_columns, keys_of_text
 from retail_etl.checks.rows import check
 from retail_etl.contract.mapping import find_column
 from retail_etl.infer import identity
@@ -78,13 +78,12 @@ def _find_rows(
     candidates = text.filter(order_ids.is_in(concerned.implode(), nulls_equal=True))
     if candidates.is_empty():
         return by_line, by_line
-    rows = orders.identified(candidates, plan)
     found = [by_line]
     by_key = decisions.filter(c(LINE).is_null()).drop_nulls("row_key").drop(LINE)
     for (columns,), alike in by_key.group_by("key_columns"):
-        keys = rows.select(LINE, row_keys(rows, plan, json.loads(str(columns))))
+        keys = keys_of_text(candidates, plan, json.loads(str(columns)))
         found.append(alike.join(keys, on="row_key"))
-    own_keys = rows.select(LINE, row_keys(rows, plan, key_columns(plan)))
+    own_keys = keys_of_text(candidates, plan, key_columns(plan))
     return own_keys, pl.concat(found, how="diagonal").sort("decision_id")
 
 

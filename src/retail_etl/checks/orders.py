@@ -5,7 +5,7 @@ import polars as pl
 from retail_etl.checks.reasons import REMARK, flag, is_bad, mark
 from retail_etl.contract.model import Field
 from retail_etl.infer import identity
-from retail_etl.infer.plan import PLACE_FIELDS, Plan
+from retail_etl.infer.plan import CUSTOMER_FIELDS, PLACE_FIELDS, Plan
 from retail_etl.model.columns import LINE, OVERFLOW, WIDTH, Checked
 from retail_etl.model.faults import Fault
 from retail_etl.model.tables import UNKNOWN
@@ -13,10 +13,7 @@ from retail_etl.readers.sheet import cells
 
 ORDER = Checked.ORDER
 
-_CUSTOMER: tuple[Field, ...] = (
-    *("customer_id", "customer_email", "customer_name"),
-    *("customer_first_name", "customer_last_name", "segment"),
-)
+_CUSTOMER: tuple[Field, ...] = (*CUSTOMER_FIELDS, "segment")
 _ORDER_LEVEL: tuple[Field, ...] = (
     "order_date",
     "updated_at",

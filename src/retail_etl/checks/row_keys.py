@@ -6,37 +6,48 @@ Unmapped columns are left out, so that an export's own row number or timestamp d
 So are a customer's details: the customer counts by id, which `forget` leaves as it is.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 
 import polars as pl
 import polars_hash
 
-from retail_etl.contract.mapping import find_column, simplify
-from retail_etl.infer.plan import IMPERSONAL_FIELDS, Plan
-from retail_etl.model.columns import OVERFLOW, Decided
+from retail_etl.checks import orders
+from retail_etl.contract.mapping import find_column
+from retail_etl.contract.model import Field
+from retail_etl.infer.plan import CUSTOMER_FIELDS, IMPERSONAL_FIELDS, Plan
+from retail_etl.model.columns import LINE, OVERFLOW, Decided
 
 _BETWEEN = "\x1f"
 
 
-def key_columns(plan: Plan) -> list[str]:
-    """The columns that tell this file's rows apart, in an order that is the same for any file."""
-    names = {plan.columns[field] for field in IMPERSONAL_FIELDS if field in plan.columns}
-    return sorted(names, key=lambda name: (simplify(name), name))
+def key_columns(plan: Plan) -> dict[Field, str]:
+    """The part of the plan's mapping that its rows' keys rest on."""
+    fields = (*IMPERSONAL_FIELDS, *CUSTOMER_FIELDS)
+    return {field: plan.columns[field] for field in fields if field in plan.columns}
 
 
-def row_keys(rows: pl.DataFrame, plan: Plan, columns: Sequence[str]) -> pl.Series:
-    """The key of each row.
-
-    Args:
-        rows: Whole orders in the file's order, filled down, with their `customer_id`.
-        columns: What `key_columns` gave, for this file or another. One that is absent is blank.
-    """
-    found = (find_column(name, plan.header) for name in columns)
-    cells = [pl.col(plan.cell_of(name)) if name else pl.lit("") for name in found]
+def row_keys(rows: pl.DataFrame, plan: Plan) -> pl.Series:
+    """The key of each row, for whole orders in the file's order, as the checks leave them."""
+    said = (
+        pl.format(f"{field}={{}}", plan.cell_of(plan.columns[field]))
+        for field in sorted(IMPERSONAL_FIELDS)
+        if field in plan.columns
+    )
     customer = pl.col("customer_id").str.strip_prefix(f"{plan.contract.source}:")
-    parts = (part.fill_null("") for part in (*cells, customer, pl.col(OVERFLOW)))
-    texts = rows.select(text=pl.concat_str(parts, separator=_BETWEEN))
-    hashes = texts.select(hash=polars_hash.col("text").nchash.xxh3_64())
+    text = pl.concat_str(*said, customer, OVERFLOW, separator=_BETWEEN, ignore_nulls=True)
+    hashes = rows.select(text=text).select(hash=polars_hash.col("text").nchash.xxh3_64())
     occurrence = pl.int_range(1, pl.len() + 1).over("hash")
     key = pl.format("{}-{}", "hash", pl.lit(1) if hashes.n_unique() == rows.height else occurrence)
     return hashes.select(key.alias(Decided.ROW_KEY)).to_series()
+
+
+def keys_of_text(text: pl.DataFrame, plan: Plan, columns: Mapping[Field, str]) -> pl.DataFrame:
+    """The line and key of each row of some whole orders, under the mapping that a decision had.
+
+    A column that this file lacks counts as blank.
+    """
+    found = {field: find_column(name, plan.header) for field, name in columns.items()}
+    mapping = {field: name for field, name in found.items() if name}
+    as_then = plan.model_copy(update={"columns": {"order_id": plan.columns["order_id"], **mapping}})
+    rows = orders.identified(text, as_then)
+    return rows.select(LINE, row_keys(rows, as_then))

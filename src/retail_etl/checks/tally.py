@@ -23,7 +23,7 @@ def _amounts() -> dict[Any, Decimal]:
 
 @dataclass
 class Tally:
-    """Counts and sums of rows. `reasons`, `faults` and `errors` leave out the dismissed ones.
+    """Counts and sums of rows. `reasons` and `errors` leave out the dismissed ones.
 
     Attributes:
         rows: By side: read, accepted, rejected and skipped.
@@ -38,7 +38,6 @@ class Tally:
     money: dict[tuple[str | None, str], Decimal] = field(default_factory=_amounts)
     sums: dict[str, Decimal] = field(default_factory=_amounts)
     reasons: Counter[str] = field(default_factory=Counter)
-    faults: Counter[str] = field(default_factory=Counter)  # by a row's whole list of faults
     orders: Counter[str] = field(default_factory=Counter)
     remarks: Counter[str] = field(default_factory=Counter)
     dismissed: int = 0
@@ -46,7 +45,7 @@ class Tally:
     days: list[dt.date] = field(default_factory=list)
 
     def add(self, other: "Tally") -> None:
-        for name in ("rows", "money", "sums", "reasons", "faults", "orders", "remarks"):
+        for name in ("rows", "money", "sums", "reasons", "orders", "remarks"):
             for key, value in getattr(other, name).items():
                 getattr(self, name)[key] += value
         errors = sorted(self.errors + other.errors, key=lambda error: error.line or 0)
@@ -85,7 +84,6 @@ def count(rows: pl.DataFrame, accepted: pl.DataFrame, rejected: pl.DataFrame, pl
     waiting = rejected.filter(c("state") != "dismissed")
     tally.dismissed = rejected.height - waiting.height
     for listed, times in waiting["faults"].value_counts().iter_rows():
-        tally.faults[listed] = times
         tally.reasons.update({fault.code: times for fault in Fault.listed_in(listed)})
     first = waiting.select(LINE, "faults").bottom_k(ERRORS_SHOWN, by=LINE).sort(LINE)
     errors = (error for line, listed in first.iter_rows() for error in _errors(line, listed, plan))

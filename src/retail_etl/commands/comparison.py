@@ -33,7 +33,7 @@ def compare(run: Run, file_ids: list[int]) -> Differences:
         old, new = (_digests(stage, table, state.files(table)) for state in (run.baseline, stage))
         if any(old[name].sum() != new[name].sum() for name in ("whole", "rows")):
             tables.add(table.name)
-        sides += [old.select("file_id", -c("read")), new.select("file_id", "read")]
+        sides += [old.select("file_id", c("read") * -1), new.select("file_id", "read")]
 
     # The lines of a replay of format 1 count as its parent's.
     owners = run.ledger.files.filter(c("undone_by").is_null()).select(

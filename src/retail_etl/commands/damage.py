@@ -129,6 +129,10 @@ def find_texts(run: Run, damage: Damage, originals: list[Input]) -> Texts:
             texts.readable.append((reading, path))
         elif not reading.in_force:
             texts.lost += run.ledger.with_replays(reading.file_id)
+            texts.warnings.append(
+                f"Rows of {reading.label}, which run {reading.run_id} read and which is not in "
+                "force, are lost for good. No figure rests on them."
+            )
         elif reading.file_id in damage.touched:
             raise WarehouseError(
                 f"Stored rows of {reading.label} are lost, and it has no archive. Give the original "

@@ -11,15 +11,16 @@ from typing import Any
 import polars as pl
 
 from retail_etl.checks import gate, rules
+from retail_etl.checks.doubts import RowsInDoubt
 from retail_etl.checks.tally import Tally
-from retail_etl.commands import describe, drift, questions, refusal, settings
+from retail_etl.commands import describe, drift, questions, refusal, row_questions, settings
 from retail_etl.commands.arrival import Arrival
 from retail_etl.commands.questions import Trial
 from retail_etl.commands.settings import Resolved
 from retail_etl.contract.mapping import UnmappedError
 from retail_etl.contract.model import layer
 from retail_etl.execution import intake
-from retail_etl.execution.commit import run_with_retry, try_out
+from retail_etl.execution.commit import dry_run_beside, run_with_retry
 from retail_etl.execution.job import Job
 from retail_etl.execution.merge import Merged
 from retail_etl.execution.run import Run
@@ -63,11 +64,13 @@ class Request:
 
 @dataclass(frozen=True)
 class _Doubt:
-    """A question, and the sheet that raised it."""
+    """A question, and the sheet that raised it. One about rows also has their reading, and them."""
 
     question: Question
     file: Input
     sheet: Sheet
+    reading: Reading | None = None
+    rows: RowsInDoubt | None = None
 
 
 def load(job: Job, request: Request) -> RunResult:
@@ -80,34 +83,35 @@ def load(job: Job, request: Request) -> RunResult:
     def work(run: Run) -> RunResult:
         loading = _Load(run, request)
         result = loading.result()
-        if loading.doubt:
-            result.question = _with_effects(run, request, result, loading.doubt)
+        if doubt := loading.doubt:
+            if result.status != "refused" and doubt.reading and doubt.rows:
+                result.question = questions.tried_on_rows(
+                    run, doubt.question, doubt.reading, doubt.rows
+                )
+            else:
+                result.question = _tried_on_the_file(run, request, doubt)
             describe.drop_advice_that_is_asked(result)
         return result
 
     return run_with_retry(job, work)
 
 
-def _with_effects(run: Run, request: Request, result: RunResult, doubt: _Doubt) -> Question | None:
-    size = sum(file.size for file in request.inputs)
-    is_large = size > _BYTES_TRIED_WHOLE or len(request.inputs) > _FILES_TRIED_WHOLE
-    if is_large:
-        first_rows = FramePart(doubt.sheet.parts[0].head().read())
-        sample = replace(doubt.sheet, parts=[first_rows], blob=None)
-        request = replace(request, inputs=[doubt.file], sample=sample)
+def _tried_on_the_file(run: Run, request: Request, doubt: _Doubt) -> Question | None:
+    """For a refused load. Each answer gets a dry run of all of it, or else of the first rows."""
+    size, sample = sum(file.size for file in request.inputs), ""
+    if size > _BYTES_TRIED_WHOLE or len(request.inputs) > _FILES_TRIED_WHOLE:
+        first_rows = doubt.sheet.parts[0].head().read()
+        sheet = replace(doubt.sheet, parts=[FramePart(first_rows)], blob=None)
+        request = replace(request, inputs=[doubt.file], sample=sheet)
+        sample = f"in the first {plural(first_rows.height, 'row')}"
     given = {name: value for name, value in request.given.items() if name not in _OF_THE_GATE}
 
     def attempt(answer: dict[str, Any]) -> Trial:
         answered = replace(request, given=layer(given, answer).given())
-        return Trial.of(*try_out(run, lambda trial: _Load(trial, answered).result()))
+        trial = dry_run_beside(run)
+        return Trial.of(_Load(trial, answered).result(), trial)
 
-    question, so_far = doubt.question, None
-    if result.status != "refused":
-        so_far = attempt({}) if is_large else Trial.of(result, run)
-    else:  # to leave the rows as they are would leave the file refused
-        answers = [answer for answer in question.answers if not answer.effect]
-        question = question.model_copy(update={"answers": answers})
-    return questions.with_effects(question, attempt, so_far=so_far, is_sample=is_large)
+    return questions.tried(doubt.question, attempt, sample)
 
 
 @dataclass
@@ -118,7 +122,9 @@ class _Load:
     tallies: list[tuple[FileReport, Tally]] = field(default_factory=list)
     not_read: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
-    doubt: _Doubt | None = None
+    cause: _Doubt | None = None  # of the refusal
+    about_rows: list[_Doubt] = field(default_factory=list)
+    doubt: _Doubt | None = None  # the one to ask
 
     def __post_init__(self) -> None:
         self.given, self.not_read = dict(self.request.given), list(self.request.passed_over)
@@ -133,9 +139,11 @@ class _Load:
             except RefusedError as refused:
                 describe.summarise(result, self.tallies)
                 self._refuse(result, refused)
+                self.doubt = self.cause
             else:
                 describe.summarise(result, self.tallies)
                 self._accept(result)
+                self.doubt = next(iter(self.about_rows), None)
             for arrival in self.arrivals if not self.run.job.is_trial else ():
                 arrival.close(refused=result.status == "refused")
         result.files = [report for arrival in self.arrivals for report in arrival.reports]
@@ -147,14 +155,10 @@ class _Load:
         for file in self.request.inputs:
             is_kept = self.given.get("keep_raw", True) and not self.run.job.dry_run
             self.arrivals.append(Arrival(self.run, file, is_kept))
-            doubt_so_far, self.doubt = self.doubt, None
             self._take_input(self.arrivals[-1], background)
-            self.doubt = doubt_so_far or self.doubt
-        self.doubt, about_rows = None, self.doubt
         if not self.run.ledger.added:
             raise RefusedError("no file holds orders. " + " ".join(self.not_read))
         self._require_control_totals()
-        self.doubt = about_rows
 
     def _take_input(self, arrival: Arrival, background: Executor) -> None:
         file, earlier = arrival.file, self._earlier_readings(arrival.file)
@@ -173,7 +177,7 @@ class _Load:
         except RefusedError as refused:
             if arrival.reports or not file.optional:
                 raise
-            self.doubt = None
+            self.cause = None
             self.not_read.append(f"{file.name}: {refused}")
         file.require_unchanged()
 
@@ -206,7 +210,8 @@ class _Load:
             return
         for sheet, error in passed_over:
             if sheet.header:
-                self._doubt(error.question or candidates.question(error, sheet), arrival, sheet)
+                if question := candidates.question(error, sheet):
+                    self.cause = _Doubt(question, arrival.file, sheet)
                 raise error
         raise RefusedError("it is empty: there are no rows to load.")
 
@@ -223,11 +228,10 @@ class _Load:
             resolved, draft = self._draft(arrival, sheet, earlier)
             reading = self._enter(arrival, sheet, resolved, earlier)
             inference, merged = self._merge(arrival, sheet, reading, draft, resolved)
-            self._account(arrival, reading, resolved, inference, merged.tally)
+            self._account(arrival, reading, resolved, inference, merged)
         except AmbiguousError as ambiguous:
-            if not isinstance(ambiguous, UnmappedError):
-                self.doubt = None
-                self._doubt(ambiguous.question, arrival, sheet)
+            if ambiguous.question and sheet.parts:
+                self.cause = _Doubt(ambiguous.question, arrival.file, sheet)
             raise
         report = arrival.reports[-1]
         if earlier:
@@ -294,7 +298,8 @@ class _Load:
         report = arrival.reports[-1]
         report.format, report.preset = sheet.format, resolved.preset
         arrival.taken[reading.file_id] = sheet
-        self.run.update_in_force()
+        # A sample stands for the whole file, whose other orders are not to be touched.
+        (self.run.ledger if self.request.sample else self.run).update_in_force()
         return reading
 
     def _next_position(self) -> int:
@@ -353,29 +358,27 @@ class _Load:
         reading: Reading,
         resolved: Resolved,
         inference: Inference,
-        tally: Tally,
+        merged: Merged,
     ) -> None:
         """Report on the sheet, and hold it against the gate."""
-        ledger, report = self.run.ledger, arrival.reports[-1]
+        ledger, report, tally = self.run.ledger, arrival.reports[-1], merged.tally
         ledger.edit([reading.file_id], remembered=json.dumps(resolved.to_remember(inference)))
         arrival.has_forgotten |= bool(tally.remarks["forgotten"])
         self.tallies.append((report, tally))
-        about_rows = questions.about_rows(
-            tally, resolved.contract, ledger.files["source"].to_list()
-        )
+        sources = ledger.files["source"].unique().to_list()
+        if question := row_questions.about_rows(merged.in_doubt, resolved.contract, sources):
+            sheet, rows = arrival.taken[reading.file_id], merged.in_doubt[question.setting]
+            doubt = _Doubt(question, arrival.file, sheet, ledger.get(reading.file_id), rows)
         try:
             gate.require_passable(tally, inference.plan)
-            tally.remarks["disputes"] = self.run.update_dimensions(reading.file_id)
         except RefusedError:
-            self.doubt = None
+            self.cause = doubt if question else None
             raise
+        else:
+            self.about_rows += [doubt] if question else []
+            tally.remarks["disputes"] = self.run.update_dimensions(reading.file_id)
         finally:
             describe.fill_report(report, inference, tally, resolved.inherited)
-            self._doubt(about_rows, arrival, arrival.taken[reading.file_id])
-
-    def _doubt(self, question: Question | None, arrival: Arrival, sheet: Sheet) -> None:
-        if question and sheet.parts and not self.doubt:
-            self.doubt = _Doubt(question, arrival.file, sheet)
 
     def _require_control_totals(self) -> None:
         whole = Tally()

@@ -1,32 +1,37 @@
 """Making a question ready to show: each answer tried out, and the dead ends dropped."""
 
-import json
-from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
-from itertools import count
+from itertools import islice
 from typing import Any
 
 import polars as pl
 
-from retail_etl.checks.tally import Tally
-from retail_etl.contract.model import Contract
-from retail_etl.contract.questions import answer, choice
-from retail_etl.execution import effects
+from retail_etl.checks.doubts import RowsInDoubt
+from retail_etl.contract.model import layer
+from retail_etl.execution import effects, intake
+from retail_etl.execution.commit import dry_run_beside
 from retail_etl.execution.run import Run
+from retail_etl.infer import identity
+from retail_etl.infer.retry import Retry
 from retail_etl.model import wording
-from retail_etl.model.faults import FRACTION, Fault
+from retail_etl.model.columns import LINE
 from retail_etl.model.results import Answer, Question, RunResult
 from retail_etl.model.tables import FACTS
 from retail_etl.model.wording import money, plural
+from retail_etl.readers.sheet import FramePart, Sheet
+from retail_etl.storage.ledger import Reading
+
+Revenue = dict[str | None, Decimal]  # by currency
 
 MOST_ANSWERS = 8
+_MOST_FURTHER_QUESTIONS, _FURTHER_ANSWERS_TRIED = 3, 3
 
 
 @dataclass(frozen=True)
 class Trial:
-    """What a run gave, or a dry run of it under other settings.
+    """What a dry run gave.
 
     Attributes:
         revenue: By how much it moves revenue in each currency.
@@ -34,7 +39,7 @@ class Trial:
     """
 
     result: RunResult
-    revenue: dict[str | None, Decimal]
+    revenue: Revenue
     is_first: bool
 
     @classmethod
@@ -43,151 +48,114 @@ class Trial:
         by_currency = moved.group_by("currency").agg(pl.col("change").sum()).sort("currency")
         return cls(result, dict(by_currency.rows()), not run.baseline.files(FACTS))
 
-    @property
-    def waiting(self) -> int:
-        return self.result.rows.rejected
+
+# Makes a dry run with some more settings.
+Attempt = Callable[[dict[str, Any]], Trial]
 
 
-def with_effects(
-    question: Question,
-    attempt: Callable[[dict[str, Any]], Trial],
-    *,
-    so_far: Trial | None = None,
-    is_sample: bool = False,
-) -> Question | None:
-    """The question with those of its answers that lead somewhere, or None if none does.
+def tried(question: Question, attempt: Attempt, sample: str = "") -> Question | None:
+    """A refusal's question with those of its answers that lead somewhere, or None if none does.
 
     Args:
-        attempt: Makes a dry run with an answer's settings.
-        so_far: What the run gives without an answer, if it loads. Effects are then told from there.
-        is_sample: The dry runs read only the first rows, which cannot prove an answer useless.
+        sample: If the dry runs read only the first rows, words that say so.
     """
-    live: list[Answer] = []
-    for offered in question.answers:
-        if offered.effect:  # it is known without trying
-            live.append(offered)
-            continue
-        trial = attempt(offered.settings)
-        if _leads_on(trial, question, so_far) or (is_sample and so_far):
-            effect = _effect(trial, so_far)
-            if is_sample:
-                effect = f"in the first {plural(trial.result.rows.read, 'row')}: {effect}"
-            live.append(offered.model_copy(update={"effect": effect}))
-        if len(live) == MOST_ANSWERS:
-            break
-    if len(live) < (2 if so_far else 1):
-        return None
-    return question.model_copy(update={"answers": live})
+    trials = ((answer, attempt(answer.settings)) for answer in _untried(question))
+    live = (
+        _with_effect(answer, sample, _effect(trial))
+        for answer, trial in trials
+        if _leads_on(answer.settings, trial, attempt)
+    )
+    answers = list(islice(live, MOST_ANSWERS))
+    return question.model_copy(update={"answers": answers}) if answers else None
 
 
-def _leads_on(trial: Trial, question: Question, so_far: Trial | None) -> bool:
+def _untried(question: Question) -> list[Answer]:
+    """All but the answer that leaves things as they are, whose effect is known."""
+    return [answer for answer in question.answers if not answer.effect]
+
+
+def _with_effect(answer: Answer, sample: str, effect: str) -> Answer:
+    return answer.model_copy(update={"effect": f"{sample}: {effect}" if sample else effect})
+
+
+def _leads_on(settings: dict[str, Any], trial: Trial, attempt: Attempt, depth: int = 0) -> bool:
+    """Whether the answer loads, at once or after further questions."""
     asked_next = trial.result.question
-    if asked_next and asked_next.setting == question.setting:
+    if asked_next and _is_answered(asked_next, settings):
         return False
-    if trial.result.status == "refused":
-        return asked_next is not None and so_far is None
-    return so_far is None or trial.waiting < so_far.waiting
+    if trial.result.status != "refused":
+        return True
+    if not asked_next or depth == _MOST_FURTHER_QUESTIONS:
+        return False
+    further = (layer(settings, answer.settings).given() for answer in _untried(asked_next))
+    return any(
+        _leads_on(more, attempt(more), attempt, depth + 1)
+        for more in islice(further, _FURTHER_ANSWERS_TRIED)
+    )
 
 
-def _effect(trial: Trial, so_far: Trial | None) -> str:
+def _is_answered(question: Question, settings: dict[str, Any]) -> bool:
+    """Whether it is the same question again."""
+    given = layer(settings).given()
+    return any(layer(settings, answer.settings).given() == given for answer in question.answers)
+
+
+def _effect(trial: Trial) -> str:
     result = trial.result
-    if result.status == "refused":
-        return f"one more question: {result.question.text}" if result.question else "it is refused"
+    if result.status == "refused" and result.question:
+        return f"one more question: {result.question.text}"
     days = [day for file in result.files for day in (file.first_day, file.last_day) if day]
-    parts = [wording.days(min(days), max(days))] if days and not so_far else []
-    parts.append(_revenue(trial, so_far))
-    if so_far:
-        parts.append(f"{plural(so_far.waiting - trial.waiting, 'row')} taken out of quarantine")
-    elif trial.waiting:
-        parts.append(f"{plural(trial.waiting, 'row')} in quarantine")
+    sign = next((file.currency_sign for file in result.files if file.currency_sign), None)
+    parts = [wording.days(min(days), max(days))] if days else []
+    if trial.is_first:
+        totals = (trial.revenue or {None: Decimal(0)}).items()
+        parts.append("revenue " + " and ".join(money(total, unit, sign) for unit, total in totals))
+    else:
+        parts.append(_moves({}, trial.revenue, sign))
+    if result.rows.rejected:
+        parts.append(f"{plural(result.rows.rejected, 'row')} in quarantine")
     return "; ".join(parts)
 
 
-def _revenue(trial: Trial, so_far: Trial | None) -> str:
-    sign = next((file.currency_sign for file in trial.result.files if file.currency_sign), None)
-    if trial.is_first and not so_far:
-        totals = trial.revenue or {None: Decimal(0)}
-        return "revenue " + " and ".join(money(total, unit, sign) for unit, total in totals.items())
-    before = so_far.revenue if so_far else {}
+def _moves(before: Revenue, after: Revenue, sign: str | None) -> str:
     moves = []
-    for unit in dict.fromkeys([*trial.revenue, *before]):
-        if change := trial.revenue.get(unit, Decimal(0)) - before.get(unit, Decimal(0)):
+    for unit in dict.fromkeys([*after, *before]):
+        if change := after.get(unit, Decimal(0)) - before.get(unit, Decimal(0)):
             moves.append(
                 f"{'rises' if change > 0 else 'falls'} by {money(abs(change), unit, sign)}"
             )
     return "revenue " + (" and ".join(moves) or "stays as it is")
 
 
-def about_rows(tally: Tally, contract: Contract, sources: list[str]) -> Question | None:
-    """The first question that some rejected rows raise, unless its setting was given.
+def tried_on_rows(
+    run: Run, question: Question, reading: Reading, rows: RowsInDoubt
+) -> Question | None:
+    """A question about some rows of a load, or None if no answer lets any of them in.
 
-    Args:
-        sources: The stored sources, so that the name of a new one can be suggested.
+    Only their orders can change. So the dry runs read just those, under the plan that the file has.
     """
-    alone: Counter[Fault] = Counter()
-    negative = 0
-    for listed, rows in tally.faults.items():
-        found = Fault.listed_in(listed)
-        if len(found) == 1:
-            alone[found[0]] += rows
-        if all(fault.code.startswith("negative_") for fault in found):
-            negative += rows
-    # Two customers with one order id in the same file is nothing that these answers can settle.
-    conflicts = Counter(
-        {
-            f.cause: n
-            for f, n in alone.items()
-            if f.code == "order_conflict" and f.cause != "customer_id"
-        }
-    )
-    copies = alone[Fault("duplicate_row")]
-    unanswered = Contract.model_fields.keys() - contract.model_fields_set
+    plan, text = reading.frozen_plan(), pl.concat(rows.orders).sort(LINE)
+    sheet = Sheet("rows in doubt", plan.header, [FramePart(text)])
+    order_ids = text.select(identity.clean(plan, "order_id")).to_series()
+    so_far = effects.of_orders(run.transaction.stage, order_ids)
+    sample = "" if rows.kept == rows.faults.total() else f"for the first {rows.kept:,} of them"
 
-    if conflicts and "corrections" in unanswered:
-        return _about_conflicts(conflicts, sources)
-    if negative and "negatives" in unanswered:
-        text = f"What are negative rows that nothing marks as returns? There {_are(negative)}."
-        return _yes_or_no("negatives", text, "returns", "auto", negative)
-    if copies and "repeats" in unanswered:
-        text = f"What are the rows that repeat a whole order? There {_are(copies)}."
-        return _yes_or_no("repeats", text, "keep", "auto", copies)
-    if (fractions := alone[FRACTION]) and "fractional_quantities" in unanswered:
-        text = f"What are quantities that are no whole numbers? There {_are(fractions)}."
-        return _yes_or_no("fractional_quantities", text, True, False, fractions)
-    return None
+    def effect(settings: dict[str, Any]) -> str | None:
+        trial = dry_run_beside(run)
+        own = trial.ledger.put(replace(reading, file_id=trial.ledger.next_id()))
+        trial.ledger.update_in_force()
+        answered = Retry(given=settings).applied_to(plan)
+        _, merged = intake.take_sheet(trial, own, sheet, answered, None, is_last=False)
+        if (freed := rows.rejected - merged.tally.rows["rejected"]) <= 0:
+            return None
+        revenue = effects.of_orders(trial.transaction.stage, order_ids)
+        moves = _moves(so_far, revenue, plan.currency_sign)
+        return f"{moves}; {plural(freed, 'row')} taken out of quarantine"
 
-
-def _are(count: int) -> str:
-    return "is one" if count == 1 else f"are {count:,}"
-
-
-def _leave(label: str, rows: int, **settings: Any) -> Answer:
-    """The answer that changes nothing, and only says that the question has been seen."""
-    effect = f"revenue stays as it is; {plural(rows, 'row')} left in quarantine"
-    return answer(label, **settings).model_copy(update={"effect": effect})
-
-
-def _yes_or_no(setting: str, text: str, yes: str | bool, no: str | bool, rows: int) -> Question:
-    answers = [choice(setting, yes), _leave("They are mistakes", rows, **{setting: no})]
-    choices = [value if isinstance(value, str) else json.dumps(value) for value in (yes, no)]
-    return Question(setting=setting, choices=choices, text=text, answers=answers)
-
-
-def _about_conflicts(causes: Counter[str], sources: list[str]) -> Question:
-    taken = {source.casefold() for source in sources}
-    name = next(name for number in count(2) if (name := f"shop-{number}") not in taken)
-    answers = {
-        "leave": _leave("Keep the stored orders as they are", causes.total(), corrections="auto"),
-        "replace": choice("corrections", "replace"),
-        "add": choice("corrections", "add"),
-        "source": answer("This is another shop's file", source=name),
-    }
-    likeliest = {"product_id": "add", "store": "source", "order_date": "source"}
-    first = likeliest.get(causes.most_common(1)[0][0], "leave")
-    return Question(
-        setting="corrections",
-        choices=["replace", "add"],
-        text=f"Orders with other content are stored under the numbers of "
-        f"{plural(causes.total(), 'row')}. What is this file?",
-        answers=[answers.pop(first), *answers.values()],
-    )
+    answers = []
+    for answer in question.answers:
+        if answer.effect:
+            answers.append(answer)
+        elif found := effect(answer.settings):
+            answers.append(_with_effect(answer, sample, found))
+    return question.model_copy(update={"answers": answers}) if len(answers) > 1 else None

@@ -19,7 +19,7 @@ from retail_etl.commands.questions import Trial
 from retail_etl.contract.model import layer
 from retail_etl.contract.questions import answer
 from retail_etl.execution import intake, stored
-from retail_etl.execution.commit import run_with_retry, try_out
+from retail_etl.execution.commit import dry_run_beside, run_with_retry
 from retail_etl.execution.job import Job
 from retail_etl.execution.run import Run
 from retail_etl.infer.decide import Inference
@@ -67,13 +67,14 @@ def replay(job: Job, request: Request) -> RunResult:
     def work(run: Run) -> RunResult:
         def attempt(answered: dict[str, Any]) -> Trial:
             other = replace(request, given=layer(request.given, answered).given())
-            return Trial.of(*try_out(run, lambda trial: _Replay(trial, other).result()))
+            trial = dry_run_beside(run)
+            return Trial.of(_Replay(trial, other).result(), trial)
 
         result = _Replay(run, request).result()
         if result.status != "refused":
             return result
         if result.question:
-            result.question = questions.with_effects(result.question, attempt)
+            result.question = questions.tried(result.question, attempt)
         raise _UncommittedError(result)
 
     try:

@@ -4,6 +4,7 @@ import hashlib
 from dataclasses import dataclass
 from typing import Any
 
+from retail_etl.checks import doubts
 from retail_etl.contract.files import ORDER_EVENT, presets, recognise
 from retail_etl.contract.mapping import UnmappedError, simplify
 from retail_etl.contract.model import SETTINGS, Contract, lasting, layer
@@ -12,9 +13,6 @@ from retail_etl.infer.decide import Inference, draft
 from retail_etl.infer.plan import Plan
 from retail_etl.readers.sheet import Sheet
 from retail_etl.storage.ledger import Ledger, Reading
-
-# Given as their defaults, these answer a question about rows: "they are mistakes".
-_ANSWERS_ABOUT_ROWS = ("negatives", "repeats", "fractional_quantities", "corrections")
 
 
 @dataclass(frozen=True)
@@ -89,7 +87,8 @@ def reads_alike(given: dict[str, Any], earlier: Reading) -> bool:
     """Whether these settings would read a file as it was read, and answer nothing new."""
     plan = earlier.frozen_plan()
     newly_given = given.keys() - plan.contract.model_fields_set
-    if earlier.rows.rejected and newly_given & set(_ANSWERS_ABOUT_ROWS):
+    # Even as its default, such a setting answers a question: "they are mistakes".
+    if earlier.rows.rejected and newly_given & set(doubts.SETTINGS):
         return False
     asked = layer(plan.contract.given(), given)
     spellings = set(plan.date_spellings.values()) - {"iso", "compact", "serial", "epoch"}

@@ -14,7 +14,7 @@ class Lifetime(Enum):
     HINT = auto()  # the same, but a later file's own proof wins
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Setting:
     """The description that a field of `Contract` carries in its annotation.
 
@@ -33,4 +33,4 @@ class Setting:
     value: str | None = None
     example: object = None
     label: str | None = None
-    choices: Mapping[str, str] = field(default_factory=dict, hash=False)
+    choices: Mapping[str, str] = field(default_factory=dict)

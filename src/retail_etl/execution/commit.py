@@ -61,11 +61,10 @@ def run_with_retry(job: Job, work: Work) -> RunResult:
     )
 
 
-def try_out(run: Run, work: Work) -> tuple[RunResult, Run]:
-    """Do other work on the state that this run started from, and write nothing."""
+def dry_run_beside(run: Run) -> Run:
+    """A run to try an answer in. It starts from the same state as this one, and is never committed."""
     job = replace(run.job, dry_run=True, is_trial=True, engine=Threads(), progress=no_progress)
-    trial = Run(job, _dry_run_store(job, run.transaction.store), run.transaction.base)
-    return work(trial), trial
+    return Run(job, _dry_run_store(job, run.transaction.store), run.transaction.base)
 
 
 def _dry_run_store(job: Job, real: Store) -> Store:

@@ -1,5 +1,7 @@
 """What a run does to revenue, from the fact files that differ between two states."""
 
+from decimal import Decimal
+
 import polars as pl
 
 from retail_etl.model.results import RevenueChange
@@ -34,3 +36,10 @@ def by_month(before: Snapshot, after: Snapshot) -> list[RevenueChange]:
     now = c("revenue").fill_null(0)
     rows = found.select(*revenue.BY, before=now - c("change"), after=now)
     return [RevenueChange(**row) for row in rows.iter_rows(named=True)]
+
+
+def of_orders(state: Snapshot, order_ids: pl.Series) -> dict[str | None, Decimal]:
+    """The revenue of the orders with these ids, in any source, by currency."""
+    facts = state.scan(FACTS, state.holding(FACTS, order_ids))
+    own = facts.filter(c("order_id").is_in(order_ids.implode()))
+    return dict(own.group_by("currency").agg(c("revenue").sum()).sort("currency").collect().rows())

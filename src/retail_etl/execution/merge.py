@@ -8,7 +8,8 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
-from retail_etl.checks import reasons, redaction, tally
+from retail_etl.checks import doubts, reasons, redaction, tally
+from retail_etl.checks.doubts import RowsInDoubt
 from retail_etl.checks.fixes import check_as_decided
 from retail_etl.checks.orders import return_day
 from retail_etl.checks.tally import Tally
@@ -55,11 +56,14 @@ class Merged:
     tally: Tally = field(default_factory=Tally)
     # For fitting: how often each product had each price.
     prices: list[pl.DataFrame] = field(default_factory=list)
+    in_doubt: dict[str, RowsInDoubt] = field(default_factory=dict)  # by setting
 
     def add(self, other: "Merged") -> None:
         self.changes.add(other.changes)
         self.tally.add(other.tally)
         self.prices += other.prices
+        for setting, rows in other.in_doubt.items():
+            self.in_doubt.setdefault(setting, RowsInDoubt()).add(rows)
 
 
 @dataclass(frozen=True)
@@ -78,6 +82,7 @@ class Merger:
     readings: pl.DataFrame  # the columns of `OfReading`
     rulings: Rulings
     forgotten: pl.Series
+    sights: bool = True  # False in a trial, which leaves the dimensions alone
 
     def merge(self, intake: Intake, plan: Plan, text: pl.DataFrame) -> Merged:
         """Take in a table of text that holds whole orders."""
@@ -91,6 +96,7 @@ class Merger:
         is_special = c(Checked.HOLDS_ORDER) | c(Decided.BY).is_not_null()
         special = own_rejects.filter(is_special)["order_id"]
         needs_fold = is_among(pl.concat([before.order_ids(), special, self.rulings.order_ids()]))
+        needs_fold |= not self.readings.filter(file_id=intake.file_id)[OfReading.IN_FORCE].item()
         contested = _Orders(lines.filter(needs_fold), own_rejects.filter(needs_fold))
         merged, plain = Merged(), _Orders(lines, own_rejects)
         accepted, rejected, folded = lines, own_rejects, None
@@ -109,6 +115,7 @@ class Merger:
         merged.tally.add(tally.examine(rows, accepted, plan))
         merged.tally.orders[Outcome.NEW] += _count_versions(plain.lines)
         merged.tally.remarks["forgotten"] = forgotten
+        merged.in_doubt = doubts.find(text, rows, rejected)
         if plan.contract.impute_price != "never" and plan.fitted_prices is None:
             merged.prices.append(_prices(accepted, rows.filter(is_bad)))
         return merged
@@ -241,7 +248,7 @@ class Merger:
         changes.to_check_again.append(keyless.select("file_id", "order_id"))
 
     def _sight(self, changes: Changes, lines: pl.DataFrame, file_id: int) -> None:
-        for dimension in dimensions.DIMENSIONS:
+        for dimension in dimensions.DIMENSIONS if self.sights else ():
             seen = dimensions.sight(lines, dimension).with_columns(file_id=file_id)
             changes.write(self.stage, dimension.sightings, seen)
 

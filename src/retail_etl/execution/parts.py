@@ -27,7 +27,7 @@ from retail_etl.infer.decide import Inference
 from retail_etl.infer.plan import Evidence, Plan
 from retail_etl.model.columns import LINE, MONEY
 from retail_etl.model.tables import UNKNOWN
-from retail_etl.readers.sheet import Part
+from retail_etl.readers.sheet import Part, detached
 from retail_etl.star import keys
 from retail_etl.storage.store import Store
 
@@ -114,7 +114,7 @@ class Tasks:
             waits |= keys.having(order_ids, ends)
         if self.entangled.len():
             waits |= self._is_entangled(order_ids)
-        survey.set_aside.append(_detached(text.filter(waits)))
+        survey.set_aside.append(detached(text.filter(waits)))
         survey.merged.add(self.work(self.plan, text.filter(~waits)))
         return survey
 
@@ -122,7 +122,7 @@ class Tasks:
         text, survey = self.profile(item)
         if self.entangled.len():
             waits = self._is_entangled(self.order_ids(text))
-            survey.set_aside.append(_detached(text.filter(waits)))
+            survey.set_aside.append(detached(text.filter(waits)))
             text = text.filter(~waits)
         text = text.with_columns(keys.rank(self.order_ids(text)).alias(_RANK))
         text = text.sort(_RANK, maintain_order=True)
@@ -141,11 +141,6 @@ class Tasks:
         )
         text = spilled.filter(pl.col(_RANK) >= limits[0], pl.col(_RANK) < limits[1]).collect()
         return self.work(self.plan, text.drop(_RANK))
-
-
-def _detached(rows: pl.DataFrame) -> pl.DataFrame:
-    """A copy that does not keep its whole part's text in memory."""
-    return pl.read_ipc(rows.write_ipc(None, compat_level=pl.CompatLevel.oldest()).getvalue())
 
 
 @dataclass

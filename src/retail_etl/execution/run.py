@@ -90,7 +90,8 @@ class Run:
 
     def merger(self) -> Merger:
         rulings = Rulings.among(self.decisions.in_force())
-        return Merger(self.transaction.stage, self.ledger.for_the_fold(), rulings, self.forgotten)
+        readings, sights = self.ledger.for_the_fold(), not self.job.is_trial
+        return Merger(self.transaction.stage, readings, rulings, self.forgotten, sights)
 
     def in_force(self) -> pl.Series:
         return self.ledger.files.filter("in_force")["file_id"]

@@ -13,6 +13,8 @@ from retail_etl.readers.sheet import Sheet, cell
 
 _MOST_TRIED = 12
 _MOST_FOR_A_FIELD = 6
+# It has a digit, and is neither money nor somebody's address.
+_AN_ID = r"^[^.,@]*\d[^.,@]*$|^\d+\.0$"
 
 Choice = tuple[Field, str]
 
@@ -42,7 +44,9 @@ def _options(field: Field, values: dict[str, pl.Series], sheet: Sheet) -> list[C
     elif field == "amount":
         fitting = [n for n, cells in filled.items() if numbers.mostly_numbers(cells, sheet.numbers)]
     else:
-        fitting = sorted(filled, key=lambda name: -filled[name].n_unique())
+        pattern = _AN_ID if field == "order_id" else ""
+        fitting = [name for name, cells in filled.items() if cells.str.contains(pattern).all()]
+        fitting = sorted(fitting or filled, key=lambda name: -filled[name].n_unique())
     fitting.sort(key=lambda name: -max(likeness(field, name), 0.6))
     fields: list[Field] = ["amount", "unit_price"] if field == "amount" else [field]
     return [(one, name) for name in fitting for one in fields][:_MOST_FOR_A_FIELD]

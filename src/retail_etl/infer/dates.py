@@ -205,8 +205,8 @@ def half_converted(column: str, order: DateOrder) -> AmbiguousError:
         choices=["true"],
         text=f"Has Excel swapped day and month in some dates of “{column}”?",
         answers=[
-            answer("Yes: swap them back", date_order=order, swapped_dates=True),
-            answer("No: they are right", date_order=order),
+            answer("Yes, swap them back", date_order=order, swapped_dates=True),
+            answer("No, they are right", date_order=order),
         ],
     )
     return AmbiguousError(message, question)

@@ -59,8 +59,8 @@ def before_discount(total: str, discounts: list[str]) -> AmbiguousError:
         "gross_amount",
         f"Is {_quoted(discounts)} still to come off “{total}”?",
         [total],
-        answer("Yes: take it off", columns={"gross_amount": total}),
-        answer("No: it is off already", columns={"amount": total}),
+        answer("Yes, take it off", columns={"gross_amount": total}),
+        answer("No, it is off already", columns={"amount": total}),
     )
     return AmbiguousError(message, question)
 
@@ -74,7 +74,7 @@ def with_extras(total: str, extras: list[str]) -> AmbiguousError:
         "total",
         f"Does “{total}” include {_quoted(extras)}?",
         [total],
-        answer("Yes: take that off", columns={"total": total}),
+        answer("Yes, take them off", columns={"total": total}),
         answer("No", columns={"amount": total}),
     )
     return AmbiguousError(message, question)

@@ -41,6 +41,10 @@ NUMBER_FIELDS: tuple[Field, ...] = (
     *("order_subtotal", "order_discount", "order_refund"),
 )
 PLACE_FIELDS: tuple[Field, ...] = ("store", "city", "state", "region", "country")
+CUSTOMER_FIELDS: tuple[Field, ...] = (
+    *("customer_id", "customer_email", "customer_name"),
+    *("customer_first_name", "customer_last_name"),
+)
 # What a row says of the sale, and not of the person.
 IMPERSONAL_FIELDS: tuple[Field, ...] = (
     *("order_id", "line_id", "status", "line_status", "cancelled_at", "currency", "segment"),

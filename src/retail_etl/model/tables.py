@@ -259,7 +259,7 @@ DECISIONS = Table(
         Column("settings", "text", "The settings that it gives the order, as JSON"),
         Column("moved_to", "text", "The order id that a fix sets"),
         Column("row_key", "text", "Finds the same row in another export"),
-        Column("key_columns", "text", "The columns that `row_key` rests on, as JSON"),
+        Column("key_columns", "text", "The mapping that `row_key` rests on, as JSON"),
         Column("last_file_id", "integer", "The newest reading at the time"),
     ),
     ("decision_id",),

@@ -156,6 +156,11 @@ def tidy(text: pl.DataFrame, width: int) -> pl.DataFrame:
     )
 
 
+def detached(rows: pl.DataFrame) -> pl.DataFrame:
+    """A copy of a few rows that does not keep their whole part's text in memory."""
+    return pl.read_ipc(rows.write_ipc(None, compat_level=pl.CompatLevel.oldest()).getvalue())
+
+
 def too_large(what: str, limit: int) -> RefusedError:
     return RefusedError(
         f"{what} over the limit of {limit // limits.MIB:,} MiB. Check that this is an order export."

@@ -12,7 +12,7 @@ import zlib
 import polars as pl
 
 from retail_etl.checks import reasons
-from retail_etl.checks.row_keys import key_columns, row_keys
+from retail_etl.checks.row_keys import row_keys
 from retail_etl.infer.plan import Plan
 from retail_etl.model.columns import LINE, ROW, Checked, Decided, Folded, OfReading
 from retail_etl.model.faults import DUPLICATES
@@ -37,7 +37,7 @@ def from_rows(rows: pl.DataFrame, wanted: pl.Series, plan: Plan) -> pl.DataFrame
     # A row's key counts the equal rows before it, which are all in its own order.
     in_orders = rows[Checked.ORDER].is_in(rows[Checked.ORDER].filter(wanted).implode())
     rows, wanted = rows.filter(in_orders), wanted.filter(in_orders)
-    key = pl.coalesce(Decided.ROW_KEY, row_keys(rows, plan, key_columns(plan)))
+    key = pl.coalesce(Decided.ROW_KEY, row_keys(rows, plan))
     rows = rows.with_columns(key).filter(wanted)
     rows = rows.with_columns(
         reject_id=_reject_id(),

@@ -89,7 +89,8 @@ class Rulings:
         )
         is_dismissed = (c(OfReading.POSITION) >= c("since")).fill_null(False)
         return (
-            lines.join(origins, on=same_line, how="left")
+            lines.drop(Folded.HOLD)
+            .join(origins, on=same_line, how="left")
             .filter(is_dismissed & ~is_dismissed.all().over(Keyed.VERSION))
             .select(*ROW, Keyed.VERSION, Folded.HOLD)
         )

@@ -1,7 +1,7 @@
 """The pages' own words. The command line's messages name flags instead."""
 
 from retail_etl.contract.model import FLAGGED
-from retail_etl.contract.questions import FIELD_NAMES, choice
+from retail_etl.contract.questions import FIELD_NAMES, answer
 from retail_etl.model.faults import Fault
 from retail_etl.model.results import Answer, RowError, RunResult
 from retail_etl.model.wording import plural
@@ -46,12 +46,15 @@ ORDERS = {
 }
 
 # What settles all the rejects of a reason at once.
-_RETURNS = [choice("negatives", "returns")]
+_RETURNS = [answer("These are all returns", negatives="returns")]
 REMEDIES = {
     "negative_quantity": _RETURNS,
     "negative_amount": _RETURNS,
-    "duplicate_row": [choice("repeats", "keep")],
-    "order_conflict": [choice("corrections", "replace"), choice("corrections", "add")],
+    "duplicate_row": [answer("These are all real sales", repeats="keep")],
+    "order_conflict": [
+        answer("Replace the stored orders", corrections="replace"),
+        answer("Add to the stored orders", corrections="add"),
+    ],
 }
 
 
@@ -64,9 +67,9 @@ def sentence(text: str) -> str:
     return text[:1].upper() + text[1:]
 
 
-def parameters(answer: Answer) -> dict[str, str]:
+def parameters(chosen: Answer) -> dict[str, str]:
     """An answer's settings as the query parameters of a request."""
-    settings = dict(answer.settings)
+    settings = dict(chosen.settings)
     columns = {f"columns.{field}": column for field, column in settings.pop("columns", {}).items()}
     plain = {k: str(v).lower() if isinstance(v, bool) else str(v) for k, v in settings.items()}
     return plain | columns

@@ -9,8 +9,7 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from retail_etl.checks import orders
-from retail_etl.checks.row_keys import key_columns, row_keys
+from retail_etl.checks.row_keys import key_columns, keys_of_text
 from retail_etl.infer.retry import Remapping, Retry
 from retail_etl.model.columns import LINE, WIDTH
 from retail_etl.model.faults import SEPARATOR
@@ -93,7 +92,7 @@ def _about(rejects: pl.DataFrame, reading: Reading) -> pl.DataFrame:
     """The columns of `decisions` that say which row it is, for rejects in the order of their lines."""
     plan = reading.frozen_plan()
     columns = key_columns(plan)
-    keys = row_keys(orders.identified(_text(rejects, reading), plan), plan, columns)
+    keys = keys_of_text(_text(rejects, reading), plan, columns)["row_key"]
     # A copy comes after the accepted row that it repeats, which is not among the rejects.
     parts = keys.str.split_exact("-", 1).struct.unnest()
     later = pl.format("{}-{}", parts[:, 0], parts[:, 1].cast(pl.Int64) + 1)
