@@ -9,6 +9,19 @@ from retail_etl.storage.store import Store  # noqa: E402
 from support import Shop, require  # noqa: E402
 
 
+def pytest_addoption(parser):
+    parser.addoption(
+        "--thorough",
+        action="store_true",
+        help="also fail every storage call in turn, and do the long runs on the AWS emulator",
+    )
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("thorough") and not item.config.getoption("--thorough"):
+        pytest.skip("slow: runs with --thorough")
+
+
 @pytest.fixture
 def shop(tmp_path):
     return Shop(tmp_path)

@@ -95,6 +95,7 @@ def test_a_second_copy_keeps_out_until_the_first_has_ended(shop, table, advance)
     assert ("3", 1, 70) in lines(table.scan()["Items"])
 
 
+@pytest.mark.thorough
 def test_copies_cut_short_at_random_still_end_level(shop, table, advance):
     chance, runs = random.Random(6), []
     for turn in range(10):

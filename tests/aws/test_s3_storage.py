@@ -12,6 +12,8 @@ from storage.test_faults import *  # noqa: F403
 from storage.test_races import *  # noqa: F403
 from storage.test_store import *  # noqa: F403
 
+pytestmark = pytest.mark.thorough
+
 if not os.environ.get("RETAIL_ETL_EVERY_FAULT"):  # hundreds of loads, at the emulator's pace
     del test_failing_the_nth_storage_call_leaves_the_old_state_or_the_new  # noqa: F821
 

@@ -178,7 +178,12 @@ def in_force(shop):
     return shop.tables() | {"rejects": sorted(rejects, key=repr), "files": counts}
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("RETAIL_ETL_SEEDS", 5))))
+SEEDS = range(int(os.environ.get("RETAIL_ETL_SEEDS", 6)))
+
+
+@pytest.mark.parametrize(
+    "seed", [*SEEDS[:2], *(pytest.param(seed, marks=pytest.mark.thorough) for seed in SEEDS[2:])]
+)
 def test_any_sequence_of_commands_gives_the_models_tables(shop, seed):
     machine = Machine(shop, seed)
     for step in ["load", *machine.dice.choices(list(STEPS), list(STEPS.values()), k=24)]:

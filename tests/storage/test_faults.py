@@ -72,6 +72,7 @@ class Saboteur:
         return call
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("fault", ["failure", "lost reply", "full disk"])
 def test_failing_the_nth_storage_call_leaves_the_old_state_or_the_new(
     shop, scene, fault, monkeypatch

@@ -130,7 +130,7 @@ def undo(
 def rebuild(
     originals: Annotated[
         list[str] | None,
-        Argument(metavar="[FILE…]", help="Files loaded before, to stand in for lost archives."),
+        Argument(metavar="FILE", help="Files loaded before, to stand in for lost archives."),
     ] = None,
     contract: Annotated[
         str | None, Option(metavar="FILE", help="Also carry this contract's extra columns.")
