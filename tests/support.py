@@ -57,6 +57,7 @@ class Shop:
     replay = partialmethod(_change, retail_etl.replay)
     dismiss = partialmethod(_change, retail_etl.dismiss)
     undo = partialmethod(_change, retail_etl.undo)
+    rebuild = partialmethod(_change, retail_etl.rebuild)
 
     def exported(self):
         """The open rejects, as the text of a CSV."""

@@ -50,7 +50,7 @@ ABOUT_THE_FILE = {
     "columns.total": (one_day("Total Sales,Taxes,Shipping", "1,38,3,5"), [30, 38]),
     "columns.unit_price": (one_day("Unit Price,Sale Price", "1,10,8"), [10, 8]),
     "columns.amount": (one_day("qty,price,total", "1,2,10,25"), [25, 20]),
-    "columns.order_id": ("Ref,date,Colour,qty,Worth\nA1,2026-03-01,red,2,9\n", [9, 18]),
+    "columns.order_id": ("Ref,date,Colour,qty,Worth\nA1,2026-03-01,red,2,9\n", [9, 18, 9, 18]),
 }
 GOOD = "1,2026-03-01,ann,mug,1,10,"
 ABOUT_SOME_ROWS = {
@@ -93,6 +93,36 @@ def test_rows_in_doubt_wait_while_the_others_load_and_either_answer_is_remembere
         )
 
 
+def test_an_effect_covers_every_file_of_the_load(shop):
+    files = [
+        export(f"{n},2026-03-01,ann,mug,1,99,", f"{n}0,2026-03-01,ann,mug,-1,{n},") for n in (5, 7)
+    ]
+    question = shop.load(*files).question
+    assert question.text.endswith("There are 2.")
+    assert question.answers[0].effect == "revenue falls by 12.00; 2 rows taken out of quarantine"
+
+
+def test_a_conflict_within_one_load_has_true_effects_and_no_answer_that_leads_back(shop):
+    files = [
+        shop.file(export(GOOD)),
+        shop.file(export("1,2026-03-20,bo,jug,1,25,", "2" + GOOD[1:])),
+    ]
+    answers = shop.load(*files).question.answers
+    assert {answer.flags[1]: answer.effect.split(";")[0] for answer in answers} == {
+        "separate": "revenue rises by 25.00",
+        "add": "revenue rises by 25.00",
+        "replace": "revenue rises by 15.00",
+        "keep": "revenue stays as it is",
+    }
+
+
+def test_among_several_files_an_answer_on_dates_yields_to_a_files_own_proof(shop):
+    proved = "Order,Day,Total\n2,25/03/2026,5\n3,04/05/2026,5\n"
+    shop.load("order_id,date,amount\n1,03/04/2026,5\n", proved, date_order="mdy")
+    days = shop.column("select order_date from fact_orders order by order_id")
+    assert days == [date(2026, 3, 4), date(2026, 3, 25), date(2026, 5, 4)]
+
+
 @pytest.mark.parametrize("beside", [[], ["2,2026-03-01,bo,cup,1,1,"]], ids=["alone", "with others"])
 def test_a_conflict_is_asked_about(shop, beside):
     shop.load(export(GOOD))
@@ -104,10 +134,11 @@ def test_a_conflict_is_asked_about(shop, beside):
         assert answered.load(file, **answer.settings).question is None
         reached[" ".join(answer.flags)] = answered.revenue() - len(beside)
     assert reached == {
-        "--corrections add": 55,
-        "--corrections replace": 45,
+        "--conflicts add": 55,
+        "--conflicts keep": 10,
+        "--conflicts replace": 45,
+        "--conflicts separate": 55,
         "--source shop-2": 55,
-        **({"--corrections auto": 10} if beside else {}),
     }
 
 

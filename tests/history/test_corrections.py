@@ -30,7 +30,7 @@ def test_a_re_exported_order_replaces_the_stored_one_whole(shop):
     ("stored", "offered", "cause"),
     [
         ([MUG], ["1,2026-03-01,ann,jug,1,7,paid"], "for other products"),
-        ([MUG], ["1,2026-04-09,bob,mug,1,7,paid"], "on another day"),
+        ([MUG], ["1,2026-04-09,ann,mug,1,7,paid"], "on another day"),
         ([MUG, PAN], [MUG], "with more lines"),
         ([MUG.replace("paid", "refunded")], [MUG], "cancelled or refunded since"),
     ],
@@ -46,8 +46,8 @@ def test_a_doubtful_replacement_is_a_conflict_until_it_is_settled(shop, stored, 
     assert not shop.rejects()
 
 
-def test_an_order_at_another_store_is_a_conflict(shop):
-    at = "order_id,date,sku,amount,store\n1,2026-03-01,mug,{},{}\n".format
+def test_a_customers_order_at_another_store_is_a_conflict(shop):
+    at = "order_id,date,customer,sku,amount,store\n1,2026-03-01,Ann,mug,{},{}\n".format
     shop.load(at(10, "North"))
     assert shop.load(at(11, "South")).reasons == {"order_conflict": 1}
 
@@ -91,7 +91,7 @@ def test_a_return_and_its_sale_never_replace_each_other(shop):
 def test_a_new_reading_takes_the_old_ones_place(shop):
     file = shop.file(export("1,02/03/2026,ann,mug,1,10,paid", "2,02/03/2026,ann,mug,1,10,paid"))
     shop.load(file, date_order="mdy")
-    shop.load(export("1,2026-03-02,ann,mug,7,10,paid"))
+    shop.load(export("1,2026-03-02,ann,mug,7,10,paid"), conflicts="replace")
     assert shop.load(file, date_order="mdy").status == "unchanged"
     again = shop.load(file, date_order="dmy")
     march = dt.date(2026, 3, 2)

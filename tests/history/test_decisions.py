@@ -1,10 +1,12 @@
 """A fix, a dismissal or a settled conflict is about a row or an order, and not about a file."""
 
+import csv
 import datetime as dt
 from decimal import Decimal
 
 import polars as pl
 import pytest
+import xlsxwriter
 
 import retail_etl
 from support import export
@@ -239,7 +241,8 @@ def test_lines_that_share_a_discount_count_with_their_part_once_the_bad_one_is_d
 
 def test_settings_for_the_rejects_of_several_sources_are_asked_about(shop):
     for source in ("north", "south"):
-        shop.load(shop.file(export(MUG, MUG, f"6,2026-08-01,{source},cup,1,1,")), source=source)
+        rows = (MUG, MUG, f"6,2026-08-01,{source},{source}-cup,1,1,")
+        shop.load(shop.file(export(*rows)), source=source)
     question = shop.replay(repeats="keep").question
     assert sorted(answer.flags[1] for answer in question.answers) == ["north", "south"]
     assert question.answers[0].effect.endswith("revenue rises by 10.00")
@@ -284,3 +287,23 @@ def test_a_source_is_the_same_in_any_case(shop):
     shop.load(export(GOOD), source="South")
     shop.load(export(GOOD, LATER), source="south")
     assert shop.rows("select source, sum(revenue) from fact_orders group by 1") == [("South", 87)]
+
+
+def test_a_fix_holds_under_other_column_names(shop):
+    rows = "1,2026-03-14,ann,a,1,10\n2,2026-03-14,ann,a,two,10\n"
+    shop.load("order_id,order_date,customer_id,sku,quantity,unit_price\n" + rows)
+    shop.fix({"R1-3": {"quantity": "2"}})
+    shop.load("Order No,Date,Client ID,SKU,Qty,Price\n" + rows)
+    assert (shop.revenue(), shop.rejects()) == (30, [])
+
+
+def test_a_number_typed_into_a_workbook_of_rejects_may_be_in_its_files_spelling(shop):
+    shop.load("Bestellnummer;Datum;Menge;Preis\n1;14.03.2026;1;1.200,50\n2;15.03.2026;1;??\n")
+    header, row = csv.reader(shop.exported().replace("??", "1.200").splitlines())
+    with xlsxwriter.Workbook(shop.folder / "fixes.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.write_row(0, 0, header)
+        sheet.write_row(1, 0, row)
+    assert shop.replay(shop.folder / "fixes.xlsx").question.setting == "decimal"
+    shop.replay(shop.folder / "fixes.xlsx", decimal=",")
+    assert shop.revenue() == 2400.5

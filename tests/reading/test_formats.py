@@ -152,7 +152,9 @@ def test_a_folder_and_a_pattern_load_by_name_without_litter(shop):
         (".c.csv", 9),
         ("c.csv.part", 9),
     ):
-        shop.file(f"order,date,sku,qty,price\n1,2026-03-01,mug,{quantity},10\n", f"in/{name}")
+        shop.file(
+            f"order,date,client,sku,qty,price\n1,2026-03-01,Ann,mug,{quantity},10\n", f"in/{name}"
+        )
     shop.file("Thank you for your business.", "in/readme.txt")
     by_pattern = shop.beside("pattern")
     shop.load(shop.folder / "in")

@@ -22,6 +22,7 @@ USUAL = {
     "location_id": "here",
     "is_return": False,
     "quantity": 1,
+    "amount": 10,
     "written_off": 0,
     OfReading.IN_FORCE: True,
     OfReading.CORRECTIONS: "auto",
@@ -63,10 +64,7 @@ def fold(*files, decisions=(), bad=()):
             "holds_order": pl.Boolean,
         },
     )
-    no_stores = pl.DataFrame(schema={"location_id": pl.String, "store": pl.String})
-    return versions.fold(lines, bad_rows, Rulings.among(rulings), lambda: no_stores).sort(
-        "file_id", LINE
-    )
+    return versions.fold(lines, bad_rows, Rulings.among(rulings)).sort("file_id", LINE)
 
 
 def tables(*files, **more):
@@ -96,7 +94,13 @@ def test_the_example_of_the_module():
     ("stands", "offered", "cause"),
     [
         (MUG, LAMP, "product_id"),
-        (MUG, version("mug", order_date=dt.date(2026, 4, 9), customer_id="bob"), "order_date"),
+        (MUG, version("mug", order_date=dt.date(2026, 4, 9)), "order_date"),
+        (MUG, version("mug", customer_id="bob"), "customer"),
+        (version("mug", currency="EUR"), version("mug", currency="USD"), "currency"),
+        (version("mug", order_minute=600), version("mug", order_minute=611), "order_minute"),
+        (version("mug", line_id="1"), version("mug", line_id="2", quantity=2), "line_id"),
+        (MUG, version("mug", quantity=2, _doubt="older"), "older"),
+        (MUG, version("mug", quantity=2, customer_id="(unknown)", _doubt="unrelated"), "unrelated"),
         (version("mug", "pan"), MUG, "line_no"),
         (version("mug", status="refunded"), version("mug", status="paid"), "status"),
         (
@@ -114,8 +118,17 @@ def test_what_speaks_against_a_version_holds_it(stands, offered, cause):
     assert tables(stands, offered) == [FACT] * len(stands) + [HOLD]
 
 
-def test_a_known_customer_shows_that_only_the_day_was_corrected():
-    assert tables(MUG, version("mug", order_date=dt.date(2026, 4, 9))) == [HISTORY, FACT]
+def test_updated_at_shows_that_only_the_day_was_corrected():
+    first, later = (dt.datetime(2026, 5, day, tzinfo=dt.UTC) for day in (1, 2))
+    moved = version("mug", order_date=dt.date(2026, 4, 9), updated_at=later)
+    assert tables(version("mug", updated_at=first), moved) == [HISTORY, FACT]
+
+
+def test_the_same_order_in_another_time_zone_is_identical():
+    assert tables(version("mug", order_minute=611), version("mug", order_minute=671)) == [
+        FACT,
+        DORMANT,
+    ]
 
 
 def test_a_held_version_comes_in_once_the_one_before_it_is_out_of_force():

@@ -17,7 +17,7 @@ from retail_etl.execution.job import start_job
 from retail_etl.model.errors import RefusedError, UsageError
 from retail_etl.model.results import RunResult, Validation
 from retail_etl.sources.inputs import Input, Source, gather
-from retail_etl.sources.names import is_export, may_be_notes
+from retail_etl.sources.names import by_name, is_export, may_be_notes
 from retail_etl.storage.archive import fetch
 from retail_etl.storage.store import Location, Store
 
@@ -53,7 +53,7 @@ def _download(address: str, workdir: Path) -> Iterator[Input]:
     if key and not key.endswith("/"):
         yield Input(PurePosixPath(key).name, fetch(store, key, workdir))
         return
-    for name in sorted(found.removeprefix(key) for found in store.keys(key)):
+    for name in sorted((found.removeprefix(key) for found in store.keys(key)), key=by_name):
         if "/" not in name and is_export(name):
             yield Input(name, fetch(store, key + name, workdir), optional=may_be_notes(name))
 
@@ -118,7 +118,9 @@ def init(
 
     path = Path(output)
     with start_job(Store()) as job:
-        file = gather([example], job.workdir)[0][0]
+        if not (files := gather([example], job.workdir)[0]):
+            raise UsageError("That folder is empty. Name an export to go by.")
+        file = files[0]
         try:
             text = infer(file, given_settings(contract, settings), job.workdir)
         except RefusedError as refusal:

@@ -1,6 +1,5 @@
 """Load the files that are dropped into a folder. The ledger is its only memory, so a restart loses nothing."""
 
-import datetime as dt
 import os
 import shutil
 import threading
@@ -176,7 +175,7 @@ class _Watcher:
                 return WatchedFile(name=file.name, status="failed", message=str(cause))
 
     def _ledger(self) -> pl.DataFrame:
-        columns = ("file_id", "run_id", "name", "sha256", "bytes", "status", "in_force", "position")
+        columns = ("file_id", "run_id", "name", "sha256", "bytes", "status", "in_force")
         state = Snapshot(self.store, record.newest(self.store))
         # A restart asks once for every file.
         if not self.last_read or self.last_read[0] != state.record.version:
@@ -192,12 +191,6 @@ class _Watcher:
         attempt = partial(
             load, file, warehouse=self.store.root, contract=self.contract, dashboard=self.dashboard
         )
-        if refusals.height:
-            # It keeps the place of its first arrival, so that it cannot take back what newer files have corrected.
-            attempt = partial(
-                attempt,
-                received_at=dt.datetime.fromtimestamp(refusals["position"][0] / 1e6, dt.UTC),
-            )
         if refusals.height or file.optional:
             trial = attempt(dry_run=True)
             if trial.status == "refused" and refusals.height:

@@ -6,13 +6,13 @@ from dataclasses import dataclass, field
 import polars as pl
 
 from retail_etl.model.columns import LINE, Checked
-from retail_etl.model.faults import SEPARATOR
+from retail_etl.model.faults import SEPARATOR, SETTLEABLE
 from retail_etl.readers.sheet import detached
 
 # By the setting that could let them in: what a row's whole list of faults looks like. Two
-# customers with one order id in the same file is no conflict that `corrections` settles.
+# customers with one order id in the same file is no conflict that `conflicts` settles.
 _FAULTS = {
-    "corrections": r"^order_conflict:(store|product_id|order_date|line_no|status|sheet|file_id)$",
+    "conflicts": rf"^order_conflict:({'|'.join(SETTLEABLE)})$",
     "negatives": rf"^negative_\w+:\w+({SEPARATOR}negative_\w+:\w+)*$",
     "repeats": r"^duplicate_row:$",
     "fractional_quantities": r"^invalid_quantity:fraction$",

@@ -11,9 +11,10 @@ import polars as pl
 
 from retail_etl.checks import orders
 from retail_etl.checks.reasons import flag, is_bad
-from retail_etl.checks.row_keys import key_columns, keys_of_text
+from retail_etl.checks.row_keys import key_columns, keys_of_text, same_columns
 from retail_etl.checks.rows import check
 from retail_etl.contract.mapping import find_column
+from retail_etl.contract.model import Field
 from retail_etl.infer import identity
 from retail_etl.infer.plan import DATE_FIELDS, Plan
 from retail_etl.infer.retry import Retry
@@ -45,7 +46,7 @@ def check_as_decided(text: pl.DataFrame, plan: Plan, decisions: pl.DataFrame) ->
         return check(text, plan).with_columns(undecided)
     fixes = found.filter(kind="fix")
     groups = _by_settings(patch(text, plan, fixes), plan, fixes)
-    rows = _joined([check(own_text, own_plan) for own_text, own_plan in groups])
+    rows = _joined([check(own_text, own_plan) for own_text, own_plan in groups], plan)
     moved_to = c("moved_to").drop_nulls().last()
     fixed = fixes.group_by(LINE).agg(
         c("run_id").last().alias(Decided.BY),
@@ -82,9 +83,19 @@ def _find_rows(
     by_key = decisions.filter(c(LINE).is_null()).drop_nulls("row_key").drop(LINE)
     for (columns,), alike in by_key.group_by("key_columns"):
         keys = keys_of_text(candidates, plan, json.loads(str(columns)))
-        found.append(alike.join(keys, on="row_key"))
+        found.append(_renamed(alike.join(keys, on="row_key"), json.loads(str(columns)), plan))
     own_keys = keys_of_text(candidates, plan, key_columns(plan))
     return own_keys, pl.concat(found, how="diagonal").sort("decision_id")
+
+
+def _renamed(fixes: pl.DataFrame, mapping: dict[Field, str], plan: Plan) -> pl.DataFrame:
+    """Fixes that were made under other column names, with their cells under this file's."""
+    names = {mapping[field]: column for field, column in same_columns(mapping, plan).items()}
+    renamed = {
+        cells: json.dumps({names.get(name, name): new for name, new in json.loads(cells).items()})
+        for cells in fixes["cells"].drop_nulls().unique()
+    }
+    return fixes.with_columns(c("cells").replace(renamed))
 
 
 def patch(text: pl.DataFrame, plan: Plan, fixes: pl.DataFrame) -> pl.DataFrame:
@@ -147,9 +158,9 @@ def _by_settings(
         yield text.filter(settings.eq_missing(retries)), own_plan
 
 
-def _joined(groups: list[pl.DataFrame]) -> pl.DataFrame:
+def _joined(groups: list[pl.DataFrame], plan: Plan) -> pl.DataFrame:
     """One frame of checked rows from several, each of which has only the faults that it met."""
     if len(groups) == 1:
         return groups[0]
     rows = pl.concat(groups, how="diagonal_relaxed").with_columns(c(pl.Boolean).fill_null(False))
-    return orders.group(rows.drop(Checked.ORDER).sort(LINE))
+    return orders.group(rows.drop(Checked.ORDER).sort(LINE), plan)

@@ -20,6 +20,7 @@ _ORDER_LEVEL: tuple[Field, ...] = (
     "status",
     "cancelled_at",
     "currency",
+    *("platform_id", "order_time", "till"),
     *PLACE_FIELDS,
 )
 _PRODUCT = {"product_id", "sku", "product_name"}
@@ -27,13 +28,46 @@ _PRODUCT = {"product_id", "sku", "product_name"}
 c = pl.col
 
 
-def group(rows: pl.DataFrame) -> pl.DataFrame:
+def group(rows: pl.DataFrame, plan: Plan) -> pl.DataFrame:
     """Bring each order's lines together, in their own sequence. Exports mostly have them so already."""
+    if not plan.has_numbers:
+        return rows.with_columns(pl.int_range(pl.len(), dtype=pl.UInt32).alias(ORDER))
     order = rows["order_id"].rle_id()
     if not rows["order_id"].is_sorted() and order[-1] + 1 != rows["order_id"].n_unique():
         rows = rows.sort("order_id", maintain_order=True)
         order = rows["order_id"].rle_id()
-    return rows.with_columns(order.set_sorted().alias(ORDER))
+    rows = rows.with_columns(order.set_sorted().alias(ORDER))
+    if marks := _marks_of_twins(plan):
+        twin = rows.select(pl.struct(marks).hash()).to_series()
+        if ((twin != twin.shift(1)) & (order == order.shift(1))).any():
+            rows = rows.with_columns(_twin=twin).sort(ORDER, "_twin", maintain_order=True)
+            rows = rows.with_columns(pl.struct(ORDER, "_twin").rle_id().alias(ORDER)).drop("_twin")
+    return rows
+
+
+def _marks_of_twins(plan: Plan) -> list[pl.Expr]:
+    """What differs between two orders of one number. A blank cell goes by the line above."""
+    # With money for the whole order, a place may be each line's own, and an update is a whole copy.
+    fields: list[Field] = ["updated_at"] if plan.has_order_money else ["store", "till"]
+    marks = [plan.text(field) for field in fields if field in plan.columns]
+    if "platform_id" in plan.columns:
+        marks.append(identity.platform_id(plan).alias("platform_id"))
+    is_dated = plan.text("order_date").is_not_null() | ("order_date" not in plan.columns)
+    marks = [_carried_down(pl.when(is_dated).then(mark), c(ORDER)) for mark in marks]
+    if plan.contract.restarts:
+        # The line above with this number may be another day's, unless it is right above.
+        stretch = ((c(LINE).diff() != 1) | (c(ORDER).diff() != 0)).fill_null(True).cum_sum()
+        marks.append(_carried_down(identity.order_day(plan), stretch).alias("day"))
+    return marks
+
+
+def _carried_down(values: pl.Expr, within: pl.Expr) -> pl.Expr:
+    source = pl.when(values.is_not_null()).then(within)
+    return pl.coalesce(
+        values,
+        pl.when(source.forward_fill() == within).then(values.forward_fill()),
+        pl.when(source.backward_fill() == within).then(values.backward_fill()),
+    )
 
 
 def fill_down(text: pl.DataFrame, plan: Plan) -> pl.DataFrame:
@@ -73,7 +107,7 @@ def fill_down(text: pl.DataFrame, plan: Plan) -> pl.DataFrame:
 
 def identified(text: pl.DataFrame, plan: Plan) -> pl.DataFrame:
     """The text filled down, with `order_id` and `customer_id` as a load gives them."""
-    rows = fill_down(group(text.with_columns(identity.clean(plan, "order_id"))), plan)
+    rows = fill_down(group(text.with_columns(identity.clean(plan, "order_id")), plan), plan)
     return rows.with_columns(customer_id=identity.customer_ids(rows, plan)).sort(LINE)
 
 
@@ -102,8 +136,12 @@ def return_day() -> pl.Expr:
 
 
 def flag_duplicates(rows: pl.DataFrame, plan: Plan) -> pl.DataFrame:
-    key = line_key(plan)
+    if not plan.has_numbers:
+        return rows
+    # Two versions of one line are no duplicates. The fold takes the newer.
+    key, version = line_key(plan), ["updated_at"] * ("updated_at" in plan.columns)
     light = rows.select(
+        *version,
         ORDER,
         LINE,
         "line_id",
@@ -117,9 +155,9 @@ def flag_duplicates(rows: pl.DataFrame, plan: Plan) -> pl.DataFrame:
     if key is not None:
         keyed = light.drop_nulls(key) if key else light
         sharing = _repeated(
-            keyed, ORDER, *key, *(["_return_day"] if rows["is_return"].any() else [])
+            keyed, ORDER, *key, *version, *(["_return_day"] if rows["is_return"].any() else [])
         )
-        first_good = pl.when("_good").then(LINE).min().over(ORDER, "_return_day", *key)
+        first_good = pl.when("_good").then(LINE).min().over(ORDER, "_return_day", *key, *version)
         repeated = Fault("duplicate_key", "line_id" if key else "order_id")
         found[repeated] = _among(sharing.filter(c(LINE) > first_good))
     if "line_id" not in plan.columns or rows["line_id"].has_nulls():

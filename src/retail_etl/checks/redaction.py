@@ -3,9 +3,10 @@
 import polars as pl
 
 from retail_etl.checks import orders
+from retail_etl.contract.mapping import find_column
 from retail_etl.contract.model import Field
 from retail_etl.infer import identity
-from retail_etl.infer.plan import IMPERSONAL_FIELDS, Plan
+from retail_etl.infer.plan import FRAGILE_FIELDS, IMPERSONAL_FIELDS, Plan
 from retail_etl.model.columns import OVERFLOW, carried
 from retail_etl.readers.sheet import cells
 
@@ -19,9 +20,13 @@ IDENTIFYING: tuple[Field, ...] = (
 
 
 def impersonal_cells(plan: Plan) -> set[str]:
-    return {
-        plan.cell_of(plan.columns[field]) for field in IMPERSONAL_FIELDS if field in plan.columns
-    }
+    fields = plan.columns.keys() & {*IMPERSONAL_FIELDS, *FRAGILE_FIELDS}
+    return {plan.cell_of(plan.columns[field]) for field in fields} | _key_cells(plan)
+
+
+def _key_cells(plan: Plan) -> set[str]:
+    columns = [find_column(name, plan.header) for name in plan.contract.key]
+    return {plan.cell_of(name) for name in (*columns, plan.columns.get("order_id")) if name}
 
 
 def is_forgotten(rows: pl.DataFrame, plan: Plan, forgotten: pl.Series) -> pl.Series:
@@ -52,11 +57,11 @@ def is_forgotten(rows: pl.DataFrame, plan: Plan, forgotten: pl.Series) -> pl.Ser
 def redact(rows: pl.DataFrame, plan: Plan, theirs: pl.Series) -> pl.DataFrame:
     """Blank those rows' other cells. The cell that told who they were now holds their id, so a replay still knows."""
     own = rows.with_columns(_theirs=theirs, _slipped=theirs & orders.is_malformed(plan))
-    kept, order = impersonal_cells(plan), plan.cell_of(plan.columns["order_id"])
+    kept, order = impersonal_cells(plan), _key_cells(plan)
     changes: dict[str, pl.Expr] = {
         name: pl.when(~pl.col("_slipped" if name in kept else "_theirs")).then(name)
         for name in cells(len(plan.header))
-        if name != order
+        if name not in order
     }
     if field := next((field for field in IDENTIFYING if field in plan.columns), None):
         name = plan.cell_of(plan.columns[field])

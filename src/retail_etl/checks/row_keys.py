@@ -18,6 +18,7 @@ from retail_etl.infer.plan import CUSTOMER_FIELDS, IMPERSONAL_FIELDS, Plan
 from retail_etl.model.columns import LINE, OVERFLOW, Decided
 
 _BETWEEN = "\x1f"
+_GROUPING = ("order_id", "order_date", "platform_id")
 
 
 def key_columns(plan: Plan) -> dict[Field, str]:
@@ -41,13 +42,21 @@ def row_keys(rows: pl.DataFrame, plan: Plan) -> pl.Series:
     return hashes.select(key.alias(Decided.ROW_KEY)).to_series()
 
 
+def same_columns(columns: Mapping[Field, str], plan: Plan) -> dict[Field, str]:
+    """Another file's mapping, in this one's columns: those of the same name, or else the same field."""
+    found = {
+        field: find_column(name, plan.header) or plan.columns.get(field)
+        for field, name in columns.items()
+    }
+    return {field: name for field, name in found.items() if name}
+
+
 def keys_of_text(text: pl.DataFrame, plan: Plan, columns: Mapping[Field, str]) -> pl.DataFrame:
     """The line and key of each row of some whole orders, under the mapping that a decision had.
 
     A column that this file lacks counts as blank.
     """
-    found = {field: find_column(name, plan.header) for field, name in columns.items()}
-    mapping = {field: name for field, name in found.items() if name}
-    as_then = plan.model_copy(update={"columns": {"order_id": plan.columns["order_id"], **mapping}})
+    grouping = {field: name for field, name in plan.columns.items() if field in _GROUPING}
+    as_then = plan.model_copy(update={"columns": grouping | same_columns(columns, plan)})
     rows = orders.identified(text, as_then)
     return rows.select(LINE, row_keys(rows, as_then))

@@ -20,7 +20,8 @@ c = pl.col
 
 def check(text: pl.DataFrame, plan: Plan) -> pl.DataFrame:
     """Add the columns of a fact and of its dimensions, and a boolean column for each fault found."""
-    rows = orders.fill_down(orders.group(text.with_columns(identity.clean(plan, "order_id"))), plan)
+    rows = orders.group(text.with_columns(identity.clean(plan, "order_id")), plan)
+    rows = orders.fill_down(rows, plan)
     rows = _read_dates(_read_names(rows, plan), plan)
     rows = read_amounts(rows.hstack(statuses.read(rows, plan)), plan)
     rows = _flag_malformed(_apply_contract(rows, plan), plan)
@@ -41,15 +42,16 @@ def _read_names(rows: pl.DataFrame, plan: Plan) -> pl.DataFrame:
         *(plan.text(field) for field in (*_ATTRIBUTES, "currency")),
         *(plan.column_text(column).alias(carried(name)) for name, column in extras.items()),
         source=pl.lit(contract.source),
+        till_id=plan.text("till"),
+        platform_order_id=identity.platform_id(plan),
     )
     if "currency" in plan.columns:
         rows = rows.with_columns(by_distinct(rows["currency"], _currency_codes))
-    keys: list[Field] = ["order_id", "line_id"] if "line_id" in plan.columns else ["order_id"]
+    keys: list[Field] = [field for field in ("order_id", "line_id") if field in plan.columns]
     required = [field for field in contract.require if field not in (*NUMBER_FIELDS, *DATE_FIELDS)]
-    missing = {
-        Fault("missing_value", field): plan.text(field).is_null()
-        for field in ("order_id", *required)
-    }
+    missing = {Fault("missing_value", field): plan.text(field).is_null() for field in required}
+    if plan.has_numbers:
+        missing = {Fault("missing_value", "order_id"): c("order_id").is_null()} | missing
     damaged = {
         Fault("damaged_id", field): pl.lit(identity.is_damaged(rows[field])) for field in keys
     }
@@ -68,6 +70,8 @@ def _read_dates(rows: pl.DataFrame, plan: Plan) -> pl.DataFrame:
         order_date=pl.lit(plan.contract.date, pl.Date),
         updated_at=pl.lit(None, pl.Datetime("us", "UTC")),
     )
+    clock: Field = "order_time" if "order_time" in plan.columns else "order_date"
+    rows = rows.with_columns(dates.minutes(rows.with_columns(plan.text(clock))[clock]))
     for field in DATE_FIELDS:
         if field not in plan.columns:
             continue
@@ -112,6 +116,7 @@ def _flag_malformed(rows: pl.DataFrame, plan: Plan) -> pl.DataFrame:
         "amount": pl.lit(None, MONEY),
         "currency": pl.lit(plan.currency, pl.String),
         "is_return": pl.lit(False),
+        **dict.fromkeys(("store", "till_id", "platform_order_id"), pl.lit(None, pl.String)),
     }
     return rows.with_columns(
         *(c(fault.column) & ~malformed for fault in faults(rows)),

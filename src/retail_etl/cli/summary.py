@@ -2,13 +2,14 @@
 
 import shlex
 from collections.abc import Sequence
+from functools import partial
 
 import typer
 
 from retail_etl.cli.output import console, print_json, say, table
 from retail_etl.model.faults import meaning
 from retail_etl.model.results import FileReport, Question, RevenueChange, RunResult
-from retail_etl.model.wording import money
+from retail_etl.model.wording import money, plural
 
 _FILES_IN_FULL = 3
 _ERRORS_LISTED = 5
@@ -40,6 +41,7 @@ def show(result: RunResult) -> None:
     _section("Not read", result.not_read)
     if result.rows.read:
         _show_balance(result)
+    _show_effect(result)
     _show_reasons(result)
     if result.dry_run or result.command != "load":
         changed = [
@@ -71,6 +73,22 @@ def show_question(question: Question, command: Sequence[str] = ()) -> None:
     for answer in question.answers:
         say(f"  {answer.label}: {answer.effect}")
         say(f"    {shlex.join([*command, *answer.flags])}")
+
+
+def _show_effect(result: RunResult) -> None:
+    sign = next((report.currency_sign for report in result.files if report.currency_sign), None)
+    for effect in result.effect:
+        amount = partial(money, currency=effect.currency, sign=sign)
+        moves = {"added": effect.added, "replaced": effect.replaced, "removed": effect.removed}
+        told = [
+            f"{plural(moved.orders, 'order')} {kind} ({'+' * (moved.revenue > 0)}{amount(moved.revenue)})"
+            for kind, moved in moves.items()
+            if moved.orders or moved.revenue
+        ]
+        if told:
+            say(
+                f"Revenue: {amount(effect.before)} → {amount(effect.after)}, with {', '.join(told)}"
+            )
 
 
 def _show_revenue(changes: list[RevenueChange]) -> None:

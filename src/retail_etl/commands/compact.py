@@ -13,6 +13,7 @@ import polars as pl
 from retail_etl.execution.commit import run_with_retry, sync_delta_logs
 from retail_etl.execution.job import Job
 from retail_etl.execution.run import Run
+from retail_etl.infer import identity
 from retail_etl.model.results import RunResult
 from retail_etl.model.tables import FILES, LINE_TABLES, REJECTS, RUNS, TABLES, Table
 from retail_etl.model.wording import plural
@@ -121,7 +122,8 @@ def _cannot_matter(run: Run, readings: pl.DataFrame) -> pl.Expr:
     gone = readings.filter((c("status") == "refused") | c("undone_by").is_not_null())["file_id"]
     is_closed = c("file_id").is_in(gone.implode()) | (c("state") == "dismissed")
     closed = stage.scan(REJECTS).filter(is_closed).select("reject_id", "file_id", "order_id")
-    lines = pl.concat(stage.scan(table).select("file_id", "order_id") for table in LINE_TABLES)
+    printed = identity.number(c("order_id"))
+    lines = pl.concat(stage.scan(table).select("file_id", printed) for table in LINE_TABLES)
     with_lines = lines.join(closed, on=["file_id", "order_id"]).select("reject_id").unique()
     beside_a_line = with_lines.collect(engine="streaming").to_series()
     return is_closed & ~c("reject_id").is_in(beside_a_line.implode())

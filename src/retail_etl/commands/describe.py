@@ -26,7 +26,7 @@ _WAYS_OUT = {
     "negative_amount": _RETURNS,
     "duplicate_row": "If repeated orders are real sales, use --repeats keep.",
     "order_conflict": "For order_conflict: if this is another shop's file, use --source NAME; "
-    "if it corrects or continues the stored orders, --corrections replace or add.",
+    "otherwise say what the orders are with --conflicts replace, add, separate or keep.",
     "damaged_id": "Export the file again without saving it from a spreadsheet, which cuts long "
     "ids short.",
 }
@@ -37,6 +37,7 @@ def fill_report(
 ) -> None:
     plan = inference.plan
     used = {*plan.columns.values(), *plan.contract.extra.values()}
+    used |= set(plan.contract.key)
     report.source = plan.contract.source
     report.columns = {str(field): column for field, column in plan.columns.items()}
     report.unmapped = [
@@ -58,6 +59,10 @@ def _reading(plan: Plan, inherited: dict[str, Any]) -> Iterator[str]:
         yield f"every row dated {plan.contract.date}"
     yield "decimal comma" if "," in plan.decimal_marks.values() else "decimal point"
     yield f"amounts from {formula_text(plan)}"
+    if not plan.has_numbers:
+        yield "no order numbers, so each row is an order"
+    elif plan.contract.restarts:
+        yield "order numbers start again, so each day's are its own"
     if inherited:
         yield "taken from earlier files or the preset: " + ", ".join(
             f"{k} = {v}" for k, v in inherited.items()

@@ -23,6 +23,7 @@ from retail_etl.star.rejects import ERROR_REASON, REJECT_ID, fingerprints
 _ORDERS: tuple[DateOrder, ...] = ("dmy", "mdy", "ymd")
 # The row was exported before an earlier fix to it, and so still shows what that has mended.
 _IS_OUTDATED = "_is_outdated"
+_GROUPED = r"^-?[1-9]\d{0,2}\.\d{3}$"
 
 c = pl.col
 
@@ -49,8 +50,8 @@ class EditedRejects:
         differing = listed.filter(c("fingerprint") != fingerprints(listed))
         if (other := differing.filter(c("decided_by").is_null(), state="open")).height:
             raise RefusedError(
-                f"its {other['reject_id'][0]} is another row in this warehouse. "
-                "Check --warehouse, or export again."
+                f"its {other['reject_id'][0]} is another row in this warehouse, or `forget` has "
+                "changed it since. Check --warehouse, or export again."
             )
         is_outdated = c("reject_id").is_in(differing["reject_id"].implode()).alias(_IS_OUTDATED)
         return replace(self, rows=self.rows.with_columns(is_outdated))
@@ -140,9 +141,18 @@ class EditedRejects:
         return dates.decide(name, dates.profile(name, after.filter(~only_padding)), None, None)
 
     def _numbers(self, name: str, before: pl.Series, after: pl.Series, plan: Plan) -> pl.Series:
-        evidence = numbers.profile(name, after, self.numbers)
-        mark = self.contract.decimal or numbers.decide(name, [], evidence, None)
-        typed = _as_plain_number(after, mark, self.numbers)
+        kind = self.numbers
+        # The cells of an exported workbook are text, so 1.200 in one may be typed as the file does.
+        if (
+            kind == "binary"
+            and plan.decimal_marks[name] == ","
+            and after.str.contains(_GROUPED).any()
+        ):
+            kind = "text"
+        mark = self.contract.decimal or numbers.decide(
+            name, [], numbers.profile(name, after, kind), None
+        )
+        typed = _as_plain_number(after, mark, kind)
         is_same = (typed == canonical(before, name, plan)).fill_null(False)
         return before.zip_with(is_same, typed)
 

@@ -2,20 +2,24 @@
 
 import datetime as dt
 import json
+from collections import Counter
 from collections.abc import Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import cache, partial
 from typing import Any
 
 import polars as pl
 
 from retail_etl.checks import gate, rules
+from retail_etl.checks.doubts import SETTINGS as ROW_SETTINGS
 from retail_etl.checks.doubts import RowsInDoubt
 from retail_etl.checks.tally import Tally
 from retail_etl.commands import describe, drift, questions, refusal, row_questions, settings
 from retail_etl.commands.arrival import Arrival
 from retail_etl.commands.questions import Trial
+from retail_etl.commands.relating import Relation
 from retail_etl.commands.settings import Resolved
 from retail_etl.contract.mapping import UnmappedError
 from retail_etl.contract.model import layer
@@ -83,35 +87,55 @@ def load(job: Job, request: Request) -> RunResult:
     def work(run: Run) -> RunResult:
         loading = _Load(run, request)
         result = loading.result()
-        if doubt := loading.doubt:
-            if result.status != "refused" and doubt.reading and doubt.rows:
-                result.question = questions.tried_on_rows(
-                    run, doubt.question, doubt.reading, doubt.rows
-                )
-            else:
-                result.question = _tried_on_the_file(run, request, doubt)
-            describe.drop_advice_that_is_asked(result)
+        if result.status == "refused" and loading.cause:
+            result.question = _tried_on_the_file(run, request, loading.cause)
+        elif result.question:
+            result.question = _tried_on_what_was_loaded(run, request, result, loading.open_doubts())
+        describe.drop_advice_that_is_asked(result)
         return result
 
     return run_with_retry(job, work)
 
 
+def _is_small(request: Request) -> bool:
+    size = sum(file.size for file in request.inputs)
+    return size <= _BYTES_TRIED_WHOLE and len(request.inputs) <= _FILES_TRIED_WHOLE
+
+
+def _attempt(run: Run, request: Request, answer: dict[str, Any]) -> Trial:
+    given = {name: value for name, value in request.given.items() if name not in _OF_THE_GATE}
+    trial = dry_run_beside(run)
+    answered = replace(request, given=layer(given, answer).given())
+    return Trial.of(_Load(trial, answered).result(), trial)
+
+
 def _tried_on_the_file(run: Run, request: Request, doubt: _Doubt) -> Question | None:
     """For a refused load. Each answer gets a dry run of all of it, or else of the first rows."""
-    size, sample = sum(file.size for file in request.inputs), ""
-    if size > _BYTES_TRIED_WHOLE or len(request.inputs) > _FILES_TRIED_WHOLE:
+    sample = ""
+    # The first rows say nothing of how the file relates to the stored ones.
+    if not _is_small(request) and doubt.question.setting not in ("source", "corrections"):
         first_rows = doubt.sheet.parts[0].head().read()
         sheet = replace(doubt.sheet, parts=[FramePart(first_rows)], blob=None)
         request = replace(request, inputs=[doubt.file], sample=sheet)
         sample = f"in the first {plural(first_rows.height, 'row')}"
-    given = {name: value for name, value in request.given.items() if name not in _OF_THE_GATE}
+    return questions.tried(doubt.question, partial(_attempt, run, request), sample)
 
-    def attempt(answer: dict[str, Any]) -> Trial:
-        answered = replace(request, given=layer(given, answer).given())
-        trial = dry_run_beside(run)
-        return Trial.of(_Load(trial, answered).result(), trial)
 
-    return questions.tried(doubt.question, attempt, sample)
+def _tried_on_what_was_loaded(
+    run: Run, request: Request, result: RunResult, doubts: list[_Doubt]
+) -> Question | None:
+    """An answer that concerns only the rows in doubt is tried on their orders, and any other on all."""
+    rows = [(one.reading, one.rows) for one in doubts if one.reading and one.rows]
+    so_far = cache(lambda: Trial.of(result, run))
+
+    def effect(answer: dict[str, Any]) -> str | None:
+        # A conflict may be with another file of this very load.
+        is_of_rows = answer.keys() <= set(ROW_SETTINGS) and bool(rows)
+        if is_of_rows and ("conflicts" not in answer or len(result.files) == 1):
+            return questions.effect_on_rows(run, answer, rows)
+        return questions.effect_beside(so_far(), _attempt(run, request, answer))
+
+    return questions.with_effects(result.question, effect) if result.question else None
 
 
 @dataclass
@@ -122,9 +146,9 @@ class _Load:
     tallies: list[tuple[FileReport, Tally]] = field(default_factory=list)
     not_read: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    is_quiet: bool = False  # an export had no orders
     cause: _Doubt | None = None  # of the refusal
-    about_rows: list[_Doubt] = field(default_factory=list)
-    doubt: _Doubt | None = None  # the one to ask
+    doubts: list[_Doubt] = field(default_factory=list)  # that let the rest load
 
     def __post_init__(self) -> None:
         self.given, self.not_read = dict(self.request.given), list(self.request.passed_over)
@@ -139,24 +163,36 @@ class _Load:
             except RefusedError as refused:
                 describe.summarise(result, self.tallies)
                 self._refuse(result, refused)
-                self.doubt = self.cause
+                result.question = self.cause.question if self.cause else None
             else:
                 describe.summarise(result, self.tallies)
                 self._accept(result)
-                self.doubt = next(iter(self.about_rows), None)
+                result.question = self._question()
             for arrival in self.arrivals if not self.run.job.is_trial else ():
                 arrival.close(refused=result.status == "refused")
         result.files = [report for arrival in self.arrivals for report in arrival.reports]
         result.not_read = self.not_read
-        result.question = self.doubt.question if self.doubt else None
         return result
+
+    def open_doubts(self) -> list[_Doubt]:
+        """Those that one answer settles, since its flags apply to every file."""
+        return [
+            one for one in self.doubts if one.question.setting == self.doubts[0].question.setting
+        ]
+
+    def _question(self) -> Question | None:
+        doubts = self.open_doubts()
+        faults = sum((one.rows.faults for one in doubts if one.rows), Counter[str]())
+        if len(doubts) < 2 or not faults:
+            return doubts[0].question if doubts else None
+        return row_questions.recounted(doubts[0].question, faults)
 
     def _take_all(self, background: Executor) -> None:
         for file in self.request.inputs:
             is_kept = self.given.get("keep_raw", True) and not self.run.job.dry_run
             self.arrivals.append(Arrival(self.run, file, is_kept))
             self._take_input(self.arrivals[-1], background)
-        if not self.run.ledger.added:
+        if self.request.inputs and not self.run.ledger.added:
             raise RefusedError("no file holds orders. " + " ".join(self.not_read))
         self._require_control_totals()
 
@@ -198,8 +234,13 @@ class _Load:
     def _take_sheets(self, arrival: Arrival, earlier: dict[str | None, Reading]) -> None:
         """Load each sheet that holds orders. The others are listed, unless there are no such."""
         passed_over: list[tuple[Sheet, UnmappedError]] = []
-        for sheet in arrival.sheets:
+        # Beside sheets with order numbers, one without is more likely their summary.
+        numbered = [len(arrival.sheets) > 1 and self._has_numbers(one) for one in arrival.sheets]
+        for sheet, has_numbers in zip(arrival.sheets, numbered, strict=True):
             try:
+                if any(numbered) and not has_numbers:
+                    self._draft(arrival, sheet, None)
+                    raise UnmappedError("no column for order_id.")
                 self._take_sheet(arrival, sheet, earlier.get(sheet.name))
             except UnmappedError as unmapped:
                 passed_over.append((sheet, unmapped))
@@ -215,6 +256,13 @@ class _Load:
                 raise error
         raise RefusedError("it is empty: there are no rows to load.")
 
+    def _has_numbers(self, sheet: Sheet) -> bool:
+        with suppress(UnmappedError):
+            resolved = settings.resolve(sheet, self.given, self.run.ledger)
+            with suppress(AmbiguousError):
+                return "order_id" in settings.draft_plan(sheet, resolved).columns
+        return False
+
     def _take_sheet(self, arrival: Arrival, sheet: Sheet, earlier: Reading | None) -> None:
         """Load one sheet, in the place of any earlier reading of it.
 
@@ -226,9 +274,13 @@ class _Load:
             return
         try:
             resolved, draft = self._draft(arrival, sheet, earlier)
+            is_known = bool(self.run.ledger.sources_of(resolved.layout))
             reading = self._enter(arrival, sheet, resolved, earlier)
-            inference, merged = self._merge(arrival, sheet, reading, draft, resolved)
-            self._account(arrival, reading, resolved, inference, merged)
+            inference, relation = self._merge_and_relate(arrival, sheet, reading, draft, resolved)
+            if is_known and not earlier and not relation.merged.tally.rows["read"]:
+                self._note_quiet_day(arrival, reading)
+                return
+            self._account(arrival, inference, relation)
         except AmbiguousError as ambiguous:
             if ambiguous.question and sheet.parts:
                 self.cause = _Doubt(ambiguous.question, arrival.file, sheet)
@@ -275,6 +327,8 @@ class _Load:
                 "it is an export of rejects, not of whole orders. Give it to `retail-etl replay`."
             )
         given = layer(settings.inherited_from(earlier), self.given).given()
+        if len(self.request.inputs) > 1:
+            given = settings.unless_disproved(sheet, given, self.run.ledger)
         resolved = settings.resolve(sheet, given, self.run.ledger)
         draft = settings.draft_plan(sheet, resolved)
         if not sheet.parts and len(arrival.sheets) > 1:
@@ -285,7 +339,7 @@ class _Load:
         self, arrival: Arrival, sheet: Sheet, resolved: Resolved, earlier: Reading | None
     ) -> Reading:
         """Give the sheet its place in the ledger, and take any earlier reading out of force."""
-        position = earlier.position if earlier else self._next_position()
+        position = earlier.position if earlier else self._next_position(arrival.file)
         reading = arrival.enter(
             sheet.name,
             resolved.contract.source,
@@ -302,10 +356,17 @@ class _Load:
         (self.run.ledger if self.request.sample else self.run).update_in_force()
         return reading
 
-    def _next_position(self) -> int:
+    def _next_position(self, file: Input) -> int:
+        """A file that was refused keeps the place of its first arrival, so that newer ones still win."""
+        ledger = self.run.ledger
         if received_at := self.request.received_at:
-            return self.run.ledger.free_position(int(received_at.timestamp() * 1e6))
-        return self.run.ledger.next_position()
+            return ledger.free_position(int(received_at.timestamp() * 1e6))
+        alike = ledger.files.filter(c("run_id") != self.run.job.run_id, bytes=file.size)
+        if len(self.request.inputs) == 1 and "refused" in alike["status"]:
+            same = alike.filter(sha256=file.sha256)
+            if set(same["status"]) == {"refused"}:
+                return ledger.free_position(same["position"][0])
+        return ledger.next_position()
 
     def _workbook(self, arrival: Arrival, sheet: Sheet, position: int) -> int | None:
         """A workbook is known by the position of its first sheet."""
@@ -315,6 +376,32 @@ class _Load:
             (key for key, one in arrival.taken.items() if one.workbook == sheet.workbook), 0
         )
         return self.run.ledger.get(first).workbook if first else position
+
+    def _note_quiet_day(self, arrival: Arrival, reading: Reading) -> None:
+        self.run.ledger.edit([reading.file_id], status="unchanged", in_force=False)
+        arrival.reports[-1].status = "unchanged"
+        arrival.reports[-1].notes = ["it has the usual header, and no orders"]
+        self.is_quiet = True
+
+    def _merge_and_relate(
+        self, arrival: Arrival, sheet: Sheet, reading: Reading, draft: Plan, resolved: Resolved
+    ) -> tuple[Inference, Relation]:
+        """Merge the sheet, and again whenever the whole of it shows what its parts could not know."""
+        run, before, restore = self.run, self.run.transaction.stage, self.run.savepoint()
+        proved: dict[str, Any] = {}
+        while True:
+            inference, merged = self._merge(arrival, sheet, reading, draft, resolved)
+            now = run.ledger.get(reading.file_id)
+            relation = Relation(run, before, now, resolved, inference.plan, merged)
+            if relation.proves_restarts():
+                proved = {"restarts": True}
+                draft = draft.model_copy(update={"contract": layer(draft.contract.given(), proved)})
+            elif not reading.doubt and (doubt := relation.doubt()):
+                reading = replace(reading, doubt=doubt.value)
+            else:
+                inference.proved |= proved
+                return inference, relation
+            restore()
 
     def _merge(
         self, arrival: Arrival, sheet: Sheet, reading: Reading, draft: Plan, resolved: Resolved
@@ -352,30 +439,26 @@ class _Load:
                 if proved := decide.guess(part.read(), plan, layer()).proved.get(setting):
                     yield {setting: proved}
 
-    def _account(
-        self,
-        arrival: Arrival,
-        reading: Reading,
-        resolved: Resolved,
-        inference: Inference,
-        merged: Merged,
-    ) -> None:
-        """Report on the sheet, and hold it against the gate."""
-        ledger, report, tally = self.run.ledger, arrival.reports[-1], merged.tally
-        ledger.edit([reading.file_id], remembered=json.dumps(resolved.to_remember(inference)))
+    def _account(self, arrival: Arrival, inference: Inference, relation: Relation) -> None:
+        """Report on the sheet, and hold it against the stored files and the gate."""
+        reading, resolved = relation.reading, relation.resolved
+        report, tally = arrival.reports[-1], relation.merged.tally
+        remembered = json.dumps(resolved.to_remember(inference))
+        self.run.ledger.edit([reading.file_id], remembered=remembered)
         arrival.has_forgotten |= bool(tally.remarks["forgotten"])
         self.tallies.append((report, tally))
-        sources = ledger.files["source"].unique().to_list()
-        if question := row_questions.about_rows(merged.in_doubt, resolved.contract, sources):
-            sheet, rows = arrival.taken[reading.file_id], merged.in_doubt[question.setting]
-            doubt = _Doubt(question, arrival.file, sheet, ledger.get(reading.file_id), rows)
+        doubt = None
+        if question := row_questions.left_open(relation):
+            rows = relation.merged.in_doubt.get(question.setting)
+            doubt = _Doubt(question, arrival.file, arrival.taken[reading.file_id], reading, rows)
         try:
+            relation.require_clear()
             gate.require_passable(tally, inference.plan)
         except RefusedError:
-            self.cause = doubt if question else None
+            self.cause = doubt if doubt and doubt.rows else None
             raise
         else:
-            self.about_rows += [doubt] if question else []
+            self.doubts += [doubt] if doubt else []
             tally.remarks["disputes"] = self.run.update_dimensions(reading.file_id)
         finally:
             describe.fill_report(report, inference, tally, resolved.inherited)
@@ -391,7 +474,9 @@ class _Load:
     def _accept(self, result: RunResult) -> None:
         if not self.tallies:
             result.status = "unchanged"
-            result.message = "Nothing changed: the same bytes are loaded already."
+            is_quiet = self.is_quiet or not self.arrivals
+            cause = "there are no new orders" if is_quiet else "the same bytes are loaded already"
+            result.message = f"Nothing changed: {cause}."
             return
         rows, is_dry = result.rows, self.run.job.dry_run
         dismissed = sum(tally.dismissed for _, tally in self.tallies)
@@ -404,6 +489,9 @@ class _Load:
         verb, rest = "Would load" if is_dry else "Loaded", " and ".join(aside)
         result.message = f"{verb} {rows.accepted:,} of {plural(rows.read, 'row')}"
         result.message += f", with {rest}." if rest else "."
+        moves = self.run.impact.revenue
+        if rows.accepted and not moves:
+            result.message += " It adds nothing: all of its orders are stored already."
         result.warnings = self.warnings
         if waiting and not is_dry and self.given.get("keep_raw", True):
             result.next_steps.append(
@@ -412,9 +500,13 @@ class _Load:
             )
 
     def _refuse(self, result: RunResult, refused: RefusedError) -> None:
+        if not self.arrivals:
+            raise refused
         arrival = self.arrivals[-1]
         if not arrival.reports:
-            arrival.enter(None, self.given.get("source", "default"), self._next_position())
+            arrival.enter(
+                None, self.given.get("source", "default"), self._next_position(arrival.file)
+            )
         refusal.keep_only_the_rejects(self.run)
         for report in (report for each in self.arrivals for report in each.reports):
             report.status = "refused"

@@ -38,6 +38,7 @@ def for_the_rows(given: dict[str, Any], edited: EditedRejects | None) -> dict[st
     left_out = (
         "source",
         "corrections",
+        "conflicts",
         "extra",
         "keep_raw",
         *(_OF_THE_EDITED_FILE if edited else ()),
@@ -124,6 +125,8 @@ def _patches(
 def _settlements(about: pl.DataFrame, fixes: pl.DataFrame, given: dict[str, Any]) -> pl.DataFrame:
     """For the rows in conflict, for those that a fix may bring into one, and for repeated lines."""
     chosen = {name: given[name] for name in ("corrections", "repeats") if name in given}
+    if "conflicts" in given:
+        chosen["corrections"] = given["conflicts"]
     applies = pl.lit(False)
     if "corrections" in chosen:
         is_fixed = c(LINE).is_in(fixes[LINE].implode())

@@ -127,35 +127,58 @@ def _moves(before: Revenue, after: Revenue, sign: str | None) -> str:
     return "revenue " + (" and ".join(moves) or "stays as it is")
 
 
-def tried_on_rows(
-    run: Run, question: Question, reading: Reading, rows: RowsInDoubt
+def with_effects(
+    question: Question, effect: Callable[[dict[str, Any]], str | None]
 ) -> Question | None:
-    """A question about some rows of a load, or None if no answer lets any of them in.
+    """A question about a load that went through, with those of its answers that have an effect."""
+    found = (
+        one.model_copy(update={"effect": one.effect or effect(one.settings)})
+        for one in question.answers
+    )
+    answers = [answer for answer in found if answer.effect]
+    return question.model_copy(update={"answers": answers}) if len(answers) > 1 else None
 
-    Only their orders can change. So the dry runs read just those, under the plan that the file has.
+
+def effect_beside(so_far: Trial, trial: Trial) -> str | None:
+    """How the whole load with an answer differs from the load as it was made."""
+    asked_next = trial.result.question
+    if trial.result.status == "refused":
+        return None
+    freed = so_far.result.rows.rejected - trial.result.rows.rejected
+    if asked_next and asked_next.setting == "conflicts" and freed <= 0:
+        return None
+    sign = next((file.currency_sign for file in trial.result.files if file.currency_sign), None)
+    return _moves(so_far.revenue, trial.revenue, sign) + _freeing(freed)
+
+
+def _freeing(rows: int) -> str:
+    return f"; {plural(rows, 'row')} taken out of quarantine" if rows > 0 else ""
+
+
+def effect_on_rows(
+    run: Run, settings: dict[str, Any], doubts: list[tuple[Reading, RowsInDoubt]]
+) -> str | None:
+    """What an answer does to the rows in doubt, or None if it lets none of them in.
+
+    Only their orders can change. So the dry run reads just those, under the plans that the files have.
     """
-    plan, text = reading.frozen_plan(), pl.concat(rows.orders).sort(LINE)
-    sheet = Sheet("rows in doubt", plan.header, [FramePart(text)])
-    order_ids = text.select(identity.clean(plan, "order_id")).to_series()
-    so_far = effects.of_orders(run.transaction.stage, order_ids)
-    sample = "" if rows.kept == rows.faults.total() else f"for the first {rows.kept:,} of them"
-
-    def effect(settings: dict[str, Any]) -> str | None:
-        trial = dry_run_beside(run)
+    trial, freed, order_ids, sign = dry_run_beside(run), 0, [], None
+    for reading, rows in doubts:
+        plan, text = reading.frozen_plan(), pl.concat(rows.orders).sort(LINE)
+        sheet = Sheet("rows in doubt", plan.header, [FramePart(text)])
         own = trial.ledger.put(replace(reading, file_id=trial.ledger.next_id()))
         trial.ledger.update_in_force()
         answered = Retry(given=settings).applied_to(plan)
         _, merged = intake.take_sheet(trial, own, sheet, answered, None, is_last=False)
-        if (freed := rows.rejected - merged.tally.rows["rejected"]) <= 0:
-            return None
-        revenue = effects.of_orders(trial.transaction.stage, order_ids)
-        moves = _moves(so_far, revenue, plan.currency_sign)
-        return f"{moves}; {plural(freed, 'row')} taken out of quarantine"
-
-    answers = []
-    for answer in question.answers:
-        if answer.effect:
-            answers.append(answer)
-        elif found := effect(answer.settings):
-            answers.append(_with_effect(answer, sample, found))
-    return question.model_copy(update={"answers": answers}) if len(answers) > 1 else None
+        freed += rows.rejected - merged.tally.rows["rejected"]
+        order_ids.append(text.select(identity.clean(plan, "order_id")).to_series())
+        sign = sign or plan.currency_sign
+    if freed <= 0:
+        return None
+    revenues = (
+        effects.of_orders(one.transaction.stage, pl.concat(order_ids)) for one in (run, trial)
+    )
+    effect = _moves(next(revenues), next(revenues), sign) + _freeing(freed)
+    kept = sum(rows.kept for _, rows in doubts)
+    is_whole = kept == sum(rows.faults.total() for _, rows in doubts)
+    return effect if is_whole else f"for the first {kept:,} of them: {effect}"

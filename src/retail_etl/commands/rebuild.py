@@ -214,7 +214,11 @@ class _Rebuild:
             )
         if renewed:
             return f"{message}. {renewed:,} of them {'is' if renewed == 1 else 'are'} read differently."
-        return f"{message}." if damaged else f"{message}. Each gives the same rows as before."
+        return (
+            f"{message}."
+            if damaged or not self.to_read
+            else f"{message}. Each gives the same rows as before."
+        )
 
 
 def _days(reading: Reading) -> dict[str, Any]:

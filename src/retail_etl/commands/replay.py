@@ -61,8 +61,12 @@ class _UncommittedError(RefusedError):
 def replay(job: Job, request: Request) -> RunResult:
     given = {name: value for name, value in request.given.items() if name != "publish"}
     request = replace(request, given=layer(given).given())
-    if "order_id" in request.given.get("columns", {}):
-        raise UsageError("Another order id regroups the whole file. Load it again with that --map.")
+    if "order_id" in given.get("columns", {}) or given.keys() & {"key", "restarts"}:
+        raise UsageError("Another order id regroups the whole file. Load it again with that flag.")
+    if given.get("corrections") in ("lines", "period", "partial"):
+        raise UsageError(
+            "That --corrections is about the whole file. Load it again with that flag."
+        )
 
     def work(run: Run) -> RunResult:
         def attempt(answered: dict[str, Any]) -> Trial:
@@ -141,7 +145,9 @@ class _Replay:
         waiting = deciding.open_rejects(self.run, together)
 
         # A conflict is settled without its cells.
-        needs_cells = ~(c(deciding.IS_HELD) & ("corrections" in self.request.given))
+        needs_cells = ~(
+            c(deciding.IS_HELD) & bool(self.request.given.keys() & {"corrections", "conflicts"})
+        )
         lacking = waiting.filter(c("raw").is_null(), needs_cells)
         advice = "Load the original file again, fixed or with other settings"
         if lacking.height and lacking.height == waiting.height:
@@ -172,7 +178,8 @@ class _Replay:
         successors = dict(same_rows.select("reject_id", "open_id").rows())
         closed = listed.filter(c("state") != "open", ~c("reject_id").is_in(list(successors)))
         for state, count in closed.group_by("state").len().sort("state").iter_rows():
-            self.not_read.append(f"{plural(count, 'row')} already {state}")
+            way_back = ". `decisions` lists what can be undone" * (state != "superseded")
+            self.not_read.append(f"{plural(count, 'row')} already {state}{way_back}")
         if gone := edited.rows.height - listed.height:
             self.not_read.append(f"{plural(gone, 'row')} no longer in quarantine")
         return edited.redirected(successors)

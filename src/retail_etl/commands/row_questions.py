@@ -2,12 +2,11 @@
 
 import json
 from collections import Counter
-from itertools import count
 from typing import Any
 
 from retail_etl.checks import doubts
-from retail_etl.checks.doubts import RowsInDoubt
-from retail_etl.contract.model import Contract
+from retail_etl.commands import relating
+from retail_etl.commands.relating import Relation
 from retail_etl.contract.questions import answer, choice
 from retail_etl.model.faults import Fault
 from retail_etl.model.results import Answer, Question
@@ -21,53 +20,69 @@ _YES_OR_NO: dict[str, tuple[str, str | bool, str | bool]] = {
 }
 
 
-def about_rows(
-    in_doubt: dict[str, RowsInDoubt], contract: Contract, sources: list[str]
-) -> Question | None:
-    """The first question that some rejected rows raise, unless its setting was given.
+# For a conflict's cause, the likeliest answer. Otherwise that is to keep the stored order.
+_LIKELIEST = {
+    **dict.fromkeys(("store", "customer", "currency", "order_minute", "order_date"), "separate"),
+    "product_id": "add",
+    "line_id": "lines",
+    "unrelated": "source",
+}
 
-    Args:
-        sources: The stored sources, so that the name of a new one can be suggested.
-    """
-    unanswered = (name for name in doubts.SETTINGS if name not in contract.model_fields_set)
-    setting = next((name for name in unanswered if name in in_doubt), None)
+
+def left_open(relation: Relation) -> Question | None:
+    """The first question that a merged file raises, unless its setting was given."""
+    in_doubt, given = relation.merged.in_doubt, relation.resolved.contract.model_fields_set
+    setting = next((name for name in doubts.SETTINGS if name in in_doubt.keys() - given), None)
+    gaps = relation.gaps()
+    if setting == "conflicts":
+        return _about_conflicts(in_doubt[setting].faults, relation, has_gaps=gaps > 0)
+    if gaps:
+        return relating.about_gaps(gaps)
     if setting is None:
         return None
-    faults = in_doubt[setting].faults
-    if setting == "corrections":
-        return _about_conflicts(faults, sources)
-    subject, yes, no = _YES_OR_NO[setting]
-    text = f"What are {subject}? There {_are(faults.total())}."
-    answers = [choice(setting, yes), _leave("They are mistakes", faults.total(), **{setting: no})]
+    _, yes, no = _YES_OR_NO[setting]
+    answers = [choice(setting, yes), _leave("They are mistakes", **{setting: no})]
     choices = [value if isinstance(value, str) else json.dumps(value) for value in (yes, no)]
-    return Question(setting=setting, choices=choices, text=text, answers=answers)
+    question = Question(setting=setting, choices=choices, answers=answers)
+    return recounted(question, in_doubt[setting].faults)
+
+
+def recounted(question: Question, faults: Counter[str]) -> Question:
+    """The question in words, for this many rows in doubt."""
+    rows = plural(faults.total(), "row")
+    if question.setting == "conflicts":
+        cause = Fault.listed_in(faults.most_common(1)[0][0])[0].wording()
+        text = f"For {rows}, {cause}. What are they?"
+    else:
+        text = f"What are {_YES_OR_NO[question.setting][0]}? There {_are(faults.total())}."
+    waiting = {"effect": f"revenue stays as it is; {rows} left in quarantine"}
+    answers = [one.model_copy(update=waiting) if one.effect else one for one in question.answers]
+    return question.model_copy(update={"text": text, "answers": answers})
 
 
 def _are(count: int) -> str:
     return "is one" if count == 1 else f"are {count:,}"
 
 
-def _leave(label: str, rows: int, **settings: Any) -> Answer:
+def _leave(label: str, **settings: Any) -> Answer:
     """The answer that changes nothing, and only says that the question has been seen."""
-    effect = f"revenue stays as it is; {plural(rows, 'row')} left in quarantine"
-    return answer(label, **settings).model_copy(update={"effect": effect})
+    return answer(label, **settings).model_copy(update={"effect": "none"})
 
 
-def _about_conflicts(causes: Counter[str], sources: list[str]) -> Question:
-    taken = {source.casefold() for source in sources}
-    name = next(name for number in count(2) if (name := f"shop-{number}") not in taken)
-    answers = {
-        "leave": _leave("Keep the stored orders as they are", causes.total(), corrections="auto"),
-        "replace": choice("corrections", "replace"),
-        "add": choice("corrections", "add"),
-        "source": answer("This is another shop's file", source=name),
-    }
-    likeliest = {"product_id": "add", "store": "source", "order_date": "source"}
-    first = likeliest.get(Fault.listed_in(causes.most_common(1)[0][0])[0].cause, "leave")
-    return Question(
-        setting="corrections",
-        choices=["replace", "add"],
-        text=f"Orders with other content are stored under the numbers of "
-        f"{plural(causes.total(), 'row')}. What is this file?",
-        answers=[answers.pop(first), *answers.values()],
-    )
+def _about_conflicts(faults: Counter[str], relation: Relation, *, has_gaps: bool) -> Question:
+    """Most answers settle these orders only. The others say what kind of file it is."""
+    causes = [Fault.listed_in(listed)[0].cause for listed, _ in faults.most_common()]
+    values = ["keep", "replace", "separate", "add"]
+    answers = {value: choice("conflicts", value) for value in values}
+    if not relation.overlap.agrees:
+        answers["source"] = relating.another_shop(relation.run)
+    if "order_date" in causes and not relation.overlap.identical:
+        answers["restarts"] = choice("restarts", True)
+    if "line_id" in causes:
+        answers["lines"] = choice("corrections", "lines")
+    if has_gaps or relation.is_saved_again():
+        answers["period"] = choice("corrections", "period")
+    likeliest = (has_gaps and "period", _LIKELIEST.get(causes[0]), "keep")
+    first = answers.pop(next(name for name in likeliest if name in answers))
+    question = Question(setting="conflicts", choices=values, answers=[first, *answers.values()])
+    return recounted(question, faults)

@@ -9,7 +9,7 @@ from retail_etl.contract.files import ORDER_EVENT, presets, recognise
 from retail_etl.contract.mapping import UnmappedError, simplify
 from retail_etl.contract.model import SETTINGS, Contract, lasting, layer
 from retail_etl.contract.setting import Lifetime
-from retail_etl.infer.decide import Inference, draft
+from retail_etl.infer.decide import Inference, draft, guess
 from retail_etl.infer.plan import Plan
 from retail_etl.readers.sheet import Sheet
 from retail_etl.storage.ledger import Ledger, Reading
@@ -30,6 +30,7 @@ class Resolved:
     preset: str | None
     layout: str
     inherited: dict[str, Any]
+    names_its_source: bool = False
 
     def to_remember(self, inference: Inference) -> dict[str, Any]:
         return inference.proved | memorable(self.given)
@@ -42,7 +43,11 @@ def inherited_from(earlier: Reading | None) -> dict[str, Any]:
 
 
 def memorable(given: dict[str, Any]) -> dict[str, Any]:
-    return lasting(given, Lifetime.LAYOUT, Lifetime.HINT)
+    """Some kinds of corrections tell what sort of file it is, and so hold for later ones too."""
+    found = lasting(given, Lifetime.LAYOUT, Lifetime.HINT)
+    if given.get("corrections") in ("lines", "period", "partial"):
+        found["corrections"] = given["corrections"]
+    return found
 
 
 def resolve(sheet: Sheet, given: dict[str, Any], ledger: Ledger | None) -> Resolved:
@@ -51,9 +56,10 @@ def resolve(sheet: Sheet, given: dict[str, Any], ledger: Ledger | None) -> Resol
     names = "\n".join(sorted(map(simplify, sheet.header)))
     layout = hashlib.sha256(names.encode()).hexdigest()[:16]
 
-    source, remembered = layer(defaults, given).source, {}
+    source, remembered, is_named = layer(defaults, given).source, {}, "source" in given
     if ledger:
-        if (stored := ledger.source_named(source)) != source:
+        users = [] if is_named else ledger.sources_of(layout)
+        if (stored := users[0] if len(users) == 1 else ledger.source_named(source)) != source:
             given = given | {"source": stored}
         remembered = ledger.remembered(stored, layout)
     below = layer(defaults, remembered).given()
@@ -67,10 +73,22 @@ def resolve(sheet: Sheet, given: dict[str, Any], ledger: Ledger | None) -> Resol
     effective, plain = contract.given(), Contract().model_dump(mode="json") | defaults
     inherited = {
         name: value
-        for name, value in lasting(remembered, Lifetime.LAYOUT).items()
-        if name not in given and effective[name] != plain[name]
+        for name, value in remembered.items()
+        if name not in (*given, *hinted) and effective[name] != plain[name]
     }
-    return Resolved(contract, layer(hinted), given, preset, layout, inherited)
+    if not is_named and contract.source != source:
+        inherited["source"] = contract.source
+    return Resolved(contract, layer(hinted), given, preset, layout, inherited, is_named)
+
+
+def unless_disproved(sheet: Sheet, given: dict[str, Any], ledger: Ledger) -> dict[str, Any]:
+    """Among several files, `--date-order` is meant for those whose dates do not prove another."""
+    if "date_order" not in given or not sheet.parts:
+        return given
+    without = {name: value for name, value in given.items() if name != "date_order"}
+    plan = draft_plan(sheet, resolve(sheet, without, ledger))
+    proved = guess(sheet.parts[0].read(), plan, Contract()).proved.get("date_order")
+    return given if proved in (None, given["date_order"]) else without
 
 
 def draft_plan(sheet: Sheet, resolved: Resolved) -> Plan:

@@ -27,6 +27,7 @@ _NESTED_LINES = {"items", "lineitems", "lines", "orderlines", "orderitems", "pro
 _UNIT = re.compile(
     r"\s*[(\[][^)\]]*[)\]]\s*$|\s+\d+([.,]\d+)?\s*%$|[\s_]+(in )?(usd|eur|gbp|cad|aud|chf|inr|utc|cents|pence)$"
 )
+_AN_ID = re.compile(r"^(number|ref|reference)$")
 _NUMBER = re.compile(r"#|(?<![a-z])(no|nr|num|nbr)(?![a-z])")
 
 
@@ -96,6 +97,7 @@ def find_column(name: str, header: Sequence[str]) -> str | None:
 def map_columns(header: Sequence[str], contract: Contract) -> Mapping:
     """Raises `UnmappedError`, with guesses and the `--map` to type, when a needed field has no column."""
     columns = _named_columns(header, contract)
+    key = [_must_find(name, header, "use in the key") for name in contract.key]
     totals: list[str] = []
     others: dict[Field, list[str]] = {}
     for field, names in synonyms().items() if contract.synonyms else ():
@@ -119,12 +121,14 @@ def map_columns(header: Sequence[str], contract: Contract) -> Mapping:
         totals = [column for column in totals if not simplify(column).startswith("net")] or totals
     if "unit_price" not in columns:
         _refuse_twins("amount", totals)
-    if "order_id" not in columns:
+    if key:
+        columns["order_id"] = key[-1]
+    elif "order_id" not in columns:
         stand_in = columns.get("line_id") or find_column("id", header)
         if stand_in and "order_id" not in contract.columns:
             columns["order_id"] = stand_in
     mapping = Mapping(columns, totals)
-    if absent := _absent_fields(mapping, contract):
+    if absent := _absent_fields(mapping, contract, header):
         raise _unmapped(absent, header, mapping)
     for name in contract.extra.values():
         _must_find(name, header, "carry onto the fact")
@@ -192,15 +196,20 @@ def _refuse_twins(field: Field, ranked: list[str]) -> None:
         raise _several(field, twins)
 
 
-def _absent_fields(mapping: Mapping, contract: Contract) -> list[Field]:
+def _absent_fields(mapping: Mapping, contract: Contract, header: Sequence[str]) -> list[Field]:
+    """A file needs no order id. But one that may be there under another name is asked for."""
     present = {
         *mapping.columns,
         *(["amount"] if mapping.totals else []),
         *(["order_date"] if contract.date else []),
     }
-    needed: list[Field] = ["order_id", "order_date", *contract.require]
+    needed: list[Field] = ["order_date", *contract.require]
     if not present & set(LINE_VALUE):
         needed.append("amount")
+    free = [name for name in header if name not in (*mapping.columns.values(), *mapping.totals)]
+    may_have_id = _guess("order_id", free) or any(_AN_ID.search(simplify(name)) for name in free)
+    if contract.columns.get("order_id") != "" and (may_have_id or not present >= set(needed)):
+        needed.insert(0, "order_id")
     return [field for field in dict.fromkeys(needed) if field not in present]
 
 
@@ -233,6 +242,8 @@ def _unmapped(absent: list[Field], header: Sequence[str], mapping: Mapping) -> R
         advice += " (or unit_price, if the column is the price of one)"
     if "amount" in absent and any(simplify(name) in _NESTED_LINES for name in header):
         advice += ". Lines that are nested inside their order are not read: export one record for each line"
+    if "order_id" in absent:
+        advice += ". If the file has no order numbers, give --map order_id="
     if "order_date" in absent:
         advice += ". If the file has no dates, give --date YYYY-MM-DD"
     return UnmappedError(

@@ -18,7 +18,7 @@ Field = Literal[
     "order_id", "line_id", "order_date", "updated_at", "status", "line_status", "cancelled_at", "currency",
     "customer_id", "customer_email", "customer_name", "customer_first_name", "customer_last_name", "segment",
     "product_id", "sku", "product_name", "category",
-    "store", "city", "state", "region", "country",
+    "till", "platform_id", "order_time", "store", "city", "state", "region", "country",
     "quantity", "unit_price", "discount", "gross_amount", "amount", "total", "tax", "shipping", "refund",
     "order_subtotal", "order_discount", "order_refund",
 ]  # fmt: skip
@@ -29,7 +29,8 @@ DecimalMark = Literal[".", ","]
 DiscountKind = Literal["money", "fraction", "percent"]
 Repeats = Literal["auto", "keep", "reject"]
 Negatives = Literal["auto", "returns", "reject"]
-Corrections = Literal["auto", "replace", "add", "reject"]
+Corrections = Literal["auto", "replace", "add", "reject", "lines", "period", "partial"]
+Conflicts = Literal["ask", "replace", "add", "separate", "keep"]
 Name = Annotated[str, StringConstraints(pattern=r"^[a-z][a-z0-9_]{0,59}$")]
 
 SourceName = Annotated[
@@ -85,6 +86,24 @@ class Contract(BaseModel):
             value="FIELD=COLUMN",
         ),
     ] = {}
+    key: Annotated[
+        list[str],
+        Setting(
+            "The columns that together make the order id.",
+            Lifetime.LAYOUT,
+            flag="--key",
+            value="COLUMN,…",
+        ),
+    ] = []
+    restarts: Annotated[
+        bool,
+        Setting(
+            "Order numbers start again, so one number on two days is two orders.",
+            Lifetime.LAYOUT,
+            flag="--restarts",
+            choices={"true": "The numbers start again", "false": "Each number is one order"},
+        ),
+    ] = False
     synonyms: Annotated[
         bool, Setting("Whether columns are also mapped by their names.", Lifetime.LAYOUT)
     ] = True
@@ -259,9 +278,25 @@ class Contract(BaseModel):
                 "replace": "Replace the stored orders",
                 "add": "Add these lines to the stored orders",
                 "reject": "Keep the stored orders as they are",
+                "lines": "It holds only the lines that changed",
+                "period": "It is the whole sheet for its days, and what it lacks was deleted",
+                "partial": "It holds only some of the orders",
             },
         ),
     ] = "auto"
+    conflicts: Annotated[
+        Conflicts,
+        Setting(
+            "What to do with only those orders that are in conflict with stored ones.",
+            flag="--conflicts",
+            choices={
+                "replace": "They replace the stored orders",
+                "add": "They are further lines of the stored orders",
+                "separate": "They are other orders with the same numbers",
+                "keep": "The stored orders are right",
+            },
+        ),
+    ] = "ask"
     strict: Annotated[
         bool,
         Setting("Refuse the file if any row is bad.", Lifetime.RUN, flag="--strict", example=True),
@@ -318,8 +353,10 @@ class Contract(BaseModel):
     @field_validator("extra")
     @classmethod
     def _free_names(cls, extra: dict[str, str]) -> dict[str, str]:
+        # No rule sees these fields by their names, so a shop may carry them.
+        taken = {*FACT_HISTORY.names, *FIELDS} - {"till", "platform_id", "order_time"}
         for name in extra:
-            if name in (*FACT_HISTORY.names, *FIELDS) or re.fullmatch(_RESERVED, name):
+            if name in taken or re.fullmatch(_RESERVED, name):
                 raise ValueError(f"cannot be called {name}, which is taken; choose another name")
         return extra
 
@@ -387,6 +424,9 @@ class Settings(TypedDict, total=False):
     repeats: Repeats
     negatives: Negatives
     corrections: Corrections
+    conflicts: Conflicts
+    key: list[str]
+    restarts: bool
     strict: bool
     expect_rows: int
     expect_amount: Decimal | str

@@ -20,6 +20,7 @@ FIELD_NAMES = {
     "product_name": "product name",
     "category": "category",
     "store": "store",
+    "till": "till",
     "city": "city",
     "region": "region",
     "country": "country",

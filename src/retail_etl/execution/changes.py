@@ -61,6 +61,24 @@ class Movements:
 
 
 @dataclass
+class Impact:
+    """The orders that are added, replaced and removed, and their revenue, by that and by currency."""
+
+    orders: Counter[tuple[str, str | None]] = field(default_factory=Counter)
+    revenue: dict[tuple[str, str | None], Decimal] = field(
+        default_factory=lambda: defaultdict(Decimal)
+    )
+
+    def count(self, kind: str, currency: str | None, orders: int, revenue: Decimal) -> None:
+        self.orders[kind, currency] += orders
+        self.revenue[kind, currency] += revenue
+
+    def add(self, other: "Impact") -> None:
+        for key, revenue in other.revenue.items():
+            self.count(*key, other.orders[key], revenue)
+
+
+@dataclass
 class Changes:
     """The outcome of some tasks, which add up.
 
@@ -76,6 +94,7 @@ class Changes:
         default_factory=lambda: defaultdict(list)
     )
     movements: Movements = field(default_factory=Movements)
+    impact: Impact = field(default_factory=Impact)
     to_check_again: list[pl.DataFrame] = field(default_factory=list)
     outdated_sightings: set[int] = field(default_factory=set)
 
@@ -85,6 +104,7 @@ class Changes:
         for place, rows in other.removed.items():
             self.removed[place] += rows
         self.movements.add(other.movements)
+        self.impact.add(other.impact)
         self.to_check_again += other.to_check_again
         self.outdated_sightings |= other.outdated_sightings
 

@@ -126,6 +126,8 @@ def _complete(run: Run, result: RunResult) -> None:
         for table in PUBLIC_TABLES
         if table not in (RUNS, FILES, DECISIONS)
     }
+    if result.command == "load" and result.status == "loaded" and not run.job.is_trial:
+        result.effect = effects.of_a_load(before, after, run.impact)
     if result.command in ("replay", "dismiss", "undo", "rebuild"):
         result.revenue = effects.by_month(run.baseline, after)
     if result.command != "rebuild":

@@ -4,7 +4,9 @@ from decimal import Decimal
 
 import polars as pl
 
-from retail_etl.model.results import RevenueChange
+from retail_etl.execution.changes import Impact
+from retail_etl.execution.stored import is_among
+from retail_etl.model.results import Effect, Moved, RevenueChange
 from retail_etl.model.tables import FACTS
 from retail_etl.star import revenue
 from retail_etl.storage.snapshot import Snapshot
@@ -20,6 +22,21 @@ def moved(before: Snapshot, after: Snapshot) -> pl.DataFrame:
         for state in (before, after)
     )
     return revenue.moved(gone, come)
+
+
+def of_a_load(before: Snapshot, after: Snapshot, impact: Impact) -> list[Effect]:
+    """One for each currency of the warehouse."""
+    old, new = before.revenue(), after.revenue()
+    effects = {
+        currency: Effect(currency=currency, before=old[currency], after=new[currency])
+        for currency in sorted({*old, *new}, key=lambda currency: currency or "~")
+    }
+    for (kind, currency), total in impact.revenue.items():
+        if currency in effects:
+            setattr(
+                effects[currency], kind, Moved(orders=impact.orders[kind, currency], revenue=total)
+            )
+    return list(effects.values())
 
 
 def by_month(before: Snapshot, after: Snapshot) -> list[RevenueChange]:
@@ -41,5 +58,5 @@ def by_month(before: Snapshot, after: Snapshot) -> list[RevenueChange]:
 def of_orders(state: Snapshot, order_ids: pl.Series) -> dict[str | None, Decimal]:
     """The revenue of the orders with these ids, in any source, by currency."""
     facts = state.scan(FACTS, state.holding(FACTS, order_ids))
-    own = facts.filter(c("order_id").is_in(order_ids.implode()))
+    own = facts.filter(is_among(order_ids))
     return dict(own.group_by("currency").agg(c("revenue").sum()).sort("currency").collect().rows())

@@ -18,6 +18,8 @@ from retail_etl.model.errors import WarehouseError
 from retail_etl.model.results import Rows
 from retail_etl.model.tables import HELD
 from retail_etl.readers.sheet import FramePart, Part, Sheet, rows_per_part
+from retail_etl.star import keys
+from retail_etl.star.findings import numbering
 from retail_etl.storage import archive
 from retail_etl.storage.ledger import Reading
 
@@ -41,6 +43,7 @@ def take_sheet(
         money=[],
         source=contract.source,
         corrections=contract.corrections,
+        conflicts=None if contract.conflicts == "ask" else contract.conflicts,
         repeats=contract.repeats,
     )
     run.ledger.put(reading)
@@ -67,7 +70,10 @@ def take_sheet(
         last_day=max(tally.days, default=None),
         plan=inference.plan.model_dump_json(exclude_unset=True),
         reader=READER_VERSION,
+        numbering=numbering(inference.plan),
     )
+    if contract.corrections == "period":
+        run.remove_what_is_lacking(run.ledger.get(reading.file_id))
     return inference, merged
 
 
@@ -127,7 +133,7 @@ def check_again(run: Run, wanted: pl.DataFrame) -> None:
     entangled = run.decisions.entangled_orders()
     for reading in _with_archive(run, wanted["file_id"].unique().to_list()):
         is_own = c("file_id").is_in(run.ledger.with_replays(reading.file_id))
-        order_ids = wanted.filter(is_own)["order_id"].unique()
+        order_ids = keys.numbers(wanted.filter(is_own)["order_id"]).unique()
         if order_ids.is_in(entangled.implode(), nulls_equal=True).any():
             order_ids = pl.concat([order_ids, entangled])
         rows = stored.places(run.transaction.stage, order_ids).filter(is_own)

@@ -4,7 +4,7 @@ Tasks for different orders share nothing.
 """
 
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import polars as pl
 
@@ -15,12 +15,14 @@ from retail_etl.checks.orders import return_day
 from retail_etl.checks.tally import Tally
 from retail_etl.execution import stored
 from retail_etl.execution.changes import Changes
-from retail_etl.execution.stored import StoredOrders, is_among
+from retail_etl.execution.stored import StoredOrders
 from retail_etl.infer.plan import Plan
 from retail_etl.model.columns import LINE, ROW, Checked, Decided, Folded, Keyed, OfReading, Stored
-from retail_etl.model.tables import FACTS, HELD, LINE_TABLES, LOCATION_SIGHTINGS, REJECTS
-from retail_etl.star import dimensions, rejects, versions
+from retail_etl.model.tables import FACTS, HELD, LINE_TABLES, REJECTS, UNKNOWN
+from retail_etl.star import dimensions, keys, overlap, periods, rejects, revenue, twins, versions
+from retail_etl.star.findings import Numbering, numbering
 from retail_etl.star.lines import finish, finish_folded, keyed
+from retail_etl.star.overlap import Overlap
 from retail_etl.star.rulings import Rulings
 from retail_etl.star.versions import Outcome
 from retail_etl.storage.snapshot import Stage
@@ -57,11 +59,13 @@ class Merged:
     # For fitting: how often each product had each price.
     prices: list[pl.DataFrame] = field(default_factory=list)
     in_doubt: dict[str, RowsInDoubt] = field(default_factory=dict)  # by setting
+    overlap: Overlap = field(default_factory=Overlap)
 
     def add(self, other: "Merged") -> None:
         self.changes.add(other.changes)
         self.tally.add(other.tally)
         self.prices += other.prices
+        self.overlap.add(other.overlap)
         for setting, rows in other.in_doubt.items():
             self.in_doubt.setdefault(setting, RowsInDoubt()).add(rows)
 
@@ -80,12 +84,19 @@ class Merger:
 
     stage: Stage
     readings: pl.DataFrame  # the columns of `OfReading`
+    periods: pl.DataFrame  # as `star.periods` takes them
     rulings: Rulings
     forgotten: pl.Series
-    sights: bool = True  # False in a trial, which leaves the dimensions alone
+    sights: bool = True  # False in a trial, which needs no dimension but the stores
 
     def merge(self, intake: Intake, plan: Plan, text: pl.DataFrame) -> Merged:
         """Take in a table of text that holds whole orders."""
+        # The ledger hears of the plan only once the whole file has borne it out.
+        own = pl.when(c("file_id") == intake.file_id).then(pl.lit(numbering(plan), pl.String))
+        told = own.otherwise(OfReading.NUMBERING).alias(OfReading.NUMBERING)
+        return replace(self, readings=self.readings.with_columns(told))._merge(intake, plan, text)
+
+    def _merge(self, intake: Intake, plan: Plan, text: pl.DataFrame) -> Merged:
         rows, forgotten = self._check(intake, plan, text)
         is_bad = rows.select(reasons.is_bad(rows)).to_series()
         lines = rows.select(*self._line_columns(), *tally.remarked_on(rows)).filter(~is_bad)
@@ -95,8 +106,9 @@ class Merger:
         # Most orders are new and plain, and so are facts as they stand. Only the others are folded.
         is_special = c(Checked.HOLDS_ORDER) | c(Decided.BY).is_not_null()
         special = own_rejects.filter(is_special)["order_id"]
-        needs_fold = is_among(pl.concat([before.order_ids(), special, self.rulings.order_ids()]))
-        needs_fold |= not self.readings.filter(file_id=intake.file_id)[OfReading.IN_FORCE].item()
+        special = pl.concat([special, _with_several_versions(lines), self.rulings.order_ids()])
+        numbers = pl.concat([before.order_ids(), special]).implode()
+        needs_fold = c("order_id").is_in(numbers, nulls_equal=True) | self._folds_all(intake, plan)
         contested = _Orders(lines.filter(needs_fold), own_rejects.filter(needs_fold))
         merged, plain = Merged(), _Orders(lines, own_rejects)
         accepted, rejected, folded = lines, own_rejects, None
@@ -108,7 +120,12 @@ class Merger:
             accepted = lines.filter(~c(LINE).is_in(kept_out[LINE].implode()))
             rejected = pl.concat([plain.rejects, kept_out])
             merged.tally.orders = _outcomes(folded.lines.filter(is_own))
+            merged.overlap = overlap.of(folded.lines, intake.file_id)
+        if plan.may_restart:
+            stood = before.lines.filter(c(Stored.TABLE) == FACTS.name, source=plan.contract.source)
+            merged.overlap.lowest = overlap.lowest_sales(rows, stood)
 
+        plain = _Orders(self._told_apart(plain.lines, plan), plain.rejects)
         merged.changes = self._write(plain, folded, before)
         self._sight(merged.changes, accepted, intake.file_id)
         merged.tally.add(tally.count(rows, accepted, rejected, plan))
@@ -124,10 +141,8 @@ class Merger:
         """Fold stored orders again, after their readings or the decisions have changed."""
         before = stored.everything(self.stage, order_ids)
         nothing = _Orders(before.lines.clear(), before.rejects.clear())
-        lines, quarantined = self._with_readings(before.lines, before.rejects)
-        return self._write(
-            nothing, self._settled(self._fold(lines, quarantined), quarantined), before
-        )
+        folded = self._fold(self._with_readings(before.lines, before.rejects))
+        return self._write(nothing, self._settled(folded), before)
 
     def sight_again(
         self, intake: Intake, held: pl.Series, plan: Plan, text: pl.DataFrame
@@ -170,44 +185,83 @@ class Merger:
                 old[LINE].implode()
             )
             return stored.everything(self.stage, pl.concat([order_ids, old["order_id"]])), replaced
-        if intake.is_last and "updated_at" not in plan.columns:
+        # Only all versions tell which occurrence a row is, and which orders a file lacks.
+        is_simple = intake.is_last and "updated_at" not in plan.columns and plan.has_numbers
+        is_simple = is_simple and plan.contract.source not in self.periods["source"]
+        if plan.contract.restarts and plan.has_numbers:
+            daily = self.readings.filter(c(OfReading.NUMBERING) == Numbering.DAILY)["file_id"]
+            found = stored.of_some_days(self.stage, rows, daily)
+        elif is_simple:
             found = stored.enough_for_a_later_file(self.stage, order_ids, self.rulings.order_ids())
         else:
             found = stored.everything(self.stage, order_ids)
         return found, pl.lit(False)
 
-    def _with_readings(
-        self, lines: pl.DataFrame, quarantined: pl.DataFrame
-    ) -> tuple[pl.DataFrame, pl.DataFrame]:
+    def _folds_all(self, intake: Intake, plan: Plan) -> bool:
+        """Whether even a new order may be no fact: the reading is undone, or a later one may lack it."""
+        own = self.readings.filter(file_id=intake.file_id).row(0, named=True)
+        is_later = c(OfReading.POSITION) > own[OfReading.POSITION]
+        later_periods = self.periods.filter(is_later, source=plan.contract.source)
+        return not own[OfReading.IN_FORCE] or later_periods.height > 0
+
+    def _told_apart(self, lines: pl.DataFrame, plan: Plan) -> pl.DataFrame:
+        """New lines with their orders' ids. Mostly each order has a number of its own."""
+        is_next_order = c(Checked.ORDER) != c(Checked.ORDER).shift(1)
+        has_twins = (is_next_order & (c("order_id") == c("order_id").shift(1))).any()
+        if not (numbering(plan) or lines.select(has_twins).item()):
+            return lines
+        with_reading = lines.join(self.readings, on="file_id", maintain_order="left")
+        told = twins.tell_apart(with_reading, with_reading.clear())[0].select(lines.columns)
+        told = told.sort("order_id", LINE)
+        return told.with_columns(c("order_id").rle_id().alias(Checked.ORDER))
+
+    def _with_readings(self, lines: pl.DataFrame, quarantined: pl.DataFrame) -> _Orders:
+        """The rows with the columns of `OfReading`, and with their orders' ids worked out anew."""
         lines = lines.drop("replaced_by", strict=False).join(self.readings, on="file_id")
-        return keyed(lines, self.stage.carried), quarantined.join(self.readings, on="file_id")
+        lines = lines.with_columns(keys.numbers(lines["order_id"]))
+        if (lines["location_id"] != UNKNOWN).any():
+            stores = stored.stores(self.stage)
+            known = c("location_id").replace_strict(*stores, default=None, return_dtype=pl.String)
+            lines = lines.with_columns(c("store").fill_null(known))
+        quarantined = quarantined.join(self.readings, on="file_id").with_columns(store="store_name")
+        return _Orders(*twins.tell_apart(lines, quarantined))
 
     def _fold_in(self, new: _Orders, old: StoredOrders, rows: pl.DataFrame, plan: Plan) -> _Orders:
         """Fold new rows with the stored ones. A new line that is held gets its cells from `rows`."""
         own_lines = new.lines.select(self._line_columns()).drop(Checked.ORDER)
-        lines, quarantined = self._with_readings(
-            pl.concat([old.lines, own_lines], how="diagonal_relaxed"),
-            pl.concat([old.rejects, new.rejects], how="diagonal_relaxed"),
+        folded = self._fold(
+            self._with_readings(
+                pl.concat([old.lines, own_lines], how="diagonal_relaxed"),
+                pl.concat([old.rejects, new.rejects], how="diagonal_relaxed"),
+            )
         )
-        folded = self._fold(lines, quarantined)
-        newly_held = folded.filter(c(Stored.TABLE).is_null(), c(Folded.HOLD).is_not_null())
-        unlisted = newly_held.join(quarantined, on=ROW, how="anti")[LINE]
-        listed = rejects.from_rows(rows, rows[LINE].is_in(unlisted.implode()), plan)
-        listed = listed.join(self.readings, on="file_id")
-        return self._settled(folded, pl.concat([quarantined, listed], how="diagonal_relaxed"))
+        newly_held = folded.lines.filter(c(Stored.TABLE).is_null(), c(Folded.HOLD).is_not_null())
+        unlisted = newly_held.join(folded.rejects, on=ROW, how="anti").select(*ROW, "order_id")
+        listed = rejects.from_rows(rows, rows[LINE].is_in(unlisted[LINE].implode()), plan)
+        listed = listed.update(unlisted, on=ROW).join(self.readings, on="file_id")
+        quarantined = pl.concat([folded.rejects, listed], how="diagonal_relaxed")
+        return self._settled(_Orders(folded.lines, quarantined))
 
-    def _fold(self, lines: pl.DataFrame, quarantined: pl.DataFrame) -> pl.DataFrame:
-        moved = quarantined.select(*ROW, Decided.IS_MOVED)
+    def _fold(self, orders: _Orders) -> _Orders:
+        """Where the user has called a conflict another order, it is split off and all is judged again."""
+        lines = orders.lines.join(orders.rejects.select(*ROW, Decided.IS_MOVED), on=ROW, how="left")
+        quarantined = orders.rejects
+        lines = periods.cut(keyed(lines, self.stage.carried), quarantined, self.periods)
+        folded = self._judge(lines, quarantined)
+        if (founders := versions.called_separate(folded, self.rulings)).len():
+            lines, quarantined = twins.split_off(lines, quarantined, founders)
+            lines = periods.cut(keyed(lines, self.stage.carried), quarantined, self.periods)
+            folded = self._judge(lines, quarantined)
+        return _Orders(finish_folded(periods.remove(folded)), quarantined)
+
+    def _judge(self, lines: pl.DataFrame, quarantined: pl.DataFrame) -> pl.DataFrame:
         bad_rows = rejects.bad_rows(quarantined, lines, self.readings, self.rulings)
-        lines = lines.join(moved, on=ROW, how="left")
-        return finish_folded(versions.fold(lines, bad_rows, self.rulings, self._stores))
+        return versions.fold(lines, bad_rows, self.rulings)
 
-    def _settled(self, folded: pl.DataFrame, quarantined: pl.DataFrame) -> _Orders:
-        return _Orders(folded, rejects.settle(quarantined, folded, self.readings, self.rulings))
-
-    def _stores(self) -> pl.DataFrame:
-        places = self.stage.scan(LOCATION_SIGHTINGS).group_by("location_id").agg(c("store").min())
-        return places.collect()
+    def _settled(self, folded: _Orders) -> _Orders:
+        """A reject is stored under its printed number."""
+        settled = rejects.settle(folded.rejects, folded.lines, self.readings, self.rulings)
+        return _Orders(folded.lines, settled.with_columns(keys.numbers(settled["order_id"])))
 
     def _write(self, plain: _Orders, folded: _Orders | None, before: StoredOrders) -> Changes:
         """Write the plain orders, and of the folded ones what differs from what is stored."""
@@ -216,7 +270,9 @@ class Merger:
         changes.movements.count_rejects(plain.rejects)
         to_write = {FACTS.name: [], REJECTS.name: [plain.rejects]}
         if plain.lines.height:
-            to_write[FACTS.name].append(finish(plain.lines))
+            to_write[FACTS.name].append(facts := finish(plain.lines))
+            for sums in revenue.by_currency(facts):
+                changes.impact.count("added", *sums)
         if folded:
             for table in LINE_TABLES:
                 old = before.lines.filter(c(Stored.TABLE) == table.name)
@@ -239,6 +295,9 @@ class Merger:
         changes.movements.count_lines(accepted)
         changes.movements.count_rejects(before.rejects, -1)
         changes.movements.count_rejects(after.rejects)
+        old_facts = before.lines.filter(c(Stored.TABLE) == FACTS.name)
+        for sums in revenue.by_kind(old_facts, after.lines.filter(c(Folded.TABLE) == FACTS.name)):
+            changes.impact.count(*sums)
 
         for released in accepted.filter(c(Stored.TABLE) == HELD.name).partition_by("file_id"):
             self._sight(changes, released, released["file_id"][0])
@@ -248,9 +307,16 @@ class Merger:
         changes.to_check_again.append(keyless.select("file_id", "order_id"))
 
     def _sight(self, changes: Changes, lines: pl.DataFrame, file_id: int) -> None:
-        for dimension in dimensions.DIMENSIONS if self.sights else ():
+        for dimension in dimensions.DIMENSIONS if self.sights else [dimensions.LOCATIONS]:
             seen = dimensions.sight(lines, dimension).with_columns(file_id=file_id)
             changes.write(self.stage, dimension.sightings, seen)
+
+
+def _with_several_versions(lines: pl.DataFrame) -> pl.Series:
+    """The orders whose lines were updated at different times."""
+    is_same_order = c("order_id") == c("order_id").shift(1)
+    ids = lines.select("order_id", "updated_at")
+    return ids.filter(is_same_order, c("updated_at") != c("updated_at").shift(1))["order_id"]
 
 
 def _kept_out(settled: pl.DataFrame) -> pl.DataFrame:

@@ -1,6 +1,8 @@
 """A run: one command's work on one state of the warehouse, before it is committed."""
 
 from collections import defaultdict
+from collections.abc import Callable
+from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from functools import cached_property, partial
@@ -8,14 +10,14 @@ from functools import cached_property, partial
 import polars as pl
 
 from retail_etl.execution import changes as changing
-from retail_etl.execution import dimension_tables
-from retail_etl.execution.changes import Changes, Movements
+from retail_etl.execution import dimension_tables, stored
+from retail_etl.execution.changes import Changes, Impact, Movements
 from retail_etl.execution.job import Job
 from retail_etl.execution.merge import Merger
 from retail_etl.execution.reconcile import Expected
 from retail_etl.model.errors import WarehouseError
 from retail_etl.model.results import Balance, Rows
-from retail_etl.model.tables import FORGOTTEN, LINE_TABLES, REJECTS, TABLES
+from retail_etl.model.tables import FACT_HISTORY, FACTS, FORGOTTEN, LINE_TABLES, REJECTS, TABLES
 from retail_etl.star import keys
 from retail_etl.star.dimensions import DIMENSIONS
 from retail_etl.star.rulings import Rulings
@@ -56,6 +58,7 @@ class Run:
         self.baseline = Snapshot(store, base)
         self.expected = Expected()
         self.backlog = Backlog()
+        self.impact = Impact()
         self.adds_only = True
         # A task that dies half-way leaves files that nobody has heard of.
         if not job.engine.shares_memory:
@@ -80,7 +83,19 @@ class Run:
     def reset_tables(self) -> None:
         """Take back what was staged. The ledger and the decisions stay as they are."""
         self.transaction.reset_tables()
-        self.expected, self.backlog = Expected(), Backlog()
+        self.expected, self.backlog, self.impact = Expected(), Backlog(), Impact()
+
+    def savepoint(self) -> Callable[[], None]:
+        """What takes back all that is staged from now on, for work that has to be done again."""
+        restore_tables, restore_ledger = self.transaction.savepoint(), self.ledger.savepoint()
+        sums = deepcopy((self.expected, self.backlog, self.impact))
+
+        def restore() -> None:
+            restore_tables()
+            restore_ledger()
+            self.expected, self.backlog, self.impact = deepcopy(sums)
+
+        return restore
 
     def start_over(self) -> None:
         """Take back everything."""
@@ -91,7 +106,8 @@ class Run:
     def merger(self) -> Merger:
         rulings = Rulings.among(self.decisions.in_force())
         readings, sights = self.ledger.for_the_fold(), not self.job.is_trial
-        return Merger(self.transaction.stage, readings, rulings, self.forgotten, sights)
+        stage, periods = self.transaction.stage, self.ledger.periods()
+        return Merger(stage, readings, periods, rulings, self.forgotten, sights)
 
     def in_force(self) -> pl.Series:
         return self.ledger.files.filter("in_force")["file_id"]
@@ -110,6 +126,7 @@ class Run:
         for name, added in changes.added.items():
             self.transaction.swap(TABLES[name], [], added)
         self._book(changes.movements, reading)
+        self.impact.add(changes.impact)
         for dimension in DIMENSIONS:
             name = dimension.sightings.name
             self.backlog.sightings[name] += changes.added.get(name, [])
@@ -125,7 +142,7 @@ class Run:
                 raise WarehouseError(f"Folding would change the number of rows of {before.label}.")
 
     def refold(self, order_ids: pl.Series) -> None:
-        order_ids = order_ids.unique()
+        order_ids = keys.numbers(order_ids).unique()
         in_order = order_ids.gather(keys.rank(order_ids).arg_sort())
         ranges = (part.to_series() for part in in_order.to_frame().iter_slices(_ORDERS_PER_TASK))
         changes = Changes()
@@ -139,13 +156,30 @@ class Run:
             files = [file for file in stage.files(table) if file.may_hold(file_ids)]
             own = stage.scan(table, files).filter(c("file_id").is_in(file_ids))
             found.append(own.select("order_id"))
+        # Those that a file has removed by lacking them are its business too.
+        periods = self.ledger.files.filter(c("file_id").is_in(file_ids), corrections="period")
+        for source, first, last in periods.select("source", "first_day", "last_day").iter_rows():
+            removed = stored.on_days(stage, FACT_HISTORY, first, last).filter(source=source)
+            found.append(removed.select("order_id"))
         return pl.concat(found).unique().collect(engine="streaming").to_series()
+
+    def remove_what_is_lacking(self, reading: Reading) -> None:
+        """Under `--corrections period`, fold the earlier orders of its days that still stand."""
+        earlier = self.ledger.files.filter(c("position") < reading.position, layout=reading.layout)
+        facts = stored.on_days(self.transaction.stage, FACTS, reading.first_day, reading.last_day)
+        theirs = facts.filter(
+            c("file_id").is_in(earlier["file_id"].implode()), source=reading.source
+        )
+        self.refold(theirs.select("order_id").unique().collect().to_series())
 
     def update_in_force(self) -> list[int]:
         """Refold whatever a reading that has just gone into or out of force has touched."""
         if file_ids := self.ledger.update_in_force():
             self.adds_only = False
             self.refold(self.orders_of(file_ids))
+            for reading in self.ledger.get_all(file_ids):
+                if reading.in_force and reading.corrections == "period":
+                    self.remove_what_is_lacking(reading)
             if not self.job.is_trial:
                 dimension_tables.refold_sighted(self.transaction, file_ids, self.in_force())
         return file_ids

@@ -1,13 +1,25 @@
 """Fetching what the warehouse holds of some orders, from only the files that may hold them."""
 
+import datetime as dt
 from collections.abc import Iterable
 from dataclasses import dataclass
 
 import polars as pl
 
+from retail_etl.infer import identity
 from retail_etl.model.columns import ROW, Stored
-from retail_etl.model.tables import DORMANT, FACT_HISTORY, FACTS, HELD, LINE_TABLES, REJECTS, Table
-from retail_etl.storage.snapshot import Stage
+from retail_etl.model.tables import (
+    DORMANT,
+    FACT_HISTORY,
+    FACTS,
+    HELD,
+    LINE_TABLES,
+    LOCATION_SIGHTINGS,
+    REJECTS,
+    Table,
+)
+from retail_etl.star import keys
+from retail_etl.storage.snapshot import Snapshot, Stage
 
 c = pl.col
 
@@ -20,15 +32,15 @@ class StoredOrders:
     rejects: pl.DataFrame
 
     def order_ids(self) -> pl.Series:
-        return pl.concat([self.lines["order_id"], self.rejects["order_id"]])
+        return pl.concat([keys.numbers(self.lines["order_id"]), self.rejects["order_id"]])
 
     def filter(self, condition: pl.Expr) -> "StoredOrders":
         return StoredOrders(self.lines.filter(condition), self.rejects.filter(condition))
 
 
 def is_among(order_ids: pl.Series) -> pl.Expr:
-    """The rows without an order id count as one order."""
-    return c("order_id").is_in(order_ids.implode(), nulls_equal=True)
+    """The rows with one of these orders' numbers. Those without one count as one order."""
+    return identity.number(c("order_id")).is_in(keys.numbers(order_ids).implode(), nulls_equal=True)
 
 
 def everything(stage: Stage, order_ids: pl.Series) -> StoredOrders:
@@ -42,9 +54,10 @@ def enough_for_a_later_file(stage: Stage, order_ids: pl.Series, decided: pl.Seri
     with the number of earlier ones that it overlaps.
     """
     current, quarantined = _fetch(stage, [FACTS, HELD], order_ids), rejects(stage, order_ids)
+    has_twin = c("order_id").str.contains(identity.APART, literal=True)
     with_a_story = pl.concat(
         [
-            current.filter("is_addition")["order_id"],
+            current.filter(c("is_addition") | has_twin)["order_id"],
             quarantined["order_id"],
             decided.filter(decided.is_in(order_ids.implode())),
         ]
@@ -53,11 +66,45 @@ def enough_for_a_later_file(stage: Stage, order_ids: pl.Series, decided: pl.Seri
     return StoredOrders(pl.concat([current, earlier], how="diagonal"), quarantined)
 
 
+def of_some_days(stage: Stage, rows: pl.DataFrame, daily: pl.Series) -> StoredOrders:
+    """What rows whose numbers start again can have to do with: mostly those of their own days.
+
+    Args:
+        daily: The readings whose numbers start again too. A number that any other has is fetched whole.
+    """
+    order_ids, days = rows["order_id"], rows["order_date"].drop_nulls()
+    on_them = c("order_date").is_in(days.unique().implode())
+    lines = _fetch(stage, LINE_TABLES, order_ids, days).filter(on_them)
+    quarantined = rejects(stage, order_ids).filter(on_them | c("order_date").is_null())
+    others = (one.filter(~c("file_id").is_in(daily.implode())) for one in (lines, quarantined))
+    mixed = pl.concat(one["order_id"] for one in others)
+    whole, own = everything(stage, mixed), StoredOrders(lines, quarantined).filter(~is_among(mixed))
+    return StoredOrders(
+        pl.concat([own.lines, whole.lines]), pl.concat([own.rejects, whole.rejects])
+    )
+
+
+def on_days(
+    state: Snapshot, table: Table, first: dt.date | None, last: dt.date | None
+) -> pl.LazyFrame:
+    """A table's lines from the first day to the last, and none without them."""
+    if not (first and last):
+        return state.scan(table, [])
+    files = [file for file in state.files(table) if file.has_days(first, last)]
+    return state.scan(table, files).filter(c("order_date").is_between(first, last))
+
+
+def stores(stage: Stage) -> pl.DataFrame:
+    """The `store` of each `location_id` that has one."""
+    places = stage.scan(LOCATION_SIGHTINGS).select("location_id", "store").drop_nulls()
+    return places.group_by("location_id").agg(c("store").min()).collect()
+
+
 def places(stage: Stage, order_ids: pl.Series) -> pl.DataFrame:
     """The `file_id`, line and `order_id` of every stored line and reject of these orders."""
     found = (
         stage.scan(table, stage.holding(table, order_ids))
-        .select(*ROW, "order_id")
+        .select(*ROW, identity.number(c("order_id")))
         .filter(is_among(order_ids))
         for table in (*LINE_TABLES, REJECTS)
     )
@@ -69,7 +116,15 @@ def rejects(stage: Stage, order_ids: pl.Series) -> pl.DataFrame:
     return _fetch(stage, [REJECTS], order_ids).filter(c("state") != "refused")
 
 
-def _fetch(stage: Stage, tables: Iterable[Table], order_ids: pl.Series) -> pl.DataFrame:
+def _fetch(
+    stage: Stage, tables: Iterable[Table], order_ids: pl.Series, days: pl.Series | None = None
+) -> pl.DataFrame:
+    span = (
+        days.drop_nulls().sort().gather([0, -1]).to_list()
+        if days is not None and days.len()
+        else []
+    )
+
     def placed(rows: pl.LazyFrame, table: Table, key: str | None) -> pl.LazyFrame:
         return rows.with_columns(
             pl.lit(table.name).alias(Stored.TABLE), pl.lit(key, pl.String).alias(Stored.FILE)
@@ -80,6 +135,7 @@ def _fetch(stage: Stage, tables: Iterable[Table], order_ids: pl.Series) -> pl.Da
         found = [
             placed(stage.open(table, file).filter(is_among(order_ids)), table, file.key)
             for file in stage.holding(table, order_ids)
+            if not span or file.has_days(*span)
         ]
         frames += found or [placed(stage.scan(table, []), table, None)]
     return pl.concat(frames, how="diagonal").collect()

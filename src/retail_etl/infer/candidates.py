@@ -46,11 +46,16 @@ def _options(field: Field, values: dict[str, pl.Series], sheet: Sheet) -> list[C
     else:
         pattern = _AN_ID if field == "order_id" else ""
         fitting = [name for name, cells in filled.items() if cells.str.contains(pattern).all()]
-        fitting = sorted(fitting or filled, key=lambda name: -filled[name].n_unique())
+        fitting = fitting or [name for name in filled if likeness(field, name) >= 0.7]
+        fitting.sort(key=lambda name: -filled[name].n_unique())
     fitting.sort(key=lambda name: -max(likeness(field, name), 0.6))
     fields: list[Field] = ["amount", "unit_price"] if field == "amount" else [field]
-    return [(one, name) for name in fitting for one in fields][:_MOST_FOR_A_FIELD]
+    found = [(one, name) for name in fitting for one in fields][:_MOST_FOR_A_FIELD]
+    return [*found[:3], (field, "")] if field == "order_id" else found
 
 
 def _label(mapping: dict[Field, str]) -> str:
-    return "; ".join(f"“{column}” is the {field_name(field)}" for field, column in mapping.items())
+    return "; ".join(
+        f"“{column}” is the {field_name(field)}" if column else f"there is no {field_name(field)}"
+        for field, column in mapping.items()
+    )

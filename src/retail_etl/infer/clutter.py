@@ -19,7 +19,9 @@ _NOTE = r"^[#*]|^\pL[^;\t|]*\s[^;\t|]*$|^[-=_`]{3,}\w*$|^\x1a$"
 
 
 def drop_clutter(text: pl.DataFrame, plan: Plan, *, is_last: bool) -> pl.DataFrame:
-    order_id = pl.col(plan.cell_of(plan.mapped["order_id"]))
+    # Without numbers, the date is what every order has.
+    leading = plan.mapped.get("order_id") or plan.mapped.get("order_date") or plan.header[0]
+    order_id = pl.col(plan.cell_of(leading))
     names = [
         *plan.header,
         *(name.upper() for name in plan.header),
@@ -31,6 +33,8 @@ def drop_clutter(text: pl.DataFrame, plan: Plan, *, is_last: bool) -> pl.DataFra
         day = pl.col(plan.cell_of(plan.mapped["order_date"]))
         suspect |= day.is_null()
         undated = ~day.str.contains("[0-9]").fill_null(False)
+        if "order_id" not in plan.mapped:
+            suspect |= undated
     else:
         suspect |= order_id.str.contains("^[^0-9]*$| ")
         undated = pl.lit(True)

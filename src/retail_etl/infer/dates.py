@@ -302,3 +302,18 @@ def _clock(values: pl.Series, days: pl.Series) -> pl.DataFrame:
         value=start + pl.duration(microseconds=(seconds * 1e6).round().cast(pl.Int64)),
         zoned=is_utc | pl.col("sign").is_not_null() | epoch.is_not_null(),
     )
+
+
+def minutes(values: pl.Series) -> pl.Series:
+    """The time of day as written, in minutes. Midnight is none: spreadsheets add it to a date."""
+
+    def parse(clocks: pl.Series) -> pl.DataFrame:
+        parts = clocks.str.extract_groups(r"(?i)(\d+):(\d+)[\d:.]*\s*([ap])?").struct.unnest()
+        hour, minute = (pl.col(name).cast(pl.Int64, strict=False) for name in ("1", "2"))
+        half = pl.col("3").str.to_lowercase().replace_strict({"a": 0, "p": 12}, default=None)
+        total = pl.coalesce(hour % 12 + half, hour) * 60 + minute
+        return parts.select(order_minute=pl.when(total > 0).then(total))
+
+    if ":" not in values.head(1000).str.join("").item():
+        return pl.repeat(None, values.len(), dtype=pl.Int64, eager=True).alias("order_minute")
+    return by_distinct(values.str.extract(r"\d\d?:\d\d[\d:.]*\s*[AaPp]?", 0), parse).to_series()

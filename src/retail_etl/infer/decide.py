@@ -73,6 +73,8 @@ def profile(text: pl.DataFrame, plan: Plan) -> Evidence:
         evidence += statuses.profile(column, cells(column))
     for column in plan.number_columns:
         evidence += numbers.profile(column, cells(column), plan.numbers)
+    if "order_id" not in plan.mapped:
+        return evidence
     signed = plan.mapped.get("quantity") or plan.number_columns[0]
     return evidence + statuses.profile_prefixes(cells(plan.mapped["order_id"]), cells(signed))
 
@@ -126,6 +128,10 @@ def decide(plan: Plan, evidence: Evidence, hints: Contract) -> Inference:
     ):
         columns = {name: column for name, column in columns.items() if column != status}
         columns["line_status"] = status
+    # A blank or ruined id column is no id column.
+    has_ids = any(evidence["id", "order_id", kind] for kind in ("whole", "dotted", "text"))
+    if not (has_ids or "order_id" in contract.require):
+        columns = {name: column for name, column in columns.items() if name != "order_id"}
     ids = [name for name in ID_FIELDS if name in columns]
     inference.plan = plan.model_copy(
         update={
@@ -139,6 +145,7 @@ def decide(plan: Plan, evidence: Evidence, hints: Contract) -> Inference:
                 for name in ids
                 if evidence["id", name, "dotted"] and not evidence["id", name, "whole"]
             ],
+            "guarded_ids": [name for name in ids if evidence["id", name, "guarded"]],
             "return_prefixes": statuses.return_prefixes(evidence)
             if contract.negatives == "auto"
             else [],

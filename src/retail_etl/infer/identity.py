@@ -6,7 +6,9 @@ import unicodedata
 
 import polars as pl
 
+from retail_etl.contract.mapping import find_column
 from retail_etl.contract.model import Field
+from retail_etl.infer import dates
 from retail_etl.infer.plan import NOT_AVAILABLE, PLACE_FIELDS, Evidence, Plan, by_distinct
 from retail_etl.model.tables import LOCATIONS, UNKNOWN
 
@@ -14,6 +16,15 @@ DERIVED = r"^[CPL]-[0-9a-f]{20}$"
 _DERIVED_LENGTH = 22
 _DAMAGED = r"^[0-9]([.,][0-9]+)?[Ee]\+[0-9]+$"
 _HEAD = 1000
+_GUARDED = r'^="(.*)"$'
+
+# Comes between an order's printed number and what tells it from others of that number.
+APART = " · "
+
+
+def number(order_ids: pl.Expr) -> pl.Expr:
+    """The printed numbers of some stored order ids."""
+    return order_ids.str.replace(f"(?s){APART}.*", "")
 
 
 def derive(letter: str, text: str) -> str:
@@ -34,6 +45,8 @@ def profile(field: Field, values: pl.Series) -> Evidence:
         found = {"whole": whole.any(), "dotted": dotted.any(), "text": text.any()}
         return Evidence(("id", field, kind) for kind, seen in found.items() if seen)
 
+    if _together(values).str.contains_any(['="', APART]).item():
+        return Evidence([("id", field, "guarded")]) + kinds(values.str.replace(_GUARDED, "$1"))
     early = kinds(values.head(_HEAD))
     return (
         early if early["id", field, "text"] and not early["id", field, "dotted"] else kinds(values)
@@ -63,8 +76,35 @@ def has_damaged_member(text: pl.DataFrame, plan: Plan) -> pl.Expr:
 
 
 def clean(plan: Plan, field: Field) -> pl.Expr:
-    text = plan.text(field)
+    text = _printed_number(plan) if field == "order_id" else plan.text(field)
+    if field in plan.guarded_ids:
+        text = text.str.replace(_GUARDED, "$1").str.replace_all(APART, " - ").replace("", None)
     return text.str.replace(r"^([0-9]+)\.0$", "$1") if field in plan.float_ids else text
+
+
+def _printed_number(plan: Plan) -> pl.Expr:
+    """In a file without numbers the day stands in, so that a day's rows are worked on together."""
+    if not plan.has_numbers:
+        return order_day(plan).cast(pl.String).alias("order_id")
+    columns = (str(find_column(name, plan.header)) for name in plan.contract.key[:-1])
+    if parts := [plan.column_text(column) for column in columns]:
+        return pl.concat_str(*parts, plan.text("order_id"), separator="/").alias("order_id")
+    return plan.text("order_id")
+
+
+def order_day(plan: Plan) -> pl.Expr:
+    if not (column := plan.columns.get("order_date")):
+        return pl.repeat(plan.contract.date, pl.len(), dtype=pl.Date)
+    spelling = plan.date_spellings.get(column, "iso")
+    return plan.text("order_date").map_batches(
+        lambda cells: dates.parse_days(cells, spelling, plan.contract)["value"], pl.Date
+    )
+
+
+def platform_id(plan: Plan) -> pl.Expr:
+    """Null where a spreadsheet has rounded it, to 5.12E+12 or on to 5120000000000."""
+    text = plan.text("platform_id").str.replace(_GUARDED, "$1").str.strip_suffix(".0")
+    return pl.when(~text.str.contains(f"{_DAMAGED}|0{{6}}$")).then(text)
 
 
 def _own_id(text: pl.DataFrame, plan: Plan, field: Field) -> pl.Series:

@@ -49,8 +49,10 @@ CUSTOMER_FIELDS: tuple[Field, ...] = (
 IMPERSONAL_FIELDS: tuple[Field, ...] = (
     *("order_id", "line_id", "status", "line_status", "cancelled_at", "currency", "segment"),
     *("product_id", "sku", "product_name", "category"),
-    *(*PLACE_FIELDS, *DATE_FIELDS, *NUMBER_FIELDS),
+    *(*PLACE_FIELDS, "till", *DATE_FIELDS, *NUMBER_FIELDS),
 )
+# A spreadsheet rewrites these by itself, so a row's key leaves them out.
+FRAGILE_FIELDS: tuple[Field, ...] = ("platform_id", "order_time")
 
 
 class Formula(BaseModel):
@@ -80,6 +82,7 @@ class Plan(BaseModel):
     decimal_marks: dict[str, DecimalMark] = {}
     numeric_ids: list[Field] = []
     float_ids: list[Field] = []
+    guarded_ids: list[Field] = []
     return_prefixes: list[str] = []
     currency: str | None = None
     currency_sign: str | None = None
@@ -93,6 +96,23 @@ class Plan(BaseModel):
                 "A later release has read some of these files. Upgrade retail-etl."
             )
         return plan
+
+    @property
+    def has_numbers(self) -> bool:
+        """Without order numbers, each row is an order."""
+        return "order_id" in self.columns
+
+    @property
+    def may_restart(self) -> bool:
+        """Whether it is still open if the numbers start again."""
+        is_open = "restarts" not in self.contract.model_fields_set
+        return (
+            is_open and self.has_numbers and not self.columns.keys() & {"updated_at", "platform_id"}
+        )
+
+    @property
+    def has_order_money(self) -> bool:
+        return bool(self.columns.keys() & {"order_subtotal", "order_discount", "order_refund"})
 
     def cell_of(self, column: str) -> str:
         return cell(self.header.index(column))

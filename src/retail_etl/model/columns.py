@@ -80,7 +80,12 @@ class OfReading(Step):
     # The same for the sheets of one workbook, else null.
     WORKBOOK: _Integer = "_workbook"
     CORRECTIONS: _Words = "_corrections"
+    CONFLICTS: _Words = "_conflicts"
     REPEATS: _Words = "_repeats"
+    LAYOUT: _Words = "_layout"
+    # See `star.findings`.
+    NUMBERING: _Words = "_numbering"
+    DOUBT: _Words = "_doubt"
     READ_AT: Annotated[str, pl.Datetime("us", "UTC")] = "_read_at"
 
 

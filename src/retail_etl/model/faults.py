@@ -29,13 +29,21 @@ _CONFLICTS = {
     "customer_id": "by another customer in this file",
     "store": "at another store",
     "product_id": "for other products",
-    "order_date": "on another day, by no customer in common",
+    "order_date": "on another day",
+    "customer": "by another customer",
+    "currency": "in another currency",
+    "order_minute": "at another time of day",
+    "line_id": "with lines that this file lacks",
+    "unrelated": "with other content, and nothing shows that it is the same order",
+    "older": "by a file that ends later than this one",
     "line_no": "with more lines than here",
     "status": "cancelled or refunded since",
     "sheet": "on another sheet, and --sheet reads only one",
     "file_id": "by another file",
     "order_id": "and corrections are set to reject",
 }
+# The conflicts with a stored order that nobody has asked for.
+SETTLEABLE = [cause for cause in _CONFLICTS if cause not in ("customer_id", "order_id")]
 _QUANTITIES = {
     "quantity": "quantity is not a number above zero",
     "fraction": "quantity is not a whole number",

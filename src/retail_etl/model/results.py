@@ -70,6 +70,24 @@ class RevenueChange(Result):
     after: Money
 
 
+class Moved(Result):
+    """Some orders, and by how much they move revenue."""
+
+    orders: int = 0
+    revenue: Money = Decimal(0)
+
+
+class Effect(Result):
+    """What a load does in one currency: `after` is `before` plus the three movements."""
+
+    currency: str | None = None
+    before: Money = Decimal(0)
+    after: Money = Decimal(0)
+    added: Moved = Moved()
+    replaced: Moved = Moved()
+    removed: Moved = Moved()
+
+
 class Answer(Result):
     """One way to answer a question.
 
@@ -141,6 +159,7 @@ class RunResult(Result):
     warnings: list[str] = []
     next_steps: list[str] = []
     question: Question | None = None
+    effect: list[Effect] = []
     revenue: list[RevenueChange] = []
     tables: dict[str, TableChange] = {}
     dashboard: str | None = None
@@ -227,6 +246,7 @@ class TracedLine(Result):
 
 
 class OrderVersion(Result):
+    order_id: str
     source: str
     state: str
     run_id: str

@@ -77,10 +77,14 @@ _SOURCE_LINE = Column(
 )
 _CURRENCY = Column("currency", "text", "Null when the export does not say")
 _IS_RETURN = Column("is_return", "boolean", "Whether the line gives money back", True)
+_TOLD_APART_BY = (
+    Column("till_id", "text", "The till or register"),
+    Column("platform_order_id", "text", "The platform's own id of the order, if it is intact"),
+)
 
 _LINE = (
     _SOURCE,
-    Column("order_id", "text", "As in the export", True),
+    Column("order_id", "text", "As in the export, with more after ` · ` if orders share it", True),
     Column("line_no", "integer", "1, 2, 3… within the order, sales before returns", True),
     Column("line_id", "text", "The export's own line id"),
     Column("order_date", "date", "Day of the sale or return", True),
@@ -113,7 +117,7 @@ _LINE = (
     Column(
         "is_addition",
         "boolean",
-        "Whether `--corrections add` joined it to an earlier version",
+        "Whether it joined an earlier version, by `--corrections add` or `lines`",
         True,
     ),
     Column("updated_at", "timestamp", "When the export says that the order last changed"),
@@ -125,6 +129,8 @@ _LINE = (
     _RUN,
     _FILE,
     _SOURCE_LINE,
+    Column("order_minute", "integer", "The time of day as written, in minutes after midnight"),
+    *_TOLD_APART_BY,
 )
 _CUSTOMER = (
     Column("customer_id", "text", "The export's id, or one derived from email or name", True),
@@ -213,7 +219,7 @@ REJECTS = Table(
         _FILE,
         _SOURCE_LINE,
         _SOURCE,
-        Column("order_id", "text", "Null when the row has none"),
+        Column("order_id", "text", "As printed, or the day in a file without numbers; else null"),
         _IS_RETURN,
         Column("order_date", "date", "Null when unreadable"),
         Column("reasons", "text", "Every reason code, separated by commas", True),
@@ -238,6 +244,8 @@ REJECTS = Table(
         Column(
             "holds_order", "boolean", "Whether its order's shared discount or refund waits for it"
         ),
+        Column("store_name", "text", "The store, as in the export"),
+        *_TOLD_APART_BY,
     ),
     ("reject_id",),
     measures=("amount",),
@@ -337,6 +345,11 @@ FILES = Table(
         Column("reader", "integer", "The version of the rules that read it"),
         Column("corrections", "text", "The setting of that name, as it was read"),
         Column("repeats", "text", "The setting of that name, as it was read"),
+        Column("conflicts", "text", "The setting of that name, as it was read"),
+        Column("numbering", "text", "`daily` if its order numbers start again, `none` without any"),
+        Column(
+            "doubt", "text", "What speaks against its corrections: `unrelated`, `older`, `renamed`"
+        ),
         Column("workbook", "integer", "The same for the sheets of one workbook"),
         Column("rebuilt_from", "integer", "The reading that `rebuild` replaced with this one"),
         Column("rows_lost", "boolean", "Whether damage took rows that no archive could give back"),

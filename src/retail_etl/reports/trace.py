@@ -6,6 +6,7 @@ from typing import Any
 
 import polars as pl
 
+from retail_etl.infer import identity
 from retail_etl.model.columns import LINE
 from retail_etl.model.errors import UsageError
 from retail_etl.model.results import OrderVersion, Trace, TracedLine
@@ -39,11 +40,15 @@ def trace(state: Snapshot, order_id: str, workdir: Path) -> Trace:
     ):
         rows = (
             state.scan(table, state.holding(table, pl.Series([order_id])))
-            .filter(order_id=order_id)
+            .filter(
+                (pl.col("order_id") == order_id) | (identity.number(pl.col("order_id")) == order_id)
+            )
             .sort(LINE)
             .collect()
         )
-        apart = [name for name in ("file_id", "state", "replaced_by") if name in rows.columns]
+        apart = [
+            name for name in ("order_id", "file_id", "state", "replaced_by") if name in rows.columns
+        ]
         for lines in (group.to_dicts() for group in rows.partition_by(apart)):
             reading = ledger.reading_of(state, lines[0]["file_id"])
             if table is REJECTS:
@@ -78,6 +83,7 @@ def _version(
 ) -> OrderVersion:
     return OrderVersion(
         source=lines[0]["source"],
+        order_id=lines[0]["order_id"],
         state=status,
         run_id=reading.run_id,
         file=reading.label,

@@ -7,7 +7,7 @@ from pathlib import Path
 from time import monotonic
 
 from retail_etl.model.limits import MIB
-from retail_etl.sources.names import is_export
+from retail_etl.sources.names import by_name, is_export
 
 Stamp = tuple[int, int, int]
 
@@ -37,7 +37,7 @@ class DropFolder:
     def settled(self) -> list[Path]:
         """The exports that have stood still for `settle` seconds and are not marked done, by name."""
         before, seen = self._seen, {}
-        for path in sorted(self.path.iterdir()):
+        for path in sorted(self.path.iterdir(), key=by_name):
             if is_export(path.name) and (stamp := _stamp(path)):
                 same = path in before and before[path].stamp == stamp
                 seen[path] = before[path] if same else _Sighting(stamp, monotonic())

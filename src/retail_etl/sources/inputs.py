@@ -15,7 +15,7 @@ from typing import IO, Any, Protocol
 import polars as pl
 
 from retail_etl.model.errors import RefusedError, UsageError
-from retail_etl.sources.names import is_litter, may_be_notes, may_hold_orders
+from retail_etl.sources.names import by_name, is_litter, may_be_notes, may_hold_orders
 
 
 class ArrowTable(Protocol):
@@ -71,14 +71,16 @@ Source = str | os.PathLike[str] | Input | pl.DataFrame | pl.LazyFrame | ArrowTab
 
 def gather(sources: Iterable[Source], workdir: Path) -> tuple[list[Input], list[str]]:
     """The inputs, and what a folder or pattern held beside them."""
-    inputs, passed_over = [], []
+    inputs, passed_over, is_quiet = [], [], False
     for source in sources:
+        # A folder with nothing in it is a quiet day, and one with only other files a mistake.
+        is_quiet |= isinstance(source, str | os.PathLike) and Path(source).expanduser().is_dir()
         for found in _expand(source, workdir):
             if isinstance(found, Input):
                 inputs.append(found)
             else:
                 passed_over.append(found)
-    if not inputs:
+    if not inputs and (passed_over or not is_quiet):
         raise UsageError(
             "There is no order file to load. Name a CSV, JSON, Excel or Parquet file, or a folder of them."
         )
@@ -93,13 +95,13 @@ def _expand(source: Source, workdir: Path) -> Iterator[Input | str]:
     elif source == "-":
         yield _save_stream(sys.stdin.buffer, "stdin", workdir)
     elif (path := Path(source).expanduser()).is_dir():
-        yield from _choose(sorted(path.iterdir()))
+        yield from _choose(sorted(path.iterdir(), key=by_name))
     elif path.is_file():
         yield Input(path.name, path.absolute())
     elif path.exists():  # a pipe, which can be read only once
         with path.open("rb") as stream:
             yield _save_stream(stream, path.name, workdir)
-    elif matches := sorted(glob.glob(str(path), recursive=True)):
+    elif matches := sorted(glob.glob(str(path), recursive=True), key=by_name):
         yield from _choose(map(Path, matches))
     else:
         raise UsageError(

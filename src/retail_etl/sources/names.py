@@ -1,5 +1,6 @@
 """Which files are worth opening, by their names. The smallest Lambda functions use this, so it needs no library."""
 
+import re
 from pathlib import PurePath
 
 _VAGUE_SUFFIXES = {"", ".txt", ".dat"}
@@ -32,3 +33,10 @@ def is_export(name: str) -> bool:
 def may_be_notes(name: str) -> bool:
     """Whether exports and notes are both named so. Found in a folder, such a file need not hold orders."""
     return PurePath(name).suffix.lower() in _VAGUE_SUFFIXES
+
+
+def by_name(path: str | PurePath) -> list[str]:
+    """To sort by: `orders.csv`, `orders (1).csv`, `orders (2).csv`, `orders (10).csv`."""
+    *folders, name = PurePath(path).parts
+    stem, _, suffix = name.rpartition(".") if "." in name else (name, "", "")
+    return [*folders, re.sub(r"\d+", lambda digits: digits[0].zfill(20), stem), suffix, name]

@@ -4,51 +4,59 @@ Each function gets `new`, the lines of one version for each order, and `old`, th
 would replace. It returns the keys of the orders that it applies to.
 """
 
-from collections.abc import Callable
-
 import polars as pl
 
 from retail_etl.infer import statuses
-from retail_etl.model.columns import Folded, Keyed, OfReading, Version
+from retail_etl.model.columns import LINE, Folded, Keyed, OfReading, Version
 from retail_etl.model.faults import Fault
 from retail_etl.model.tables import UNKNOWN
+from retail_etl.star.findings import Doubt
 from retail_etl.star.lines import occurrence
 
 KEY = Keyed.KEY
 FEWER_LINES = Fault("order_conflict", "line_no")
-
-# Gives `location_id` and `store` for the stored places. It is seldom needed, and so not read ahead.
-Stores = Callable[[], pl.DataFrame]
+REFUND_TAKEN_BACK = Fault("order_conflict", "status")
 
 c = pl.col
 
 
 def find(
-    versions: pl.DataFrame, new: pl.DataFrame, old: pl.DataFrame, stores: Stores
+    versions: pl.DataFrame, new: pl.DataFrame, old: pl.DataFrame, pieces: pl.DataFrame
 ) -> pl.DataFrame:
     """For each of these changed versions that is in conflict, its key and the first cause.
 
     stands                      offered                     cause
     1  1 March  Ann  mug        1  1 March  Ann  2 mugs     none: it is a correction
     1  1 March  Ann  mug        1  1 March  Ann  lamp       product_id
-    1  1 March  Ann  mug        1  9 April  Bob  mug        order_date
+    1  1 March  Ann  mug        1  1 March  Bob  mug        customer
+    1  1 March  Ann  mug        1  9 April  Ann  mug        order_date
     1  1 March  Ann  mug, pan   1  1 March  Ann  mug        line_no
     1  mug, refunded            1  mug, paid                status
+
+    Args:
+        pieces: Those of the versions that were once known to be only a part of their order.
     """
-    policy = c(Version.POLICY)
+    policy, doubt = c(Version.POLICY), c(OfReading.DOUBT)
     causes = {
         "order_id": versions.filter(policy == "reject"),
         "file_id": versions.filter(policy != "add", Version.IS_STRAY),
     }
+    if (judged := versions.filter(policy.is_in(["auto", "lines"]))).height:
+        new, old = _among(new, judged), _among(old, judged)
+        causes |= _of_another_order(new, old, judged)
     if (judged := versions.filter(policy == "auto")).height:
         new, old = _among(new, judged), _among(old, judged)
+        is_refund = _taking_back_a_refund(old, new)
         causes |= {
             "sheet": _on_another_sheet(new, old),
-            "store": _at_another_store(new, old, stores),
+            "line_id": _lacking_line_ids(new, old),
             "product_id": _sharing_nothing(new, old, "product_id"),
-            "order_date": _on_another_day(new, old),
-            "line_no": _only_lacking_lines(new, old),
+            "line_no": pl.concat(
+                [_only_lacking_lines(new, old), _among(_shorter(new, old), pieces)]
+            ),
             "status": _among(_taking_back_a_refund(new, old), _undated(judged)),
+            "older": _not_among(judged.filter(doubt == Doubt.OLDER), is_refund),
+            "unrelated": unproved(_among(new, judged.filter(doubt == Doubt.UNRELATED)), old),
         }
     found = (
         keys.select(KEY).with_columns(
@@ -59,11 +67,73 @@ def find(
     return pl.concat(found).unique(KEY, keep="first")
 
 
+def _of_another_order(
+    new: pl.DataFrame, old: pl.DataFrame, versions: pl.DataFrame
+) -> dict[str, pl.DataFrame]:
+    """By cause, those that may be another order. A platform's own id rules that out."""
+    new = _not_among(new, _among(new, old, "platform_order_id"))
+    return {
+        "store": pl.concat(_differing(new, old, name) for name in ("store", "till_id")),
+        "customer": _differing(_known(new), _known(old), "customer_id"),
+        "currency": _differing(new, old, "currency"),
+        "order_date": _among(_differing(new, old, "order_date"), _undated(versions)),
+        "order_minute": _among(at_another_time(new, old, but_for_zones=False), _undated(versions)),
+    }
+
+
+def at_another_time(new: pl.DataFrame, old: pl.DataFrame, *, but_for_zones: bool) -> pl.DataFrame:
+    """With `but_for_zones`, whole half hours do not count: the export may be of another time zone."""
+    if not (new["order_minute"].count() and old["order_minute"].count()):
+        return new.clear().select(KEY)
+    new = _not_among(new, _among(new, old, "platform_order_id"))
+    minute = c("order_minute") % 30 if but_for_zones else c("order_minute")
+    return _differing(new.with_columns(minute), old.with_columns(minute), "order_minute")
+
+
+def unproved(new: pl.DataFrame, old: pl.DataFrame) -> pl.DataFrame:
+    """Those of which nothing shows that they are the same order, such as its customer or time."""
+    goods = c(KEY), pl.struct("product_id", "quantity", "amount").hash().alias("_goods")
+    sold, was_sold = (
+        lines.select(goods).group_by(KEY).agg(c("_goods").cast(pl.Int128).sum())
+        for lines in (new, _among(old, new))
+    )
+    proofs = [
+        new.drop_nulls("updated_at"),
+        _among(_known(new), old, "customer_id"),
+        _among(new, old, "order_minute"),
+        _among(new, old, "platform_order_id"),
+        _among(sold, was_sold, "_goods"),  # only its status or the like has changed
+        summaries(new, old, new),
+    ]
+    return _not_among(new, pl.concat(proof.select(KEY) for proof in proofs))
+
+
+def summaries(versions: pl.DataFrame, bare: pl.DataFrame, itemised: pl.DataFrame) -> pl.DataFrame:
+    """Those where one side names no product, and has the day and the value of the other's items."""
+
+    def summed(lines: pl.DataFrame) -> pl.DataFrame:
+        return lines.group_by(KEY).agg(
+            c("order_date").min(),
+            (c("amount") - c("written_off")).sum(),
+            has_items=(c("product_id") != UNKNOWN).any(),
+        )
+
+    bare = _among(bare.filter(c("product_id") == UNKNOWN), versions)
+    if bare.is_empty():
+        return bare
+    return _among(
+        summed(bare), summed(_among(itemised, bare)).filter("has_items"), "order_date", "amount"
+    )
+
+
 def already_there(new: pl.DataFrame, old: pl.DataFrame, versions: pl.DataFrame) -> pl.DataFrame:
     """Of lines to be added, those that their order has already, each with its fault."""
     same_id = _among(new.drop_nulls("line_id"), old, "line_id")
     unnamed = _among(new, versions.filter(~c(Version.KEEPS_REPEATS))).filter(c("line_id").is_null())
-    copies = _among(_numbered(unnamed), _numbered(old), Keyed.CONTENT, "_occurrence")
+    # Its status or currency may have changed since, and it is still the same line.
+    sold = ["product_id", "quantity", "amount", "order_date"]
+    nth = c(LINE).rank("ordinal").over(KEY, *sold).alias("_nth")
+    copies = _among(unnamed.with_columns(nth), old.with_columns(nth), *sold, "_nth")
     found = {Fault("duplicate_key", "line_id"): same_id, Fault("duplicate_row"): copies}
     return pl.concat(
         lines.select(new.columns).with_columns(pl.lit(str(fault)).alias(Folded.HOLD))
@@ -92,30 +162,44 @@ def _on_another_sheet(new: pl.DataFrame, old: pl.DataFrame) -> pl.DataFrame:
     return _among(new, old, OfReading.WORKBOOK)
 
 
-def _at_another_store(new: pl.DataFrame, old: pl.DataFrame, stores: Stores) -> pl.DataFrame:
-    elsewhere = _sharing_nothing(new, old, "location_id")
-    if elsewhere.is_empty():
-        return elsewhere
-    stored = stores().rename({"store": "_stored"})
-
-    def with_store(lines: pl.DataFrame) -> pl.DataFrame:
-        store = pl.coalesce("store", "_stored").str.to_lowercase()
-        return lines.join(stored, on="location_id", how="left").select(KEY, store).drop_nulls()
-
-    here, there = with_store(elsewhere), with_store(_among(old, elsewhere))
-    return _sharing_nothing(_among(here, there), there, "store")
+def _known(lines: pl.DataFrame) -> pl.DataFrame:
+    return lines.filter(c("customer_id") != UNKNOWN)
 
 
-def _on_another_day(new: pl.DataFrame, old: pl.DataFrame) -> pl.DataFrame:
-    """A known customer in common shows that only the day was corrected."""
-    same_customer = _among(new.filter(c("customer_id") != UNKNOWN), old, "customer_id")
-    return _not_among(_sharing_nothing(new, old, "order_date"), same_customer)
+def _differing(new: pl.DataFrame, old: pl.DataFrame, column: str) -> pl.DataFrame:
+    """Those for which both sides have values in the column, and none in common."""
+    new, old = (lines.select(KEY, column).drop_nulls() for lines in (new, old))
+    if new.schema[column] == pl.String:
+        new, old = (lines.with_columns(c(column).str.to_lowercase()) for lines in (new, old))
+    return _sharing_nothing(_among(new, old), old, column).select(KEY)
+
+
+def _lacking_line_ids(new: pl.DataFrame, old: pl.DataFrame) -> pl.DataFrame:
+    """It may be an extract of changed lines, or the rest of an order.
+
+    Where the ids only number each file's rows, the same products come under other ids.
+    """
+    new, old = new.drop_nulls("line_id"), old.drop_nulls("line_id")
+    lacking = _not_among(_among(old, new), new, "line_id")
+    further = _not_among(new, old, "line_id")
+    goods = ["product_id", "_nth"]
+    nth = c(LINE).rank("ordinal").over(KEY, "product_id").alias("_nth")
+    lost = _not_among(lacking.with_columns(nth), further.with_columns(nth), *goods)
+    # With no line id in common, even the same product may be a further line.
+    apart = _sharing_nothing(_among(new, old), old, "line_id")
+    return pl.concat(
+        [lost.select(KEY), _not_among(apart, _among(apart, old, Keyed.CONTENT)).select(KEY)]
+    )
+
+
+def _shorter(new: pl.DataFrame, old: pl.DataFrame) -> pl.DataFrame:
+    counts = new.group_by(KEY).len("new").join(old.group_by(KEY).len("old"), on=KEY)
+    return counts.filter(c("new") < c("old")).select(KEY)
 
 
 def _only_lacking_lines(new: pl.DataFrame, old: pl.DataFrame) -> pl.DataFrame:
     """It may be an export that was filtered, say by product."""
-    counts = new.group_by(KEY).len("new").join(old.group_by(KEY).len("old"), on=KEY)
-    shorter = counts.filter(c("new") < c("old"))
+    shorter = _shorter(new, old)
     new, old = _numbered(_among(new, shorter)), _numbered(_among(old, shorter))
     return _not_among(shorter, _not_among(new, old, Keyed.CONTENT, "_occurrence"))
 

@@ -8,12 +8,21 @@ import string
 
 import polars as pl
 
+from retail_etl.infer import identity
+
 _PREFIX = string.ascii_letters + "#_/ -"
 _LONGEST = 60
 
 
+def numbers(order_ids: pl.Series) -> pl.Series:
+    """As printed. Orders that share a number lie together, and are always fetched together."""
+    if not order_ids.str.contains(identity.APART, literal=True).any():
+        return order_ids
+    return pl.select(identity.number(pl.lit(order_ids))).to_series()
+
+
 def stem(order_ids: pl.Series) -> pl.Series:
-    stems = order_ids.fill_null("").str.strip_chars_start(_PREFIX)
+    stems = numbers(order_ids).fill_null("").str.strip_chars_start(_PREFIX)
     return stems.str.head(_LONGEST) if (stems.str.len_bytes() > _LONGEST).any() else stems
 
 
@@ -24,7 +33,7 @@ def rank(order_ids: pl.Series) -> pl.Series:
 
 def ends(order_ids: pl.Series) -> pl.Series:
     """The first and the last stem, found without ranking them all."""
-    order_ids = order_ids.fill_null("")
+    order_ids = numbers(order_ids).fill_null("")
     extremes, length = _extremes(order_ids), order_ids.str.len_bytes()
     # Mostly all ids have one length, and a prefix with a digit after it that the two extremes share.
     prefixes = extremes.str.extract(f"^([{_PREFIX}]*)[0-9]")

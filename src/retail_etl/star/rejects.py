@@ -14,7 +14,7 @@ import polars as pl
 from retail_etl.checks import reasons
 from retail_etl.checks.row_keys import row_keys
 from retail_etl.infer.plan import Plan
-from retail_etl.model.columns import LINE, ROW, Checked, Decided, Folded, OfReading
+from retail_etl.model.columns import LINE, ROW, Decided, Folded, OfReading
 from retail_etl.model.faults import DUPLICATES
 from retail_etl.model.tables import HELD, REJECTS
 from retail_etl.readers.sheet import as_json
@@ -34,8 +34,8 @@ def from_rows(rows: pl.DataFrame, wanted: pl.Series, plan: Plan) -> pl.DataFrame
     """The wanted ones of some whole, checked orders, as open rows of `rejects`."""
     if not wanted.any():
         return pl.DataFrame(schema=REJECTS.polars_schema())
-    # A row's key counts the equal rows before it, which are all in its own order.
-    in_orders = rows[Checked.ORDER].is_in(rows[Checked.ORDER].filter(wanted).implode())
+    # A row's key counts the equal rows before it, which all have its number.
+    in_orders = rows["order_id"].is_in(rows["order_id"].filter(wanted).implode(), nulls_equal=True)
     rows, wanted = rows.filter(in_orders), wanted.filter(in_orders)
     key = pl.coalesce(Decided.ROW_KEY, row_keys(rows, plan))
     rows = rows.with_columns(key).filter(wanted)
@@ -47,6 +47,7 @@ def from_rows(rows: pl.DataFrame, wanted: pl.Series, plan: Plan) -> pl.DataFrame
         resolved_by=pl.lit(None, pl.Int64),
         dismissed_by=pl.lit(None, pl.String),
         rejected_at=OfReading.READ_AT,
+        store_name="store",
     )
     return rows.hstack(reasons.explain(rows["faults"])).select(REJECTS.names)
 

@@ -1,10 +1,14 @@
-"""Revenue by month, for telling what a run changes."""
+"""Sums of revenue, for telling what a run changes."""
+
+from collections.abc import Iterator
+from decimal import Decimal
 
 import polars as pl
 
-from retail_etl.model.columns import WIDE_MONEY
+from retail_etl.model.columns import ROW, WIDE_MONEY
 
 BY = ["month", "currency"]
+_ORDER = ["source", "order_id", "currency"]
 
 c = pl.col
 
@@ -20,3 +24,33 @@ def moved(gone: pl.LazyFrame, come: pl.LazyFrame) -> pl.DataFrame:
     sides = [by_month(come), by_month(gone).with_columns(-c("revenue"))]
     changes = pl.concat(sides).group_by(BY).agg(change=c("revenue").sum())
     return changes.filter(c("change") != 0).sort(BY).collect(engine="streaming")
+
+
+def by_currency(facts: pl.DataFrame) -> list[tuple[str | None, int, Decimal]]:
+    """Each currency, with its orders and their revenue."""
+    sums = ((c("line_no") == 1).sum(), c("revenue").sum())
+    if not facts["currency"].count():
+        return facts.select(c("currency").first(), *sums).rows() if facts.height else []
+    return facts.group_by("currency").agg(sums).sort("currency").rows()
+
+
+def by_kind(old: pl.DataFrame, new: pl.DataFrame) -> Iterator[tuple[str, str | None, int, Decimal]]:
+    """How some orders' facts have changed: `added`, `replaced` or `removed`, in each currency."""
+    # A line that stays a fact under another id has not moved.
+    old = old.update(new.select(*ROW, "order_id"), on=ROW)
+
+    def orders(facts: pl.DataFrame) -> pl.DataFrame:
+        lines = pl.struct(ROW).hash().cast(pl.Int128).sum().alias("lines")
+        return facts.group_by(_ORDER).agg(c("revenue").sum().cast(WIDE_MONEY), lines)
+
+    both = orders(old).join(orders(new), on=_ORDER, how="full", coalesce=True, nulls_equal=True)
+    kind = (
+        pl.when(c("lines").is_null())
+        .then(pl.lit("added"))
+        .when(c("lines_right").is_null())
+        .then(pl.lit("removed"))
+        .otherwise(pl.lit("replaced"))
+    )
+    change = c("revenue_right").fill_null(0) - c("revenue").fill_null(0)
+    changed = both.filter(c("lines").ne_missing(c("lines_right")) | (change != 0))
+    yield from changed.group_by(kind, "currency").agg(pl.len(), change.sum()).iter_rows()

@@ -3,7 +3,7 @@
 import datetime as dt
 import json
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
@@ -56,6 +56,9 @@ class Reading:
     reader: int | None = None
     corrections: str | None = None
     repeats: str | None = None
+    conflicts: str | None = None
+    numbering: str | None = None
+    doubt: str | None = None
     workbook: int | None = None
     rebuilt_from: int | None = None
     rows_lost: bool | None = None
@@ -233,9 +236,25 @@ class Ledger:
             pl.coalesce(of_parent, "_own").cast(pl.Int64).alias(OfReading.INPUT),
             c("workbook").alias(OfReading.WORKBOOK),
             c("corrections").alias(OfReading.CORRECTIONS),
+            c("conflicts").alias(OfReading.CONFLICTS),
             c("repeats").alias(OfReading.REPEATS),
+            c("layout").alias(OfReading.LAYOUT),
+            c("numbering").alias(OfReading.NUMBERING),
+            c("doubt").alias(OfReading.DOUBT),
             c("read_at").alias(OfReading.READ_AT),
         )
+
+    def periods(self) -> pl.DataFrame:
+        """The readings in force that replace their earlier copies, as `star.periods` takes them."""
+        return self.files.filter("in_force", corrections="period").select(
+            *("source", "run_id", "first_day", "last_day"),
+            c("position").alias(OfReading.POSITION),
+            c("layout").alias(OfReading.LAYOUT),
+        )
+
+    def sources_of(self, layout: str) -> list[str]:
+        """Those that have a file in force with this header."""
+        return self.files.filter("in_force", layout=layout)["source"].unique().to_list()
 
     def with_replays(self, file_id: int) -> list[int]:
         """A reading and its replays, which in format 1 hold the lines that they resolved."""
@@ -278,6 +297,15 @@ class Ledger:
             columns = merged.get("columns", {}) | settings.get("columns", {})
             merged |= settings | ({"columns": columns} if columns else {})
         return merged
+
+    def savepoint(self) -> Callable[[], None]:
+        """What takes the readings back to how they are now."""
+        changed = dict(self._changed)
+
+        def restore() -> None:
+            self._changed, self._files = dict(changed), None
+
+        return restore
 
     def refuse(self) -> None:
         """Take back every edit, and mark this run's own readings as refused."""

@@ -1,5 +1,6 @@
 """Commit records. Record N lists every file of every table; creating it is the commit."""
 
+import datetime as dt
 import hashlib
 import json
 from dataclasses import dataclass, field
@@ -26,6 +27,7 @@ class DataFile:
     file_ids: tuple[int, int] | None = None
     days: tuple[str, str] | None = None
     spare: str | None = None  # the key of a second copy
+    revenue: tuple[str, ...] | None = None  # of facts: a sum, a space and a currency, for each
 
     @property
     def copies(self) -> list[str]:
@@ -34,6 +36,9 @@ class DataFile:
     def overlaps(self, other: "DataFile") -> bool:
         ours, theirs = self.orders, other.orders
         return bool(ours and theirs and ours[0] <= theirs[1] and theirs[0] <= ours[1])
+
+    def has_days(self, first: dt.date, last: dt.date) -> bool:
+        return bool(self.days and self.days[0] <= str(last) and str(first) <= self.days[1])
 
     def may_hold(self, file_ids: list[int]) -> bool:
         if not self.file_ids:

@@ -3,8 +3,10 @@
 import hashlib
 import io
 import uuid
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 from itertools import pairwise
 from typing import Any
 
@@ -12,8 +14,8 @@ import polars as pl
 
 from retail_etl.model.columns import carried
 from retail_etl.model.errors import UsageError, WarehouseError
-from retail_etl.model.tables import Table
-from retail_etl.star import keys
+from retail_etl.model.tables import FACTS, Table
+from retail_etl.star import keys, revenue
 from retail_etl.storage import record
 from retail_etl.storage.record import DataFile, Record
 from retail_etl.storage.store import MissingFileError, Store
@@ -95,6 +97,16 @@ class Snapshot:
 
     def _named(self, table: Table, rows: pl.LazyFrame) -> pl.LazyFrame:
         return rows
+
+    def revenue(self) -> dict[str | None, Decimal]:
+        """By currency, from the record. Only the files of format 1 have to be read."""
+        unsummed = [file for file in self.files(FACTS) if file.revenue is None]
+        rows = self.scan(FACTS, unsummed).group_by("currency").agg(pl.col("revenue").sum())
+        totals = defaultdict(Decimal, rows.collect(engine="streaming").rows() if unsummed else [])
+        for entry in (entry for file in self.files(FACTS) for entry in file.revenue or ()):
+            total, _, currency = entry.partition(" ")
+            totals[currency or None] += Decimal(total)
+        return totals
 
     def holding(self, table: Table, order_ids: pl.Series) -> list[DataFile]:
         """The files whose range of orders takes in any of these."""
@@ -179,8 +191,13 @@ class Stage(Snapshot):
             orders=keys.bounds(frame["order_id"]) if has_amount else None,
             file_ids=span("file_id"),
             days=(str(days[0]), str(days[1])) if days else None,
+            revenue=_revenue(frame) if table is FACTS else None,
             spare=f"{record.SPARES}/{name}" if table.is_irreplaceable else None,
         )
         for key in file.copies:
             self.store.put(key, data)
         return file
+
+
+def _revenue(facts: pl.DataFrame) -> tuple[str, ...]:
+    return tuple(f"{total} {unit or ''}" for unit, _, total in revenue.by_currency(facts))

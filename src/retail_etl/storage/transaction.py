@@ -1,7 +1,7 @@
 """A change to many tables that becomes visible all at once, or never."""
 
 import uuid
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 import polars as pl
 
@@ -115,6 +115,16 @@ class Transaction:
     def note_strays(self) -> None:
         """Work was thrown away, and may have left files that only a listing finds."""
         self._has_strays = True
+
+    def savepoint(self) -> Callable[[], None]:
+        """What takes the tables back to how they are now."""
+        tables, superseded = dict(self._tables), list(self._superseded)
+
+        def restore() -> None:
+            self._tables, self._superseded = dict(tables), list(superseded)
+            self.note_strays()
+
+        return restore
 
     def reset_tables(self) -> None:
         self._tables = {name: list(self.base.tables.get(name, [])) for name in TABLES}

@@ -49,7 +49,10 @@ def trace(
         return
     for version in found.versions:
         replaced = f" by run {version.replaced_by}" if version.replaced_by else ""
-        say(f"Order {found.order_id} of source {version.source}: {version.state}{replaced}", "bold")
+        say(
+            f"Order {version.order_id} of source {version.source}: {version.state}{replaced}",
+            "bold",
+        )
         say(f"Run {version.run_id}, file {version.file}, SHA-256 {version.sha256}")
         rows = [[line.source_line, *line.values.values()] for line in version.lines]
         console().print(table(["line", *version.lines[0].values], rows))
