@@ -13,7 +13,7 @@ def pytest_addoption(parser):
     parser.addoption(
         "--thorough",
         action="store_true",
-        help="also fail every storage call in turn, and do the long runs on the AWS emulator",
+        help="also run the sweeps of faults, kills and limits, more seeds, and the AWS emulator",
     )
 
 

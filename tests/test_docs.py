@@ -1,6 +1,7 @@
 """The manual stays true to the product."""
 
 import re
+import shlex
 import subprocess
 import tomllib
 
@@ -72,6 +73,21 @@ def test_the_example_contract_is_one():
     assert retail_etl.Contract(
         **tomllib.loads(page("contract").split("```toml")[1].split("```")[0])
     ).rules
+
+
+EXAMPLES = re.findall(r"(?s)```console\n(\$ cat .*?)```", page("history"))
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize("example", EXAMPLES, ids=lambda example: example.split()[2])
+def test_the_examples_of_which_order_is_which_print_what_they_say(shop, example):
+    for command, shown in re.findall(r"(?m)^\$ (.*)\n((?:[^$].*\n)*)", example):
+        program, *arguments = shlex.split(command)
+        if program == "cat":
+            shop.file(shown, arguments[0])
+            continue
+        printed = " ".join(shop.run(*arguments).stdout.split())
+        assert [line for line in shown.splitlines() if " ".join(line.split()) not in printed] == []
 
 
 @pytest.mark.parametrize("path", PAGES, ids=lambda path: path.name)

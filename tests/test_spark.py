@@ -73,6 +73,7 @@ def test_a_refusal_on_an_executor_is_a_refusal(shop, cluster):
     assert "line 302 is not UTF-8" in result.message
 
 
+@pytest.mark.thorough
 def test_a_killed_executor_loses_and_doubles_nothing(shop, store, cluster, monkeypatch):
     marker, real = shop.folder / "killed", Spark.map
 

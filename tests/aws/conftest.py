@@ -23,7 +23,7 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if Path(__file__).parent in item.path.parents:
             item.add_marker(pytest.mark.xdist_group("aws"))
-        if "built" in item.fixturenames:  # building the packages and deploying them is slow
+        if {"built", "bucket"} & set(item.fixturenames):  # at the emulator's pace
             item.add_marker(pytest.mark.thorough)
 
 

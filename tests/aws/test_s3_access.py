@@ -33,7 +33,6 @@ def test_an_object_or_a_folder_in_a_bucket_is_an_input(shop, bucket):
     assert "missing" in shop.run("load", f"s3://{bucket}/absent.csv").stderr
 
 
-@pytest.mark.thorough
 def test_parts_are_read_from_the_bucket_by_workers_that_share_no_disk(
     shop, store, small_parts, monkeypatch
 ):
@@ -45,7 +44,6 @@ def test_parts_are_read_from_the_bucket_by_workers_that_share_no_disk(
     assert not store.keys("staging")
 
 
-@pytest.mark.thorough
 def test_every_command_works_on_a_bucket(shop):
     checkout = EXAMPLES / "checkout.csv"
     (drop := shop.folder / "drop").mkdir()

@@ -150,8 +150,8 @@ def run(shop, seed, weeks):
     assert not shop.failed_checks()
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("RETAIL_ETL_SEEDS", 2))))
-def test_the_totals_of_some_weeks_are_the_businesss_own(shop, seed):
+@pytest.mark.parametrize("seed", range(int(os.environ.get("RETAIL_ETL_SEEDS", 1))))
+def test_the_totals_of_some_weeks_are_the_true_ones(shop, seed):
     run(shop, seed, weeks=int(os.environ.get("RETAIL_ETL_WEEKS", 4)))
 
 

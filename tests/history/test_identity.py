@@ -51,6 +51,13 @@ def test_two_tills_with_the_same_numbers_both_count(shop, column):
     assert orders(shop) == {"1": 1, "2": 6, "3": 7}
 
 
+def test_an_export_that_now_names_the_tills_repeats_one_that_did_not(shop):
+    text = till("A", 1, 2) + till("B", 3, 4).split("\n", 1)[1]
+    shop.load(text, columns={"till": ""})
+    shop.load(text.replace("Till", "Register"))
+    assert (shop.revenue(), shop.rejects()) == (10, [])
+
+
 def test_one_tills_receipt_does_not_answer_for_anothers_bad_row(shop):
     shop.load(till("A", "x", 2))
     shop.load(till("B", 4, 5))
@@ -296,6 +303,8 @@ def test_without_numbers_a_fix_holds_too(shop):
 def test_daily_totals_do_not_count_beside_their_orders(shop):
     shop.load(csv(RECEIPTS, *receipts(14, 1, 2)))
     assert shop.load("Date,Total\n2026-09-14,3\n").status == "refused"
+    prices = "Item,Created,Price\nTea,2020-01-01,1\n"
+    assert "by itself" in shop.load(prices, csv(RECEIPTS, "9,2026-09-20,Tea,1,1")).message
 
 
 @pytest.mark.parametrize("cell", ["", "5.12E+12"])

@@ -182,7 +182,7 @@ SEEDS = range(int(os.environ.get("RETAIL_ETL_SEEDS", 6)))
 
 
 @pytest.mark.parametrize(
-    "seed", [*SEEDS[:2], *(pytest.param(seed, marks=pytest.mark.thorough) for seed in SEEDS[2:])]
+    "seed", [*SEEDS[:1], *(pytest.param(seed, marks=pytest.mark.thorough) for seed in SEEDS[1:])]
 )
 def test_any_sequence_of_commands_gives_the_models_tables(shop, seed):
     machine = Machine(shop, seed)

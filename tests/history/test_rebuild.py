@@ -63,6 +63,7 @@ def test_it_changes_nothing_in_a_sound_warehouse(shop):
 
 
 @pytest.mark.parametrize("table", TABLES)
+@pytest.mark.thorough
 def test_it_repairs_a_file_of_any_table(shop, table):
     before = shop.tables()
     lose(shop, table, "cut" if len(table) % 2 else "deleted")

@@ -97,6 +97,7 @@ def test_it_follows_forget(shop, database):
 
 
 @pytest.mark.parametrize("seed", range(3))
+@pytest.mark.thorough
 def test_any_history_ends_level(shop, database, seed, monkeypatch):
     monkeypatch.setattr("retail_etl.targets.changes._ROWS_WAITING", 10 * seed)
     chance, loads = random.Random(seed), []
@@ -182,6 +183,7 @@ def test_a_kill_in_the_middle_leaves_the_old_state(shop, database, is_first):
     database.assert_level()
 
 
+@pytest.mark.thorough
 def test_a_warehouse_that_fails_at_any_read_leaves_the_old_state(shop, database, monkeypatch):
     shop.load(JANUARY)
     database.publish()

@@ -62,6 +62,7 @@ TOO_MUCH = {
 
 
 @pytest.mark.parametrize("name", TOO_MUCH)
+@pytest.mark.thorough
 def test_input_past_a_limit_is_refused_in_under_a_gigabyte(shop, name):
     pytest.importorskip("resource")
     command = [sys.executable, "-c", MEASURED, shop.file(TOO_MUCH[name]()), shop.warehouse]

@@ -20,6 +20,11 @@ HEADER = "order_id,order_date,amount\n"
 AMBIGUOUS = HEADER + "7,03/04/2026,70.00\n"
 
 
+def order_at_ten(amount):
+    """Its time shows a later one to be the same order."""
+    return f"{HEADER}1,2026-03-01 10:00,{amount}\n"
+
+
 def orders(*amounts, first=1):
     return HEADER + "".join(
         f"{first + n},2026-08-01,{amount}\n" for n, amount in enumerate(amounts)
@@ -104,10 +109,10 @@ def test_it_goes_on_after_a_refusal_and_takes_an_overwritten_file(shop, inbox):
     with running(shop, inbox) as handled:
         (inbox / "a.csv").write_text(AMBIGUOUS)
         assert "--date-order" in handled().message
-        (inbox / "b.csv").write_text(orders(10))
+        (inbox / "b.csv").write_text(order_at_ten(10))
         assert handled().status == "loaded"
         before = (inbox / "b.csv").stat()
-        (inbox / "b.csv").write_text(orders(15))
+        (inbox / "b.csv").write_text(order_at_ten(15))
         os.utime(inbox / "b.csv", ns=(before.st_atime_ns, before.st_mtime_ns))
         assert handled().status == "loaded"
     assert (shop.revenue(), statuses(shop)) == (15, ["refused", "loaded", "loaded"])
@@ -179,8 +184,8 @@ def test_a_file_that_changes_while_it_is_taken_leaves_no_trace(shop, inbox, monk
 def test_files_wait_in_order_while_the_storage_is_down(shop, inbox):
     shop.warehouse.mkdir()
     (obstacle := shop.warehouse / "raw").touch()
-    (inbox / "a.csv").write_text(orders(10))
-    (inbox / "b.csv").write_text(orders(15))
+    (inbox / "a.csv").write_text(order_at_ten(10))
+    (inbox / "b.csv").write_text(order_at_ten(15))
     with running(shop, inbox) as handled:
         failure = handled()
         assert (failure.name, failure.status) == ("a.csv", "failed")

@@ -134,6 +134,7 @@ retail_etl.load(file, warehouse=warehouse, dashboard=False)
         ("retail_etl.storage.record", "mark_logs_synced", 1, True),
     ],
 )
+@pytest.mark.thorough
 def test_a_process_killed_at_each_step_leaves_the_old_state_or_the_new(
     shop, scene, module, function, nth, committed
 ):

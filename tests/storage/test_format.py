@@ -90,7 +90,6 @@ def test_reading_commands_and_dry_runs_leave_format_1_as_it_is(busy_shop):
     assert retail_etl.rejects(export=busy_shop.folder / "open.csv", **options).states["open"] == 4
     assert len(retail_etl.open_rejects(**options)) == 4
     assert retail_etl.trace("13", **options).versions
-    assert retail_etl.decisions(**options) == []
     for name in ("reconcile-counts", "reconcile-amounts"):
         assert retail_etl.sql(name, **options)["balanced"].all()
     assert busy_shop.load(export("50,2026-04-01,5,mug,1,1,"), dry_run=True).status == "loaded"
@@ -213,6 +212,7 @@ def test_publish_brings_what_format_1_filled_up_to_date(busy_shop):
         ("retail_etl.storage.store", "Store.create", 2, 2),
     ],
 )
+@pytest.mark.thorough
 def test_a_kill_in_the_migration_leaves_format_1_or_2(busy_shop, module, function, nth, reached):
     file = busy_shop.file(export("50,2026-04-01,5,mug,1,1,"))
     killer = [sys.executable, "-c", KILLER, module, function, str(nth), file, busy_shop.warehouse]
@@ -271,3 +271,10 @@ def test_a_newer_format_is_refused(old_shop):
         assert done.returncode == 1
         assert "Upgrade retail-etl" in done.stderr
     assert set(old_shop.warehouse.rglob("*")) == files
+
+
+def test_the_decisions_of_format_1_are_listed_before_the_migration(busy_shop):
+    before = retail_etl.decisions(warehouse=busy_shop.warehouse)
+    assert format_of(busy_shop) == 1
+    migrate(busy_shop)
+    assert before == retail_etl.decisions(warehouse=busy_shop.warehouse) != []

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import polars as pl
 
-from retail_etl.execution.commit import sync_delta_logs
+from retail_etl.execution.commit import as_if_migrated, sync_delta_logs
 from retail_etl.execution.engine import Threads
 from retail_etl.execution.job import start_job
 from retail_etl.model.errors import StorageError
@@ -97,7 +97,8 @@ def decisions(
     chosen = pl.lit(True) if undone else c("undone_by").is_null()
     if run_id:
         chosen &= c("run_id") == find_run(state, run_id).run_id
-    return decision_reports.listed(state, chosen)
+    with start_job(state.store) as job:
+        return decision_reports.listed(as_if_migrated(job, state), chosen)
 
 
 def is_empty(warehouse: Location = None) -> bool:

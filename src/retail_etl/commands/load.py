@@ -39,6 +39,7 @@ from retail_etl.model.wording import plural
 from retail_etl.readers.formats import open_sheets
 from retail_etl.readers.sheet import FramePart, Sheet
 from retail_etl.sources.inputs import Input
+from retail_etl.star.findings import Numbering
 from retail_etl.star.rejects import ERROR_REASON, REJECT_ID
 from retail_etl.storage.ledger import Reading
 
@@ -194,6 +195,7 @@ class _Load:
             self._take_input(self.arrivals[-1], background)
         if self.request.inputs and not self.run.ledger.added:
             raise RefusedError("no file holds orders. " + " ".join(self.not_read))
+        self._require_numbers_in_all_or_none()
         self._require_control_totals()
 
     def _take_input(self, arrival: Arrival, background: Executor) -> None:
@@ -462,6 +464,16 @@ class _Load:
             tally.remarks["disputes"] = self.run.update_dimensions(reading.file_id)
         finally:
             describe.fill_report(report, inference, tally, resolved.inherited)
+
+    def _require_numbers_in_all_or_none(self) -> None:
+        """Beside exports with order numbers, a file without may be a price list or a summary."""
+        loaded = [reading for reading in self.run.ledger.added if reading.status == "loaded"]
+        without = [reading.label for reading in loaded if reading.numbering == Numbering.NONE]
+        if 0 < len(without) < len(loaded):
+            raise RefusedError(
+                f"{without[0]} has no order numbers, unlike other files of this load. "
+                "If it holds sales, load it by itself."
+            )
 
     def _require_control_totals(self) -> None:
         whole = Tally()

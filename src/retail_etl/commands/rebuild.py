@@ -29,6 +29,7 @@ from retail_etl.model.wording import plural
 from retail_etl.readers.sheet import Sheet
 from retail_etl.sources.inputs import Input
 from retail_etl.star.dimensions import DIMENSIONS
+from retail_etl.star.findings import Doubt
 from retail_etl.storage import archive
 from retail_etl.storage.ledger import Reading
 
@@ -169,6 +170,7 @@ class _Rebuild:
             if reading.reader == READER_VERSION:
                 intake.take_sheet(run, reading, sheet, frozen, None, is_last=is_last)
             else:
+                reading = replace(reading, doubt=self._doubt_of_format_1(reading))
                 draft = decide.draft(frozen.header, frozen.contract, frozen.numbers)
                 draft = draft.model_copy(update={"fitted_prices": frozen.fitted_prices})
                 intake.take_sheet(run, reading, sheet, draft, _hints(frozen), is_last=is_last)
@@ -180,6 +182,14 @@ class _Rebuild:
         )
         days = {} if reading.run_id == run.job.run_id else _days(reading)
         run.ledger.edit([reading.file_id], rows=rows, rejects_pruned=False, rows_lost=None, **days)
+
+    def _doubt_of_format_1(self, reading: Reading) -> str | None:
+        """Where the user has called another store's order the same one, it stays so."""
+        settled = self.run.decisions.in_force().filter(
+            kind="settlement", file_id=reading.rebuilt_from or reading.file_id
+        )
+        was_told = reading.corrections in ("replace", "add") or settled.height > 0
+        return Doubt.RENAMED.value if was_told else reading.doubt
 
     def _sheet(self, reading: Reading, path: Path) -> Sheet:
         archives, workdir = self.run.job.archives, self.run.job.workdir

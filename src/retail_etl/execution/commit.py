@@ -67,6 +67,15 @@ def dry_run_beside(run: Run) -> Run:
     return Run(job, _dry_run_store(job, run.transaction.store), run.transaction.base)
 
 
+def as_if_migrated(job: Job, state: Snapshot) -> Snapshot:
+    """The state in this release's format, for reading only."""
+    if state.record.format == FORMAT:
+        return state
+    trial = Run(job, _dry_run_store(job, state.store), state.record)
+    _migrate(trial)
+    return Snapshot(trial.transaction.store, trial.transaction.stage.record)
+
+
 def _dry_run_store(job: Job, real: Store) -> Store:
     return DryRunStore(real, job.workdir / uuid.uuid4().hex)
 

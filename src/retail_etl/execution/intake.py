@@ -45,6 +45,7 @@ def take_sheet(
         corrections=contract.corrections,
         conflicts=None if contract.conflicts == "ask" else contract.conflicts,
         repeats=contract.repeats,
+        reader=READER_VERSION,
     )
     run.ledger.put(reading)
     if sheet.blob and len(sheet.parts) > 1 and not run.job.engine.shares_memory:
@@ -69,7 +70,6 @@ def take_sheet(
         first_day=min(tally.days, default=None),
         last_day=max(tally.days, default=None),
         plan=inference.plan.model_dump_json(exclude_unset=True),
-        reader=READER_VERSION,
         numbering=numbering(inference.plan),
     )
     if contract.corrections == "period":

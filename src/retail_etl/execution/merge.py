@@ -123,7 +123,7 @@ class Merger:
             merged.overlap = overlap.of(folded.lines, intake.file_id)
         if plan.may_restart:
             stood = before.lines.filter(c(Stored.TABLE) == FACTS.name, source=plan.contract.source)
-            merged.overlap.lowest = overlap.lowest_sales(rows, stood)
+            merged.overlap.add(overlap.at_the_start(rows, stood))
 
         plain = _Orders(self._told_apart(plain.lines, plan), plain.rejects)
         merged.changes = self._write(plain, folded, before)
@@ -208,7 +208,8 @@ class Merger:
         """New lines with their orders' ids. Mostly each order has a number of its own."""
         is_next_order = c(Checked.ORDER) != c(Checked.ORDER).shift(1)
         has_twins = (is_next_order & (c("order_id") == c("order_id").shift(1))).any()
-        if not (numbering(plan) or lines.select(has_twins).item()):
+        may_have_twins = plan.columns.keys() & {"store", "till", "platform_id"}
+        if not (numbering(plan) or (may_have_twins and lines.select(has_twins).item())):
             return lines
         with_reading = lines.join(self.readings, on="file_id", maintain_order="left")
         told = twins.tell_apart(with_reading, with_reading.clear())[0].select(lines.columns)
@@ -314,6 +315,8 @@ class Merger:
 
 def _with_several_versions(lines: pl.DataFrame) -> pl.Series:
     """The orders whose lines were updated at different times."""
+    if not lines["updated_at"].count():
+        return lines["order_id"].clear()
     is_same_order = c("order_id") == c("order_id").shift(1)
     ids = lines.select("order_id", "updated_at")
     return ids.filter(is_same_order, c("updated_at") != c("updated_at").shift(1))["order_id"]

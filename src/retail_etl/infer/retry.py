@@ -46,6 +46,8 @@ class Retry(BaseModel):
             if doubt.setting not in ("date_order", "decimal"):
                 raise doubt
         parts = {name: getattr(fresh.plan, name) for name in Remapping.model_fields}
+        # Rejects may all lack their number, which says nothing of the file.
+        parts["columns"] |= {"order_id": plan.columns["order_id"]} if plan.has_numbers else {}
         parts["date_spellings"] = fresh.plan.date_spellings | plan.date_spellings
         parts["decimal_marks"] = fresh.plan.decimal_marks | plan.decimal_marks
         return cls(given=given, remapping=Remapping(**parts))

@@ -16,7 +16,8 @@ _LONGEST = 60
 
 def numbers(order_ids: pl.Series) -> pl.Series:
     """As printed. Orders that share a number lie together, and are always fetched together."""
-    if not order_ids.str.contains(identity.APART, literal=True).any():
+    # One search in all ids at once is several times as fast as one in each.
+    if not order_ids.str.join("").str.contains(identity.APART, literal=True).item():
         return order_ids
     return pl.select(identity.number(pl.lit(order_ids))).to_series()
 

@@ -31,7 +31,8 @@ class Overlap:
         shared, copied: By other source, the new orders whose number it has, and also their content.
         twins, copied_twins: The same, for another store or till of this source.
         places: The locations and tills of those twins.
-        lowest: The sales with the lowest numbers, the file's own and stored ones.
+        starts: The lowest number of each part.
+        lowest: If that looks like a start, the sales with the first few numbers, own and stored.
     """
 
     identical: int = 0
@@ -46,6 +47,7 @@ class Overlap:
     twins: int = 0
     copied_twins: int = 0
     places: set[tuple[str, str | None]] = field(default_factory=set)
+    starts: list[int] = field(default_factory=list)
     lowest: list[pl.DataFrame] = field(default_factory=list)
 
     def add(self, other: "Overlap") -> None:
@@ -67,17 +69,21 @@ class Overlap:
 
         The same customer, or the same content in another file, may instead be one order on two days.
         """
-        sales = pl.concat(self.lowest) if self.lowest else None
-        if sales is None or (own := sales.filter("is_own")).is_empty():
+        if not (self.lowest and _is_a_start(start := min(self.starts))):
             return False
-        start = own.select(c("number").min()).item()
-        pairs = own.filter(c("number") < start + _FIRST).join(sales, on="number")
+        sales = pl.concat(self.lowest)
+        pairs = sales.filter("is_own", c("number") < start + _FIRST).join(sales, on="number")
         recurring = pairs.filter(
             c("order_date") != c("order_date_right"),
             (c("customer_id") == UNKNOWN) | (c("customer_id") != c("customer_id_right")),
             c("is_own_right") | (c("goods") != c("goods_right")),
         )
-        return bool(start % 100 <= 1 and recurring["number"].n_unique() >= _RECURRING)
+        return recurring["number"].n_unique() >= _RECURRING
+
+
+def _is_a_start(number: int) -> bool:
+    """Such as 1, 100 or 1001."""
+    return number % 100 <= 1
 
 
 def _goods() -> pl.Expr:
@@ -86,13 +92,15 @@ def _goods() -> pl.Expr:
     return pl.struct(product, "quantity", "amount").hash().cast(pl.Int128).sum().alias("goods")
 
 
-def lowest_sales(own: pl.DataFrame, stored: pl.DataFrame) -> list[pl.DataFrame]:
-    """For `Overlap.lowest`, from checked rows and from the stored lines of their source."""
+def at_the_start(own: pl.DataFrame, stored: pl.DataFrame) -> Overlap:
+    """The `starts` and `lowest` of some checked rows, with the stored lines of their source."""
     ids = own["order_id"].drop_nulls()
-    first = keys.ends(ids).head(1).cast(pl.Int64, strict=False).item() if ids.len() else None
-    if first is None:
-        return []
-    width = len(keys.ends(ids)[0])
+    lowest = keys.ends(ids)[0] if ids.len() else ""
+    if not (lowest.isascii() and lowest.isdigit() and len(lowest) < 18):
+        return Overlap()
+    if not _is_a_start(first := int(lowest)):
+        return Overlap(starts=[first])
+    width = len(lowest)
     stems = pl.Series([str(number).zfill(width) for number in range(first, first + _FIRST)])
     sales = (
         rows.select(
@@ -105,7 +113,8 @@ def lowest_sales(own: pl.DataFrame, stored: pl.DataFrame) -> list[pl.DataFrame]:
         for rows in (own, stored.with_columns(identity.number(c("order_id"))))
     )
     found = pl.concat(sales)
-    return [found.with_columns(number=keys.stem(found["order_id"]).cast(pl.Int64))]
+    found = found.with_columns(number=keys.stem(found["order_id"]).cast(pl.Int64))
+    return Overlap(starts=[first], lowest=[found])
 
 
 def of(folded: pl.DataFrame, file_id: int) -> Overlap:

@@ -14,7 +14,7 @@ import polars as pl
 from retail_etl.checks import reasons
 from retail_etl.checks.row_keys import row_keys
 from retail_etl.infer.plan import Plan
-from retail_etl.model.columns import LINE, ROW, Decided, Folded, OfReading
+from retail_etl.model.columns import LINE, ROW, Checked, Decided, Folded, OfReading
 from retail_etl.model.faults import DUPLICATES
 from retail_etl.model.tables import HELD, REJECTS
 from retail_etl.readers.sheet import as_json
@@ -35,7 +35,9 @@ def from_rows(rows: pl.DataFrame, wanted: pl.Series, plan: Plan) -> pl.DataFrame
     if not wanted.any():
         return pl.DataFrame(schema=REJECTS.polars_schema())
     # A row's key counts the equal rows before it, which all have its number.
-    in_orders = rows["order_id"].is_in(rows["order_id"].filter(wanted).implode(), nulls_equal=True)
+    may_span_orders = not plan.has_numbers or "platform_id" in plan.columns
+    order = rows["order_id" if may_span_orders else Checked.ORDER]
+    in_orders = order.is_in(order.filter(wanted).implode(), nulls_equal=True)
     rows, wanted = rows.filter(in_orders), wanted.filter(in_orders)
     key = pl.coalesce(Decided.ROW_KEY, row_keys(rows, plan))
     rows = rows.with_columns(key).filter(wanted)

@@ -76,6 +76,11 @@ def _of_numbered(rows: pl.DataFrame) -> pl.DataFrame:
     )
     rows = rows.with_columns(number=pl.struct(*_NUMBER, "day").hash())
     rows = _filled(_filled(rows, "platform_order_id", "order_date"), "platform_order_id")
+    # If the first export did not name them, its order may hold the lines of several.
+    rows = rows.with_columns(
+        pl.when(c(name).first().over("number").is_not_null()).then(name)
+        for name in ("store", "till_id")
+    )
     rows = _filled(_filled(rows, "store"), "till_id", "store")
 
     rows = rows.with_columns(place=_joined("store", "till_id"))

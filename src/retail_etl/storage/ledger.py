@@ -15,6 +15,7 @@ from retail_etl.model.errors import UsageError
 from retail_etl.model.results import Balance, Rows, RunResult
 from retail_etl.model.tables import FILES, PRECISION, RUNS, SCALE
 from retail_etl.model.wording import plural
+from retail_etl.star.findings import Doubt
 from retail_etl.storage.snapshot import Snapshot
 from retail_etl.storage.transaction import Transaction
 
@@ -229,6 +230,9 @@ class Ledger:
         own_input = pl.when(c("sha256") == "").then("file_id").otherwise(first_of_bytes)
         files = self.files.with_columns(_own=own_input)
         of_parent = c("replay_of").replace_strict(files["file_id"], files["_own"], default=None)
+        # Format 1 took another store for the same order, and that holds until a rebuild.
+        is_old = c("reader").fill_null(1) == 1
+        doubt = pl.when(is_old).then(pl.lit(Doubt.RENAMED.value)).otherwise("doubt")
         return files.select(
             "file_id",
             c("position").alias(OfReading.POSITION),
@@ -240,7 +244,7 @@ class Ledger:
             c("repeats").alias(OfReading.REPEATS),
             c("layout").alias(OfReading.LAYOUT),
             c("numbering").alias(OfReading.NUMBERING),
-            c("doubt").alias(OfReading.DOUBT),
+            doubt.alias(OfReading.DOUBT),
             c("read_at").alias(OfReading.READ_AT),
         )
 

@@ -52,8 +52,10 @@ REMEDIES = {
     "negative_amount": _RETURNS,
     "duplicate_row": [answer("These are all real sales", repeats="keep")],
     "order_conflict": [
-        answer("Replace the stored orders", corrections="replace"),
-        answer("Add to the stored orders", corrections="add"),
+        answer("Replace the stored orders", conflicts="replace"),
+        answer("Add to the stored orders", conflicts="add"),
+        answer("Count them as other orders", conflicts="separate"),
+        answer("Keep the stored orders", conflicts="keep"),
     ],
 }
 
