@@ -58,6 +58,58 @@ def test_an_export_that_now_names_the_tills_repeats_one_that_did_not(shop):
     assert (shop.revenue(), shop.rejects()) == (10, [])
 
 
+@pytest.mark.parametrize(("customer", "is_asked"), [("Walk-in", False), ("Ann", True)])
+def test_the_same_sale_to_the_same_name_at_another_till_is_not_lost(shop, customer, is_asked):
+    header, sale = f"Till,Customer,{RECEIPTS}", f"{customer},1,2026-09-14,Mug,1,10"
+    shop.load(csv(header, f"A,{sale}", "A,Bo,2,2026-09-14,Tea,1,5"))
+    file = shop.file(csv(header, f"B,{sale}", "B,Cy,2,2026-09-14,Cup,1,7"))
+    result = shop.load(file)
+    assert bool(result.question) == is_asked
+    if is_asked:
+        answered(shop, file, result, conflicts="separate")
+    assert shop.revenue() == 32
+
+
+def test_one_tills_whole_sheet_removes_nothing_of_another_till(shop):
+    shop.load(till("A", 1, 20, 300) + till("B", 4000, 50000).split("\n", 1)[1])
+    file = shop.file(till("A", 1, 20, 300).replace("A,2,2026-09-14,Tea,20,1.00\n", ""))
+    result = shop.load(file)
+    assert "lacks 1 stored order" in result.question.text
+    answered(shop, file, result, corrections="period")
+    assert shop.revenue() == 54301
+
+
+def test_another_key_does_not_double_what_is_stored(shop):
+    shop.load(till("A", 10, 5))
+    file, key = shop.file(till("A", 10, 5, 30)), ["Till", "Receipt No"]
+    assert shop.load(file, key=key).status == "refused"
+    shop.load(file, key=key, corrections="period")
+    assert orders(shop) == {"A/1": 10, "A/2": 5, "A/3": 30}
+
+
+@pytest.mark.parametrize("settings", [{}, {"corrections": "period"}])
+def test_a_sheet_that_gains_numbers_is_not_doubled(shop, settings):
+    first = shop.load(csv(UNNUMBERED, "2026-09-14,Tea,1,1.00"))
+    result = shop.load(csv(RECEIPTS, *receipts(14, 1, 2)), **settings)
+    assert (result.status, shop.revenue()) == ("refused", 1)
+    assert f"undo run {first.run_id}" in result.question.text
+
+
+def test_a_header_that_several_sources_have_used_is_asked_about(shop):
+    shop.load(csv(RECEIPTS, *receipts(14, 1)), source="north")
+    shop.load(csv(RECEIPTS, *receipts(15, 2)), source="south")
+    question = shop.load(csv(RECEIPTS, "3,2026-09-16,Pen,1,2")).question
+    assert (question.setting, question.choices[:2]) == ("source", ["north", "south"])
+
+
+def test_too_few_receipts_to_prove_a_restart_can_be_said_to(shop):
+    shop.load(csv(RECEIPTS, *receipts(14, 10, 5)))
+    shop.load(csv(RECEIPTS, *receipts(15, 10, 7)), conflicts="separate")
+    file = shop.file(csv(RECEIPTS, *receipts(14, 10, 5), *receipts(15, 10, 7, 2)))
+    answered(shop, file, shop.load(file), restarts=True)
+    assert (shop.revenue(), shop.rejects()) == (34, [])
+
+
 def test_one_tills_receipt_does_not_answer_for_anothers_bad_row(shop):
     shop.load(till("A", "x", 2))
     shop.load(till("B", 4, 5))

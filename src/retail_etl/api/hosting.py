@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from retail_etl.commands import load as loading
+from retail_etl.commands.batch import Request
 from retail_etl.execution.commit import sync_delta_logs
 from retail_etl.execution.job import new_run_id, start_job
 from retail_etl.model.results import RunResult
@@ -40,4 +41,4 @@ def load_as_run(
     """Only the load and its commit. The Delta logs and the dashboard are left to the caller."""
     with start_job(Store(warehouse)) as job:
         job.run_id, job.dry_run, job.syncs_delta_logs = run_id, dry_run, False
-        return loading.load(job, loading.Request([file], given, received_at))
+        return loading.load(job, Request([file], given, received_at))

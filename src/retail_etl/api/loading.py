@@ -10,6 +10,7 @@ from typing import Any, Literal, Unpack
 from retail_etl.api.after import follow_up
 from retail_etl.checks import rules
 from retail_etl.commands import load as loading
+from retail_etl.commands.batch import Request
 from retail_etl.contract.files import ContractSource, read_contract
 from retail_etl.contract.model import Contract, Settings, layer
 from retail_etl.execution import spark
@@ -87,7 +88,7 @@ def load(
             else nullcontext(job.engine) as workers
         ):
             job.dry_run, job.engine, job.progress = dry_run, workers, progress or job.progress
-            request = loading.Request(inputs, given, received_at, tuple(passed_over))
+            request = Request(inputs, given, received_at, tuple(passed_over))
             result = loading.load(job, request)
     return follow_up(store.root, result, dashboard=dashboard, publish=given.get("publish", ()))
 

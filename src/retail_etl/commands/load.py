@@ -1,81 +1,26 @@
-"""The main job: apply some files, in order, as one run."""
+"""The main job: load some files as one run, and try out the answers to any question that is left."""
 
-import datetime as dt
-import json
-from collections import Counter
-from collections.abc import Iterator
-from concurrent.futures import Executor, ThreadPoolExecutor
-from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import cache, partial
 from typing import Any
 
-import polars as pl
-
-from retail_etl.checks import gate, rules
+from retail_etl.checks import rules
 from retail_etl.checks.doubts import SETTINGS as ROW_SETTINGS
-from retail_etl.checks.doubts import RowsInDoubt
-from retail_etl.checks.tally import Tally
-from retail_etl.commands import describe, drift, questions, refusal, row_questions, settings
-from retail_etl.commands.arrival import Arrival
+from retail_etl.commands import describe, questions
+from retail_etl.commands.batch import Batch, OpenQuestion, Request
 from retail_etl.commands.questions import Trial
-from retail_etl.commands.relating import Relation
-from retail_etl.commands.settings import Resolved
-from retail_etl.contract.mapping import UnmappedError
 from retail_etl.contract.model import layer
-from retail_etl.execution import intake
 from retail_etl.execution.commit import dry_run_beside, run_with_retry
 from retail_etl.execution.job import Job
-from retail_etl.execution.merge import Merged
 from retail_etl.execution.run import Run
-from retail_etl.infer import candidates, decide
-from retail_etl.infer.decide import Inference
-from retail_etl.infer.plan import Plan
-from retail_etl.model.errors import AmbiguousError, RefusedError, WarehouseError
 from retail_etl.model.limits import MIB
-from retail_etl.model.results import FileReport, Question, RunResult
-from retail_etl.model.tables import TABLES
+from retail_etl.model.results import Question, RunResult
 from retail_etl.model.wording import plural
-from retail_etl.readers.formats import open_sheets
-from retail_etl.readers.sheet import FramePart, Sheet
-from retail_etl.sources.inputs import Input
-from retail_etl.star.findings import Numbering
-from retail_etl.star.rejects import ERROR_REASON, REJECT_ID
-from retail_etl.storage.ledger import Reading
+from retail_etl.readers.sheet import FramePart
 
 # Up to these, a question's answers are tried on everything, and beyond them on the first rows.
 _BYTES_TRIED_WHOLE, _FILES_TRIED_WHOLE = MIB, 4
 _OF_THE_GATE = ("strict", "expect_rows", "expect_amount")
-
-c = pl.col
-
-
-@dataclass(frozen=True)
-class Request:
-    """What a load is asked to do.
-
-    Attributes:
-        received_at: Places the files among the stored ones by that time, rather than last.
-        passed_over: What a folder or pattern held beside the inputs.
-        sample: For a trial: read this in place of the one input's sheets.
-    """
-
-    inputs: list[Input]
-    given: dict[str, Any]
-    received_at: dt.datetime | None = None
-    passed_over: tuple[str, ...] = ()
-    sample: Sheet | None = None
-
-
-@dataclass(frozen=True)
-class _Doubt:
-    """A question, and the sheet that raised it. One about rows also has their reading, and them."""
-
-    question: Question
-    file: Input
-    sheet: Sheet
-    reading: Reading | None = None
-    rows: RowsInDoubt | None = None
 
 
 def load(job: Job, request: Request) -> RunResult:
@@ -86,7 +31,7 @@ def load(job: Job, request: Request) -> RunResult:
     request = replace(request, given=given)
 
     def work(run: Run) -> RunResult:
-        loading = _Load(run, request)
+        loading = Batch(run, request)
         result = loading.result()
         if result.status == "refused" and loading.cause:
             result.question = _tried_on_the_file(run, request, loading.cause)
@@ -107,10 +52,10 @@ def _attempt(run: Run, request: Request, answer: dict[str, Any]) -> Trial:
     given = {name: value for name, value in request.given.items() if name not in _OF_THE_GATE}
     trial = dry_run_beside(run)
     answered = replace(request, given=layer(given, answer).given())
-    return Trial.of(_Load(trial, answered).result(), trial)
+    return Trial.of(Batch(trial, answered).result(), trial)
 
 
-def _tried_on_the_file(run: Run, request: Request, doubt: _Doubt) -> Question | None:
+def _tried_on_the_file(run: Run, request: Request, doubt: OpenQuestion) -> Question | None:
     """For a refused load. Each answer gets a dry run of all of it, or else of the first rows."""
     sample = ""
     # The first rows say nothing of how the file relates to the stored ones.
@@ -123,7 +68,7 @@ def _tried_on_the_file(run: Run, request: Request, doubt: _Doubt) -> Question | 
 
 
 def _tried_on_what_was_loaded(
-    run: Run, request: Request, result: RunResult, doubts: list[_Doubt]
+    run: Run, request: Request, result: RunResult, doubts: list[OpenQuestion]
 ) -> Question | None:
     """An answer that concerns only the rows in doubt is tried on their orders, and any other on all."""
     rows = [(one.reading, one.rows) for one in doubts if one.reading and one.rows]
@@ -137,389 +82,3 @@ def _tried_on_what_was_loaded(
         return questions.effect_beside(so_far(), _attempt(run, request, answer))
 
     return questions.with_effects(result.question, effect) if result.question else None
-
-
-@dataclass
-class _Load:
-    run: Run
-    request: Request
-    arrivals: list[Arrival] = field(default_factory=list)
-    tallies: list[tuple[FileReport, Tally]] = field(default_factory=list)
-    not_read: list[str] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)
-    is_quiet: bool = False  # an export had no orders
-    cause: _Doubt | None = None  # of the refusal
-    doubts: list[_Doubt] = field(default_factory=list)  # that let the rest load
-
-    def __post_init__(self) -> None:
-        self.given, self.not_read = dict(self.request.given), list(self.request.passed_over)
-        if "source" in self.given:
-            self.given["source"] = self.run.ledger.source_named(self.given["source"])
-
-    def result(self) -> RunResult:
-        result = RunResult(run_id=self.run.job.run_id, status="loaded", message="")
-        with ThreadPoolExecutor(1) as background:
-            try:
-                self._take_all(background)
-            except RefusedError as refused:
-                describe.summarise(result, self.tallies)
-                self._refuse(result, refused)
-                result.question = self.cause.question if self.cause else None
-            else:
-                describe.summarise(result, self.tallies)
-                self._accept(result)
-                result.question = self._question()
-            for arrival in self.arrivals if not self.run.job.is_trial else ():
-                arrival.close(refused=result.status == "refused")
-        result.files = [report for arrival in self.arrivals for report in arrival.reports]
-        result.not_read = self.not_read
-        return result
-
-    def open_doubts(self) -> list[_Doubt]:
-        """Those that one answer settles, since its flags apply to every file."""
-        return [
-            one for one in self.doubts if one.question.setting == self.doubts[0].question.setting
-        ]
-
-    def _question(self) -> Question | None:
-        doubts = self.open_doubts()
-        faults = sum((one.rows.faults for one in doubts if one.rows), Counter[str]())
-        if len(doubts) < 2 or not faults:
-            return doubts[0].question if doubts else None
-        return row_questions.recounted(doubts[0].question, faults)
-
-    def _take_all(self, background: Executor) -> None:
-        for file in self.request.inputs:
-            is_kept = self.given.get("keep_raw", True) and not self.run.job.dry_run
-            self.arrivals.append(Arrival(self.run, file, is_kept))
-            self._take_input(self.arrivals[-1], background)
-        if self.request.inputs and not self.run.ledger.added:
-            raise RefusedError("no file holds orders. " + " ".join(self.not_read))
-        self._require_numbers_in_all_or_none()
-        self._require_control_totals()
-
-    def _take_input(self, arrival: Arrival, background: Executor) -> None:
-        file, earlier = arrival.file, self._earlier_readings(arrival.file)
-        if None in earlier and self._is_loaded_already(arrival, earlier[None]):
-            return
-        if not earlier and not self.run.forgotten.len():
-            arrival.start_archiving(background)
-        before = settings.inherited_from(next(iter(earlier.values()), None))
-        try:
-            if self.request.sample:
-                arrival.sheets = [self.request.sample]
-            else:
-                contract = layer(before, self.given)
-                arrival.sheets = open_sheets(file.path, contract, self.run.job.workdir)
-            self._take_sheets(arrival, earlier)
-        except RefusedError as refused:
-            if arrival.reports or not file.optional:
-                raise
-            self.cause = None
-            self.not_read.append(f"{file.name}: {refused}")
-        file.require_unchanged()
-
-    def _earlier_readings(self, file: Input) -> dict[str | None, Reading]:
-        """The readings in force of the same bytes, by sheet.
-
-        Unless a file of the same size is known, the checksum can be taken while the file is read.
-        """
-        ledger = self.run.ledger
-        if ledger.files.filter(bytes=file.size, status="loaded").is_empty():
-            return {}
-        for arrival in self.arrivals[:-1]:
-            if arrival.file.size == file.size:
-                arrival.note_checksum()
-        same = ledger.files.filter("in_force", c("replay_of").is_null(), sha256=file.sha256)
-        return {reading.sheet: reading for reading in ledger.get_all(same["file_id"])}
-
-    def _take_sheets(self, arrival: Arrival, earlier: dict[str | None, Reading]) -> None:
-        """Load each sheet that holds orders. The others are listed, unless there are no such."""
-        passed_over: list[tuple[Sheet, UnmappedError]] = []
-        # Beside sheets with order numbers, one without is more likely their summary.
-        numbered = [len(arrival.sheets) > 1 and self._has_numbers(one) for one in arrival.sheets]
-        for sheet, has_numbers in zip(arrival.sheets, numbered, strict=True):
-            try:
-                if any(numbered) and not has_numbers:
-                    self._draft(arrival, sheet, None)
-                    raise UnmappedError("no column for order_id.")
-                self._take_sheet(arrival, sheet, earlier.get(sheet.name))
-            except UnmappedError as unmapped:
-                passed_over.append((sheet, unmapped))
-                if len(arrival.sheets) > 1:
-                    cause = str(unmapped).split(". ")[0].rstrip(".")
-                    self.not_read.append(f"{arrival.file.name} [{sheet.name}]: {cause}")
-        if arrival.reports:
-            return
-        for sheet, error in passed_over:
-            if sheet.header:
-                if question := candidates.question(error, sheet):
-                    self.cause = _Doubt(question, arrival.file, sheet)
-                raise error
-        raise RefusedError("it is empty: there are no rows to load.")
-
-    def _has_numbers(self, sheet: Sheet) -> bool:
-        with suppress(UnmappedError):
-            resolved = settings.resolve(sheet, self.given, self.run.ledger)
-            with suppress(AmbiguousError):
-                return "order_id" in settings.draft_plan(sheet, resolved).columns
-        return False
-
-    def _take_sheet(self, arrival: Arrival, sheet: Sheet, earlier: Reading | None) -> None:
-        """Load one sheet, in the place of any earlier reading of it.
-
-        Raises:
-            UnmappedError: If it holds no orders.
-            RefusedError: If it cannot be loaded as it is.
-        """
-        if earlier and self._is_loaded_already(arrival, earlier):
-            return
-        try:
-            resolved, draft = self._draft(arrival, sheet, earlier)
-            is_known = bool(self.run.ledger.sources_of(resolved.layout))
-            reading = self._enter(arrival, sheet, resolved, earlier)
-            inference, relation = self._merge_and_relate(arrival, sheet, reading, draft, resolved)
-            if is_known and not earlier and not relation.merged.tally.rows["read"]:
-                self._note_quiet_day(arrival, reading)
-                return
-            self._account(arrival, inference, relation)
-        except AmbiguousError as ambiguous:
-            if ambiguous.question and sheet.parts:
-                self.cause = _Doubt(ambiguous.question, arrival.file, sheet)
-            raise
-        report = arrival.reports[-1]
-        if earlier:
-            report.notes.append(f"it replaces the reading by run {earlier.run_id}")
-        elif not self.run.job.is_trial:
-            others = self.run.ledger.files.filter(c("run_id") != reading.run_id)
-            self.warnings += drift.compare(report, others)
-
-    def _is_loaded_already(self, arrival: Arrival, earlier: Reading) -> bool:
-        """If so, it is entered as `unchanged`."""
-        if not settings.reads_alike(self.given, earlier):
-            return False
-        self._require_intact(earlier)
-        arrival.enter(earlier.sheet, earlier.source, earlier.position, status="unchanged")
-        report = arrival.reports[-1]
-        report.rows, report.money = earlier.rows, earlier.money
-        report.notes = [f"the same bytes were loaded as {earlier.name} by run {earlier.run_id}"]
-        gate.require_strictly_good(report.rows, layer(self.given))
-        return True
-
-    def _require_intact(self, reading: Reading) -> None:
-        """Whoever loads a file again may have missed its rows, and must not hear that all is well."""
-        state = self.run.baseline
-        for table in TABLES.values():
-            for file in state.files(table):
-                if file.key not in self.run.job.intact and (
-                    file.may_hold([reading.file_id]) or not file.file_ids
-                ):
-                    if not state.is_intact(file.key, file):
-                        raise WarehouseError(
-                            f"{reading.label} is loaded already, but {file.key} is damaged or lost."
-                        )
-                    self.run.job.intact.add(file.key)
-
-    def _draft(
-        self, arrival: Arrival, sheet: Sheet, earlier: Reading | None
-    ) -> tuple[Resolved, Plan]:
-        """The sheet's settings, and its columns as their names tell them."""
-        if {ERROR_REASON, REJECT_ID} <= set(sheet.header):
-            raise RefusedError(
-                "it is an export of rejects, not of whole orders. Give it to `retail-etl replay`."
-            )
-        given = layer(settings.inherited_from(earlier), self.given).given()
-        if len(self.request.inputs) > 1:
-            given = settings.unless_disproved(sheet, given, self.run.ledger)
-        resolved = settings.resolve(sheet, given, self.run.ledger)
-        draft = settings.draft_plan(sheet, resolved)
-        if not sheet.parts and len(arrival.sheets) > 1:
-            raise UnmappedError("it has a header but no data rows.")
-        return resolved, draft
-
-    def _enter(
-        self, arrival: Arrival, sheet: Sheet, resolved: Resolved, earlier: Reading | None
-    ) -> Reading:
-        """Give the sheet its place in the ledger, and take any earlier reading out of force."""
-        position = earlier.position if earlier else self._next_position(arrival.file)
-        reading = arrival.enter(
-            sheet.name,
-            resolved.contract.source,
-            position,
-            in_force=True,
-            layout=resolved.layout,
-            settings=json.dumps(resolved.given),
-            workbook=earlier.workbook if earlier else self._workbook(arrival, sheet, position),
-        )
-        report = arrival.reports[-1]
-        report.format, report.preset = sheet.format, resolved.preset
-        arrival.taken[reading.file_id] = sheet
-        # A sample stands for the whole file, whose other orders are not to be touched.
-        (self.run.ledger if self.request.sample else self.run).update_in_force()
-        return reading
-
-    def _next_position(self, file: Input) -> int:
-        """A file that was refused keeps the place of its first arrival, so that newer ones still win."""
-        ledger = self.run.ledger
-        if received_at := self.request.received_at:
-            return ledger.free_position(int(received_at.timestamp() * 1e6))
-        alike = ledger.files.filter(c("run_id") != self.run.job.run_id, bytes=file.size)
-        if len(self.request.inputs) == 1 and "refused" in alike["status"]:
-            same = alike.filter(sha256=file.sha256)
-            if set(same["status"]) == {"refused"}:
-                return ledger.free_position(same["position"][0])
-        return ledger.next_position()
-
-    def _workbook(self, arrival: Arrival, sheet: Sheet, position: int) -> int | None:
-        """A workbook is known by the position of its first sheet."""
-        if not sheet.workbook:
-            return None
-        first = next(
-            (key for key, one in arrival.taken.items() if one.workbook == sheet.workbook), 0
-        )
-        return self.run.ledger.get(first).workbook if first else position
-
-    def _note_quiet_day(self, arrival: Arrival, reading: Reading) -> None:
-        self.run.ledger.edit([reading.file_id], status="unchanged", in_force=False)
-        arrival.reports[-1].status = "unchanged"
-        arrival.reports[-1].notes = ["it has the usual header, and no orders"]
-        self.is_quiet = True
-
-    def _merge_and_relate(
-        self, arrival: Arrival, sheet: Sheet, reading: Reading, draft: Plan, resolved: Resolved
-    ) -> tuple[Inference, Relation]:
-        """Merge the sheet, and again whenever the whole of it shows what its parts could not know."""
-        run, before, restore = self.run, self.run.transaction.stage, self.run.savepoint()
-        proved: dict[str, Any] = {}
-        while True:
-            inference, merged = self._merge(arrival, sheet, reading, draft, resolved)
-            now = run.ledger.get(reading.file_id)
-            relation = Relation(run, before, now, resolved, inference.plan, merged)
-            if relation.proves_restarts():
-                proved = {"restarts": True}
-                draft = draft.model_copy(update={"contract": layer(draft.contract.given(), proved)})
-            elif not reading.doubt and (doubt := relation.doubt()):
-                reading = replace(reading, doubt=doubt.value)
-            else:
-                inference.proved |= proved
-                return inference, relation
-            restore()
-
-    def _merge(
-        self, arrival: Arrival, sheet: Sheet, reading: Reading, draft: Plan, resolved: Resolved
-    ) -> tuple[Inference, Merged]:
-        """Infer, check and fold. What the sheet leaves open, a later one of the run may prove."""
-        is_last = self.run.ledger.files.filter(
-            "in_force", c("position") > reading.position
-        ).is_empty()
-        try:
-            return intake.take_sheet(
-                self.run, reading, sheet, draft, resolved.hints, is_last=is_last
-            )
-        except AmbiguousError as doubt:
-            proof = next(self._proofs(arrival, sheet, draft, doubt.setting), None)
-            if not proof:
-                raise
-            hints = layer(resolved.hints.given(), proof)
-            return intake.take_sheet(self.run, reading, sheet, draft, hints, is_last=is_last)
-
-    def _proofs(
-        self, arrival: Arrival, open_sheet: Sheet, plan: Plan, setting: str | None
-    ) -> Iterator[dict[str, str]]:
-        """What the run's other sheets with the same header prove of a spelling."""
-        if setting not in ("date_order", "decimal"):
-            return
-
-        def other_sheets() -> Iterator[Sheet]:
-            yield from (sheet for sheet in arrival.sheets if sheet is not open_sheet)
-            for file in self.request.inputs[len(self.arrivals) :]:
-                with suppress(RefusedError):
-                    yield from open_sheets(file.path, plan.contract, self.run.job.workdir)
-
-        for sheet in other_sheets():
-            for part in sheet.parts if sheet.header == plan.header else ():
-                if proved := decide.guess(part.read(), plan, layer()).proved.get(setting):
-                    yield {setting: proved}
-
-    def _account(self, arrival: Arrival, inference: Inference, relation: Relation) -> None:
-        """Report on the sheet, and hold it against the stored files and the gate."""
-        reading, resolved = relation.reading, relation.resolved
-        report, tally = arrival.reports[-1], relation.merged.tally
-        remembered = json.dumps(resolved.to_remember(inference))
-        self.run.ledger.edit([reading.file_id], remembered=remembered)
-        arrival.has_forgotten |= bool(tally.remarks["forgotten"])
-        self.tallies.append((report, tally))
-        doubt = None
-        if question := row_questions.left_open(relation):
-            rows = relation.merged.in_doubt.get(question.setting)
-            doubt = _Doubt(question, arrival.file, arrival.taken[reading.file_id], reading, rows)
-        try:
-            relation.require_clear()
-            gate.require_passable(tally, inference.plan)
-        except RefusedError:
-            self.cause = doubt if doubt and doubt.rows else None
-            raise
-        else:
-            self.doubts += [doubt] if doubt else []
-            tally.remarks["disputes"] = self.run.update_dimensions(reading.file_id)
-        finally:
-            describe.fill_report(report, inference, tally, resolved.inherited)
-
-    def _require_numbers_in_all_or_none(self) -> None:
-        """Beside exports with order numbers, a file without may be a price list or a summary."""
-        loaded = [reading for reading in self.run.ledger.added if reading.status == "loaded"]
-        without = [reading.label for reading in loaded if reading.numbering == Numbering.NONE]
-        if 0 < len(without) < len(loaded):
-            raise RefusedError(
-                f"{without[0]} has no order numbers, unlike other files of this load. "
-                "If it holds sales, load it by itself."
-            )
-
-    def _require_control_totals(self) -> None:
-        whole = Tally()
-        for report in (report for arrival in self.arrivals for report in arrival.reports):
-            whole.rows["read"] += report.rows.read
-            for balance in report.money:
-                whole.money[balance.currency, "read"] += balance.read
-        gate.require_control_totals(whole.counts(), whole.balances(), layer(self.given))
-
-    def _accept(self, result: RunResult) -> None:
-        if not self.tallies:
-            result.status = "unchanged"
-            is_quiet = self.is_quiet or not self.arrivals
-            cause = "there are no new orders" if is_quiet else "the same bytes are loaded already"
-            result.message = f"Nothing changed: {cause}."
-            return
-        rows, is_dry = result.rows, self.run.job.dry_run
-        dismissed = sum(tally.dismissed for _, tally in self.tallies)
-        waiting = rows.rejected - dismissed
-        aside = [
-            f"{count:,} {where}"
-            for count, where in ((waiting, "in quarantine"), (dismissed, "dismissed before"))
-            if count
-        ]
-        verb, rest = "Would load" if is_dry else "Loaded", " and ".join(aside)
-        result.message = f"{verb} {rows.accepted:,} of {plural(rows.read, 'row')}"
-        result.message += f", with {rest}." if rest else "."
-        moves = self.run.impact.revenue
-        if rows.accepted and not moves:
-            result.message += " It adds nothing: all of its orders are stored already."
-        result.warnings = self.warnings
-        if waiting and not is_dry and self.given.get("keep_raw", True):
-            result.next_steps.append(
-                "To fix rows by hand: retail-etl rejects --export fixes.xlsx, edit it, "
-                "retail-etl replay fixes.xlsx"
-            )
-
-    def _refuse(self, result: RunResult, refused: RefusedError) -> None:
-        if not self.arrivals:
-            raise refused
-        arrival = self.arrivals[-1]
-        if not arrival.reports:
-            arrival.enter(
-                None, self.given.get("source", "default"), self._next_position(arrival.file)
-            )
-        refusal.keep_only_the_rejects(self.run)
-        for report in (report for each in self.arrivals for report in each.reports):
-            report.status = "refused"
-        refusal.describe(result, arrival.reports[-1].label, refused, "Nothing was loaded.")

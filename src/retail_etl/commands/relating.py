@@ -14,11 +14,11 @@ from retail_etl.execution.merge import Merged
 from retail_etl.execution.run import Run
 from retail_etl.infer import identity
 from retail_etl.infer.plan import Plan
-from retail_etl.model.errors import AmbiguousError
+from retail_etl.model.errors import AmbiguousError, RefusedError
 from retail_etl.model.results import Answer, Question
 from retail_etl.model.tables import ACCEPTED_TABLES, FACTS, HELD, REJECTS
 from retail_etl.model.wording import plural
-from retail_etl.star import keys
+from retail_etl.star import keys, twins
 from retail_etl.star.findings import Doubt, Numbering
 from retail_etl.storage.ledger import Reading
 from retail_etl.storage.snapshot import Snapshot
@@ -74,12 +74,34 @@ class Relation:
         given = self.resolved.given
         if "conflicts" not in given:
             self._require_own_orders()
-        if "corrections" in given:
-            return
-        if self.reading.corrections == "period":
+        self._require_tills_of_earlier_files()
+        is_period = self.reading.corrections == "period"
+        if is_period and "corrections" not in given:
             self._require_a_copy()
-        elif Numbering.NONE in (self.reading.numbering, *self.earlier["numbering"].unique()):
-            self._require_one_whole_side()
+        if self.reading.corrections != "add":
+            self._require_one_whole_side(self._unmatchable(but_for_the_layout=is_period))
+
+    def _require_tills_of_earlier_files(self) -> None:
+        """Format 1 did not read tills, so nothing says whose the stored receipts are."""
+        met = self.earlier.filter(c("file_id").is_in(list(self.overlap.repeated_files)))
+        unread = met.filter(c("reader").fill_null(1) == 1, c("archive").is_not_null())
+        if "till" in self.plan.columns and self.reading.layout in unread["layout"]:
+            raise RefusedError(
+                "its numbers are stored already, from files whose tills an earlier release did not "
+                "read. Run `retail-etl rebuild` once, and load it again."
+            )
+
+    def _unmatchable(self, *, but_for_the_layout: bool) -> pl.DataFrame:
+        """The earlier readings whose orders no number can match with this one's."""
+        reading = self.reading
+        has_none = c("numbering").eq_missing(Numbering.NONE.value) | (
+            reading.numbering == Numbering.NONE
+        )
+        is_of_layout = c("layout") == reading.layout
+        has_another_key = is_of_layout & c("order_key").ne_missing(
+            pl.lit(reading.order_key, pl.String)
+        )
+        return self.earlier.filter(has_none | has_another_key, ~(is_of_layout & but_for_the_layout))
 
     def _require_own_orders(self) -> None:
         for source, copied in self.overlap.copied.most_common(1):
@@ -105,18 +127,13 @@ class Relation:
                 choice("corrections", "period"),
             )
 
-    def _require_one_whole_side(self) -> None:
+    def _require_one_whole_side(self, readings: pl.DataFrame) -> None:
         """Without numbers, rows can only be matched if one side has all of the other's for a day."""
-        readings = self.earlier
-        if self.reading.numbering != Numbering.NONE:
-            readings = readings.filter(numbering=Numbering.NONE.value)
-        theirs = self._lacking(readings["file_id"])
-        if theirs.is_empty():
+        if readings.is_empty() or (theirs := self._lacking(readings["file_id"])).is_empty():
             return
         ours = self._in_its_days(self.run.transaction.stage).filter(file_id=self.reading.file_id)
-        stores = stored.stores(self.run.transaction.stage)
         sides = [
-            rows.join(stores, on="location_id", how="left").select("order_date", "store", "till_id")
+            self._with_stores(rows).select("order_date", "store", "till_id")
             for rows in (ours.collect(), theirs)
         ]
         elsewhere = pl.any_horizontal(
@@ -124,11 +141,16 @@ class Relation:
         )
         pairs = sides[0].unique().join(sides[1].unique(), on="order_date")
         if days := pairs.filter(~elsewhere.fill_null(False))["order_date"].n_unique():
-            edited = [choice("corrections", "period")] * bool(self._lacking_of_the_layout.height)
+            met = readings.filter(c("file_id").is_in(theirs["file_id"].implode()))
+            is_own_sheet = set(met["layout"]) == {self.reading.layout}
+            edited = [choice("corrections", "period")] * is_own_sheet
+            undo = (
+                f"If it takes the place of {met['name'][-1]}, first undo run {met['run_id'][-1]}."
+            )
             raise _asking(
-                f"on {plural(days, 'day')}, it and the stored sales each have rows that the other "
-                "lacks, and there are no order numbers to match them by",
-                "Is it an edited copy, or further sales?",
+                f"on {plural(days, 'day')} it has sales beside stored ones, with no order numbers "
+                "in common to match them by",
+                "Is it an edited copy, or further sales?" if edited else f"{undo} Or what is it?",
                 "corrections",
                 *edited,
                 answer("They are further sales", corrections="add"),
@@ -158,7 +180,14 @@ class Relation:
 
     @cached_property
     def _lacking_of_the_layout(self) -> pl.DataFrame:
-        return self._lacking(self.earlier.filter(layout=self.reading.layout)["file_id"])
+        """Those that it would remove under `period`."""
+        lacking = self._lacking(self.earlier.filter(layout=self.reading.layout)["file_id"])
+        if not self.merged.places:
+            return lacking
+        return self._with_stores(lacking).filter(twins.place().is_in(list(self.merged.places)))
+
+    def _with_stores(self, rows: pl.DataFrame) -> pl.DataFrame:
+        return rows.join(stored.stores(self.run.transaction.stage), on="location_id", how="left")
 
     def _lacking(self, file_ids: pl.Series) -> pl.DataFrame:
         """The orders of these readings that stood on the file's days, and that it does not have."""
@@ -183,6 +212,15 @@ def another_shop(run: Run) -> Answer:
     taken = {source.casefold() for source in run.ledger.files["source"].unique()}
     names = (f"shop-{number}" for number in range(2, len(taken) + 3))
     return answer("This is another shop's file", source=next(n for n in names if n not in taken))
+
+
+def require_a_source(run: Run, resolved: Resolved) -> None:
+    """Raises `AmbiguousError` if only other sources have used the header, and none was named."""
+    users = sorted(run.ledger.sources_of(resolved.layout))
+    if users and not resolved.names_its_source and resolved.contract.source not in users:
+        theirs = (answer(f"It belongs to {source}", source=source) for source in users)
+        cause = f"the sources {' and '.join(users)} have used this header"
+        raise _asking(cause, "Whose file is it?", "source", *theirs, another_shop(run))
 
 
 def about_gaps(count: int) -> Question:

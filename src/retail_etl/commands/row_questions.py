@@ -76,7 +76,7 @@ def _about_conflicts(faults: Counter[str], relation: Relation, *, has_gaps: bool
     answers = {value: choice("conflicts", value) for value in values}
     if not relation.overlap.agrees:
         answers["source"] = relating.another_shop(relation.run)
-    if "order_date" in causes and not relation.overlap.identical:
+    if relation.plan.may_restart and {"order_date", "unrelated"} & set(causes):
         answers["restarts"] = choice("restarts", True)
     if "line_id" in causes:
         answers["lines"] = choice("corrections", "lines")

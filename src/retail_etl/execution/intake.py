@@ -1,5 +1,6 @@
 """Taking a reading's rows into a run: all of them, or again those of some orders."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -71,6 +72,8 @@ def take_sheet(
         last_day=max(tally.days, default=None),
         plan=inference.plan.model_dump_json(exclude_unset=True),
         numbering=numbering(inference.plan),
+        order_key=", ".join(contract.key) or None,
+        places=json.dumps(sorted(merged.places)) if contract.corrections == "period" else None,
     )
     if contract.corrections == "period":
         run.remove_what_is_lacking(run.ledger.get(reading.file_id))

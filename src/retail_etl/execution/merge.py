@@ -15,13 +15,14 @@ from retail_etl.checks.orders import return_day
 from retail_etl.checks.tally import Tally
 from retail_etl.execution import stored
 from retail_etl.execution.changes import Changes
+from retail_etl.execution.folding import Folder, Orders
 from retail_etl.execution.stored import StoredOrders
 from retail_etl.infer.plan import Plan
 from retail_etl.model.columns import LINE, ROW, Checked, Decided, Folded, Keyed, OfReading, Stored
-from retail_etl.model.tables import FACTS, HELD, LINE_TABLES, REJECTS, UNKNOWN
-from retail_etl.star import dimensions, keys, overlap, periods, rejects, revenue, twins, versions
+from retail_etl.model.tables import FACTS, HELD, LINE_TABLES, REJECTS
+from retail_etl.star import dimensions, overlap, rejects, revenue, twins
 from retail_etl.star.findings import Numbering, numbering
-from retail_etl.star.lines import finish, finish_folded, keyed
+from retail_etl.star.lines import finish
 from retail_etl.star.overlap import Overlap
 from retail_etl.star.rulings import Rulings
 from retail_etl.star.versions import Outcome
@@ -60,22 +61,16 @@ class Merged:
     prices: list[pl.DataFrame] = field(default_factory=list)
     in_doubt: dict[str, RowsInDoubt] = field(default_factory=dict)  # by setting
     overlap: Overlap = field(default_factory=Overlap)
+    places: set[str] = field(default_factory=set)  # the stores and tills, if it names any
 
     def add(self, other: "Merged") -> None:
         self.changes.add(other.changes)
         self.tally.add(other.tally)
         self.prices += other.prices
         self.overlap.add(other.overlap)
+        self.places |= other.places
         for setting, rows in other.in_doubt.items():
             self.in_doubt.setdefault(setting, RowsInDoubt()).add(rows)
-
-
-@dataclass(frozen=True)
-class _Orders:
-    """The lines and rejects of some orders."""
-
-    lines: pl.DataFrame
-    rejects: pl.DataFrame
 
 
 @dataclass(frozen=True)
@@ -88,6 +83,10 @@ class Merger:
     rulings: Rulings
     forgotten: pl.Series
     sights: bool = True  # False in a trial, which needs no dimension but the stores
+
+    @property
+    def folder(self) -> Folder:
+        return Folder(self.stage, self.readings, self.periods, self.rulings)
 
     def merge(self, intake: Intake, plan: Plan, text: pl.DataFrame) -> Merged:
         """Take in a table of text that holds whole orders."""
@@ -108,12 +107,14 @@ class Merger:
         special = own_rejects.filter(is_special)["order_id"]
         special = pl.concat([special, _with_several_versions(lines), self.rulings.order_ids()])
         numbers = pl.concat([before.order_ids(), special]).implode()
-        needs_fold = c("order_id").is_in(numbers, nulls_equal=True) | self._folds_all(intake, plan)
-        contested = _Orders(lines.filter(needs_fold), own_rejects.filter(needs_fold))
-        merged, plain = Merged(), _Orders(lines, own_rejects)
+        needs_fold = c("order_id").is_in(numbers, nulls_equal=True) | self.folder.folds_all(
+            intake.file_id, plan
+        )
+        contested = Orders(lines.filter(needs_fold), own_rejects.filter(needs_fold))
+        merged, plain = Merged(), Orders(lines, own_rejects)
         accepted, rejected, folded = lines, own_rejects, None
         if before.order_ids().len() or contested.lines.height or contested.rejects.height:
-            plain = _Orders(lines.filter(~needs_fold), own_rejects.filter(~needs_fold))
+            plain = Orders(lines.filter(~needs_fold), own_rejects.filter(~needs_fold))
             folded = self._fold_in(contested, before.filter(~replaced), rows, plan)
             is_own = (c("file_id") == intake.file_id) & c(LINE).is_in(rows[LINE].implode())
             kept_out = _kept_out(folded.rejects.filter(is_own))
@@ -125,13 +126,17 @@ class Merger:
             stood = before.lines.filter(c(Stored.TABLE) == FACTS.name, source=plan.contract.source)
             merged.overlap.add(overlap.at_the_start(rows, stood))
 
-        plain = _Orders(self._told_apart(plain.lines, plan), plain.rejects)
+        plain = Orders(self.folder.told_apart(plain.lines, plan), plain.rejects)
         merged.changes = self._write(plain, folded, before)
         self._sight(merged.changes, accepted, intake.file_id)
         merged.tally.add(tally.count(rows, accepted, rejected, plan))
         merged.tally.add(tally.examine(rows, accepted, plan))
         merged.tally.orders[Outcome.NEW] += _count_versions(plain.lines)
         merged.tally.remarks["forgotten"] = forgotten
+        if plan.columns.keys() & {"store", "till"}:
+            merged.places = set(
+                rows.select("store", "till_id").unique().select(twins.place())["place"]
+            )
         merged.in_doubt = doubts.find(text, rows, rejected)
         if plan.contract.impute_price != "never" and plan.fitted_prices is None:
             merged.prices.append(_prices(accepted, rows.filter(is_bad)))
@@ -140,9 +145,9 @@ class Merger:
     def refold(self, order_ids: pl.Series) -> Changes:
         """Fold stored orders again, after their readings or the decisions have changed."""
         before = stored.everything(self.stage, order_ids)
-        nothing = _Orders(before.lines.clear(), before.rejects.clear())
-        folded = self._fold(self._with_readings(before.lines, before.rejects))
-        return self._write(nothing, self._settled(folded), before)
+        nothing = Orders(before.lines.clear(), before.rejects.clear())
+        folded = self.folder.fold(self.folder.with_readings(before.lines, before.rejects))
+        return self._write(nothing, self.folder.settled(folded), before)
 
     def sight_again(
         self, intake: Intake, held: pl.Series, plan: Plan, text: pl.DataFrame
@@ -197,41 +202,11 @@ class Merger:
             found = stored.everything(self.stage, order_ids)
         return found, pl.lit(False)
 
-    def _folds_all(self, intake: Intake, plan: Plan) -> bool:
-        """Whether even a new order may be no fact: the reading is undone, or a later one may lack it."""
-        own = self.readings.filter(file_id=intake.file_id).row(0, named=True)
-        is_later = c(OfReading.POSITION) > own[OfReading.POSITION]
-        later_periods = self.periods.filter(is_later, source=plan.contract.source)
-        return not own[OfReading.IN_FORCE] or later_periods.height > 0
-
-    def _told_apart(self, lines: pl.DataFrame, plan: Plan) -> pl.DataFrame:
-        """New lines with their orders' ids. Mostly each order has a number of its own."""
-        is_next_order = c(Checked.ORDER) != c(Checked.ORDER).shift(1)
-        has_twins = (is_next_order & (c("order_id") == c("order_id").shift(1))).any()
-        may_have_twins = plan.columns.keys() & {"store", "till", "platform_id"}
-        if not (numbering(plan) or (may_have_twins and lines.select(has_twins).item())):
-            return lines
-        with_reading = lines.join(self.readings, on="file_id", maintain_order="left")
-        told = twins.tell_apart(with_reading, with_reading.clear())[0].select(lines.columns)
-        told = told.sort("order_id", LINE)
-        return told.with_columns(c("order_id").rle_id().alias(Checked.ORDER))
-
-    def _with_readings(self, lines: pl.DataFrame, quarantined: pl.DataFrame) -> _Orders:
-        """The rows with the columns of `OfReading`, and with their orders' ids worked out anew."""
-        lines = lines.drop("replaced_by", strict=False).join(self.readings, on="file_id")
-        lines = lines.with_columns(keys.numbers(lines["order_id"]))
-        if (lines["location_id"] != UNKNOWN).any():
-            stores = stored.stores(self.stage)
-            known = c("location_id").replace_strict(*stores, default=None, return_dtype=pl.String)
-            lines = lines.with_columns(c("store").fill_null(known))
-        quarantined = quarantined.join(self.readings, on="file_id").with_columns(store="store_name")
-        return _Orders(*twins.tell_apart(lines, quarantined))
-
-    def _fold_in(self, new: _Orders, old: StoredOrders, rows: pl.DataFrame, plan: Plan) -> _Orders:
+    def _fold_in(self, new: Orders, old: StoredOrders, rows: pl.DataFrame, plan: Plan) -> Orders:
         """Fold new rows with the stored ones. A new line that is held gets its cells from `rows`."""
         own_lines = new.lines.select(self._line_columns()).drop(Checked.ORDER)
-        folded = self._fold(
-            self._with_readings(
+        folded = self.folder.fold(
+            self.folder.with_readings(
                 pl.concat([old.lines, own_lines], how="diagonal_relaxed"),
                 pl.concat([old.rejects, new.rejects], how="diagonal_relaxed"),
             )
@@ -241,30 +216,9 @@ class Merger:
         listed = rejects.from_rows(rows, rows[LINE].is_in(unlisted[LINE].implode()), plan)
         listed = listed.update(unlisted, on=ROW).join(self.readings, on="file_id")
         quarantined = pl.concat([folded.rejects, listed], how="diagonal_relaxed")
-        return self._settled(_Orders(folded.lines, quarantined))
+        return self.folder.settled(Orders(folded.lines, quarantined))
 
-    def _fold(self, orders: _Orders) -> _Orders:
-        """Where the user has called a conflict another order, it is split off and all is judged again."""
-        lines = orders.lines.join(orders.rejects.select(*ROW, Decided.IS_MOVED), on=ROW, how="left")
-        quarantined = orders.rejects
-        lines = periods.cut(keyed(lines, self.stage.carried), quarantined, self.periods)
-        folded = self._judge(lines, quarantined)
-        if (founders := versions.called_separate(folded, self.rulings)).len():
-            lines, quarantined = twins.split_off(lines, quarantined, founders)
-            lines = periods.cut(keyed(lines, self.stage.carried), quarantined, self.periods)
-            folded = self._judge(lines, quarantined)
-        return _Orders(finish_folded(periods.remove(folded)), quarantined)
-
-    def _judge(self, lines: pl.DataFrame, quarantined: pl.DataFrame) -> pl.DataFrame:
-        bad_rows = rejects.bad_rows(quarantined, lines, self.readings, self.rulings)
-        return versions.fold(lines, bad_rows, self.rulings)
-
-    def _settled(self, folded: _Orders) -> _Orders:
-        """A reject is stored under its printed number."""
-        settled = rejects.settle(folded.rejects, folded.lines, self.readings, self.rulings)
-        return _Orders(folded.lines, settled.with_columns(keys.numbers(settled["order_id"])))
-
-    def _write(self, plain: _Orders, folded: _Orders | None, before: StoredOrders) -> Changes:
+    def _write(self, plain: Orders, folded: Orders | None, before: StoredOrders) -> Changes:
         """Write the plain orders, and of the folded ones what differs from what is stored."""
         changes, stage = Changes(), self.stage
         changes.movements.count_lines(plain.lines)
@@ -288,7 +242,7 @@ class Merger:
                 changes.write(stage, table, pl.concat(frames, how="diagonal_relaxed"))
         return changes
 
-    def _account(self, changes: Changes, before: StoredOrders, after: _Orders) -> None:
+    def _account(self, changes: Changes, before: StoredOrders, after: Orders) -> None:
         """Note what the fold means for the ledger and for the sightings."""
         was_accepted = before.lines.filter(c(Stored.TABLE) != HELD.name)
         accepted = after.lines.filter(c(Folded.TABLE) != HELD.name)

@@ -16,6 +16,11 @@ DERIVED = r"^[CPL]-[0-9a-f]{20}$"
 _DERIVED_LENGTH = 22
 _DAMAGED = r"^[0-9]([.,][0-9]+)?[Ee]\+[0-9]+$"
 _HEAD = 1000
+_NOBODY = (
+    *("guest", "anonymous", "unknown", "customer", "none", "n/a", "-", "cash", "cash customer"),
+    *("cash sale", "walk-in", "walk in", "walkin", "walk-in customer", "walk in customer"),
+    *("gast", "laufkunde", "laufkundschaft", "barverkauf", "client de passage", "cliente general"),
+)
 _GUARDED = r'^="(.*)"$'
 
 # Comes between an order's printed number and what tells it from others of that number.
@@ -33,6 +38,11 @@ def derive(letter: str, text: str) -> str:
         return text
     plain = " ".join(unicodedata.normalize("NFKC", text).casefold().split())
     return f"{letter}-{hashlib.sha256(plain.encode()).hexdigest()[:20]}"
+
+
+def is_somebody(customer_ids: pl.Expr) -> pl.Expr:
+    """Whether an id is one customer's. A till's word for no customer shows no two sales to be one."""
+    return ~customer_ids.is_in([UNKNOWN, *(derive("C", name) for name in _NOBODY)])
 
 
 def profile(field: Field, values: pl.Series) -> Evidence:

@@ -350,6 +350,8 @@ FILES = Table(
         Column(
             "doubt", "text", "What speaks against its corrections: `unrelated`, `older`, `renamed`"
         ),
+        Column("order_key", "text", "The columns that `--key` named"),
+        Column("places", "text", "Under `period`, the stores and tills that it has, as JSON"),
         Column("workbook", "integer", "The same for the sheets of one workbook"),
         Column("rebuilt_from", "integer", "The reading that `rebuild` replaced with this one"),
         Column("rows_lost", "boolean", "Whether damage took rows that no archive could give back"),

@@ -6,7 +6,7 @@ would replace. It returns the keys of the orders that it applies to.
 
 import polars as pl
 
-from retail_etl.infer import statuses
+from retail_etl.infer import identity, statuses
 from retail_etl.model.columns import LINE, Folded, Keyed, OfReading, Version
 from retail_etl.model.faults import Fault
 from retail_etl.model.tables import UNKNOWN
@@ -77,11 +77,19 @@ def _of_another_order(
         "customer": _differing(_known(new), _known(old), "customer_id"),
         "currency": _differing(new, old, "currency"),
         "order_date": _among(_differing(new, old, "order_date"), _undated(versions)),
-        "order_minute": _among(at_another_time(new, old, but_for_zones=False), _undated(versions)),
+        "order_minute": _among(_at_another_time(new, old, but_for_zones=False), _undated(versions)),
     }
 
 
-def at_another_time(new: pl.DataFrame, old: pl.DataFrame, *, but_for_zones: bool) -> pl.DataFrame:
+def alike_but_apart(new: pl.DataFrame, old: pl.DataFrame) -> pl.DataFrame:
+    """Those that may be another sale even if they say the same: at another till or time."""
+    at_other_times = _at_another_time(new, old, but_for_zones=True)
+    if not new["till_id"].count():
+        return at_other_times
+    return pl.concat([at_other_times, _differing(new, old, "till_id")])
+
+
+def _at_another_time(new: pl.DataFrame, old: pl.DataFrame, *, but_for_zones: bool) -> pl.DataFrame:
     """With `but_for_zones`, whole half hours do not count: the export may be of another time zone."""
     if not (new["order_minute"].count() and old["order_minute"].count()):
         return new.clear().select(KEY)
@@ -163,7 +171,7 @@ def _on_another_sheet(new: pl.DataFrame, old: pl.DataFrame) -> pl.DataFrame:
 
 
 def _known(lines: pl.DataFrame) -> pl.DataFrame:
-    return lines.filter(c("customer_id") != UNKNOWN)
+    return lines.filter(identity.is_somebody(c("customer_id")))
 
 
 def _differing(new: pl.DataFrame, old: pl.DataFrame, column: str) -> pl.DataFrame:

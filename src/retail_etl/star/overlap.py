@@ -8,7 +8,7 @@ import polars as pl
 
 from retail_etl.infer import identity
 from retail_etl.model.columns import Folded, Keyed, OfReading
-from retail_etl.model.tables import FACTS, UNKNOWN
+from retail_etl.model.tables import FACTS
 from retail_etl.star import conflicts, keys
 from retail_etl.star.versions import Outcome, has_outcome
 
@@ -75,7 +75,7 @@ class Overlap:
         pairs = sales.filter("is_own", c("number") < start + _FIRST).join(sales, on="number")
         recurring = pairs.filter(
             c("order_date") != c("order_date_right"),
-            (c("customer_id") == UNKNOWN) | (c("customer_id") != c("customer_id_right")),
+            ~identity.is_somebody(c("customer_id")) | (c("customer_id") != c("customer_id_right")),
             c("is_own_right") | (c("goods") != c("goods_right")),
         )
         return recurring["number"].n_unique() >= _RECURRING

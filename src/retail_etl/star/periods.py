@@ -7,6 +7,7 @@ import polars as pl
 
 from retail_etl.model.columns import Folded, Keyed, OfReading
 from retail_etl.model.tables import FACT_HISTORY, FACTS
+from retail_etl.star.twins import place
 
 KEY, VERSION, POSITION = Keyed.KEY, Keyed.VERSION, OfReading.POSITION
 _REMOVED_BY = "_removed_by"
@@ -19,7 +20,7 @@ def cut(lines: pl.DataFrame, rejects: pl.DataFrame, periods: pl.DataFrame) -> pl
     """Give each life of an order a key of its own, and note which run ended it.
 
     Args:
-        periods: The files in force: `source`, layout, position, `run_id`, `first_day`, `last_day`.
+        periods: The files in force: `source`, layout, position, `run_id`, days and `places`.
     """
     if periods.is_empty():
         return lines
@@ -27,7 +28,11 @@ def cut(lines: pl.DataFrame, rejects: pl.DataFrame, periods: pl.DataFrame) -> pl
     versions = (
         lines.filter(OfReading.IN_FORCE)
         .group_by(VERSION)
-        .agg(c(KEY, "order_id", POSITION, *_SAME_SHEET).first(), c("order_date").min())
+        .agg(
+            c(KEY, "order_id", POSITION, *_SAME_SHEET).first(),
+            c("order_date").min(),
+            place().first(),
+        )
         .sort(POSITION)
         .with_columns(until=c(POSITION).shift(-1).over(KEY))
     )
@@ -55,6 +60,8 @@ def _removals(versions: pl.DataFrame, rejects: pl.DataFrame, periods: pl.DataFra
         c("at") > c(POSITION),
         open_ended | (c("at") < c("until")),
         c("order_date").is_between("first_day", "last_day"),
+        # One till's file says nothing of another till.
+        (c("places").list.len() == 0) | c("place").is_in(c("places")),
     )
     quarantined = rejects.select("source", "order_id", at=POSITION)
     lacking = lacking.join(quarantined, on=quarantined.columns, how="anti")

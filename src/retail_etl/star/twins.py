@@ -11,9 +11,8 @@ Like the rest of the fold, this is worked out anew from all rows that have the n
 import polars as pl
 import polars_hash
 
-from retail_etl.infer.identity import APART
+from retail_etl.infer.identity import APART, is_somebody
 from retail_etl.model.columns import LINE, ROW, Keyed, OfReading
-from retail_etl.model.tables import UNKNOWN
 from retail_etl.star.findings import Doubt, Numbering
 
 _NUMBER = ["source", "order_id"]
@@ -66,6 +65,11 @@ def _joined(*parts: str | pl.Expr) -> pl.Expr:
     return pl.concat_str(parts, separator=" ", ignore_nulls=True).replace("", None)
 
 
+def place() -> pl.Expr:
+    """A line's store and till, as one text."""
+    return _joined("store", "till_id").str.to_lowercase().fill_null("").alias("place")
+
+
 def _of_numbered(rows: pl.DataFrame) -> pl.DataFrame:
     """A row that lacks a platform id, store or till belongs to the first order that has one."""
     restarts = c(OfReading.NUMBERING).eq_missing(Numbering.DAILY.value)
@@ -85,7 +89,7 @@ def _of_numbered(rows: pl.DataFrame) -> pl.DataFrame:
 
     rows = rows.with_columns(place=_joined("store", "till_id"))
     is_renamed = c(OfReading.DOUBT).eq_missing(Doubt.RENAMED.value)
-    is_known = c("customer_id") != UNKNOWN
+    is_known = is_somebody(c("customer_id"))
     for applies, alike in (
         (is_renamed, []),
         (pl.lit(True), ["store", "till_id"]),  # a new name goes on meaning the old place
@@ -145,14 +149,14 @@ def split_off(
         lines: With the columns of `Keyed`.
     """
     key, version = Keyed.KEY, Keyed.VERSION
-    marks = ["order_date", "order_minute", "customer_id"]
+    marks = ["order_date", "order_minute", "till_id", "customer_id"]
     founding = lines.filter(c(version).is_in(founders.implode()))
     versions = (
         _in_turn(lines.join(founding, on=key, how="semi"))
         .group_by(version, maintain_order=True)
         .agg(c(key, *_NUMBER, OfReading.POSITION).first(), c(*marks).min(), c(Keyed.CONTENT).sum())
     )
-    content = [key, Keyed.CONTENT, "order_minute"]
+    content = [key, Keyed.CONTENT, "order_minute", "till_id"]
     is_founder = c(version).is_in(founders.implode()) & pl.struct(content).is_first_distinct()
     starts = is_founder | c(key).is_first_distinct()
     versions = versions.with_columns(starts=starts)

@@ -42,7 +42,7 @@ _JUDGED_BY = [
 _ALIKE = [
     *(KEY, CONTENT, "updated_at", OfReading.WORKBOOK, Version.POLICY, Version.KEEPS_REPEATS),
     *(Version.SETTLED_AS, Version.IS_SETTLED_HERE, Version.IS_STRAY),
-    *(OfReading.DOUBT, "order_minute"),
+    *(OfReading.DOUBT, "order_minute", "till_id"),
     *(Version.HAS_BAD_ROW, Version.MUST_WAIT, Version.HAS_DISMISSED_ROW),
 ]
 _TURN, _IS_ECHO, _IS_SETTLED = "_turn", "_is_echo", "_is_settled"
@@ -145,7 +145,7 @@ def summarise(
     )
     versions = lines.group_by(VERSION).agg(
         c(KEY, *of_file, OfReading.WORKBOOK, OfReading.DOUBT, OfReading.CONFLICTS).first(),
-        c("order_minute").min(),
+        c("order_minute", "till_id").min(),
         c(CONTENT).sum(),
         c("updated_at").max(),
         c("run_id").min_by("file_id"),
@@ -293,9 +293,7 @@ def _judge(
     is_older = (c("updated_at") < c(Version.NEWEST)).fill_null(False)
     is_newer = (c("updated_at") > c(Version.NEWEST)).fill_null(False)
     is_identical = _matching(turn, pl.concat(said))
-    is_identical &= ~(
-        is_auto & _has_key_of(conflicts.at_another_time(new, rivals, but_for_zones=True))
-    )
+    is_identical &= ~(is_auto & _has_key_of(conflicts.alike_but_apart(new, rivals)))
     is_overruled = _matching(turn, standing.overruled) & is_auto & ~is_newer
 
     changed = turn.filter(~is_first, ~is_older, ~is_identical)

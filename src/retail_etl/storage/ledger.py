@@ -60,6 +60,8 @@ class Reading:
     conflicts: str | None = None
     numbering: str | None = None
     doubt: str | None = None
+    order_key: str | None = None
+    places: str | None = None
     workbook: int | None = None
     rebuilt_from: int | None = None
     rows_lost: bool | None = None
@@ -252,6 +254,7 @@ class Ledger:
         """The readings in force that replace their earlier copies, as `star.periods` takes them."""
         return self.files.filter("in_force", corrections="period").select(
             *("source", "run_id", "first_day", "last_day"),
+            c("places").str.json_decode(pl.List(pl.String)),
             c("position").alias(OfReading.POSITION),
             c("layout").alias(OfReading.LAYOUT),
         )
