@@ -14,10 +14,12 @@ import xlsxwriter
 from retail_etl.model.limits import MIB
 
 HEADER = b"order_id,date,product,amount\n"
+# A process inherits its parent's peak, so a small one stands between the test and the load.
 MEASURED = """
-import resource, sys, retail_etl
-print(retail_etl.load(sys.argv[1], warehouse=sys.argv[2]).message)
-print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024))
+import resource, subprocess, sys
+load = "import sys, retail_etl; print(retail_etl.load(sys.argv[1], warehouse=sys.argv[2]).message)"
+subprocess.run([sys.executable, "-c", load, *sys.argv[1:]], check=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * (1 if sys.platform == "darwin" else 1024))
 """
 
 
