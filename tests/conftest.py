@@ -1,3 +1,4 @@
+import os
 import shutil
 
 import pytest
@@ -15,6 +16,12 @@ def pytest_addoption(parser):
         action="store_true",
         help="also run the sweeps of faults, kills and limits, more seeds, and the AWS emulator",
     )
+
+
+def pytest_configure(config):
+    # The workers fill the cores already, and on tiny frames more threads only cost time.
+    if not config.getoption("--thorough"):
+        os.environ.setdefault("POLARS_MAX_THREADS", "1")
 
 
 def pytest_runtest_setup(item):

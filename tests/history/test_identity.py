@@ -26,11 +26,12 @@ def answered(shop, file, result, **settings):
 
 
 @pytest.fixture(autouse=True)
-def _ends_sound(shop):
+def _ends_sound(shop, pytestconfig):
     yield
     assert not shop.failed_checks()
-    result = shop.rebuild(dry_run=True)
-    assert (result.files, result.revenue) == ([], [])
+    if pytestconfig.getoption("--thorough"):
+        result = shop.rebuild(dry_run=True)
+        assert (result.files, result.revenue) == ([], [])
 
 
 def till(name, *quantities, day=14, column="Till"):
