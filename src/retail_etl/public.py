@@ -1,5 +1,6 @@
 """The names that `import retail_etl` offers: the verbs of the command line, with typed results."""
 
+from retail_etl.api.answering import answer, questions
 from retail_etl.api.fixing import OpenReject, fix, open_rejects
 from retail_etl.api.history import compact, dismiss, forget, rebuild, replay, undo
 from retail_etl.api.loading import init, load, validate
@@ -25,6 +26,7 @@ from retail_etl.model.results import (
     Trace,
     Validation,
     Verification,
+    WaitingQuestion,
 )
 from retail_etl.reports.dashboard.model import Dashboard
 from retail_etl.synthetic.exports import Sample
@@ -51,9 +53,11 @@ __all__ = [
     "UsageError",
     "Validation",
     "Verification",
+    "WaitingQuestion",
     "WarehouseError",
     "Watched",
     "WatchedFile",
+    "answer",
     "compact",
     "dashboard",
     "ddl",
@@ -65,6 +69,7 @@ __all__ = [
     "load",
     "open_rejects",
     "publish",
+    "questions",
     "rebuild",
     "rejects",
     "replay",

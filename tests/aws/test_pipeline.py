@@ -208,6 +208,26 @@ def test_a_file_overwritten_before_its_turn_is_loaded_and_its_last_version_wins(
     assert cloud.revenue() == 35
 
 
+def test_a_file_that_was_sent_half_written_is_never_counted(cloud):
+    whole = export("1,2026-03-01,ann,mug,1,10.00,paid", "2,2026-03-01,bob,pan,1,25.00,paid")
+    cloud.put("orders.csv", whole[:-10])
+    eventually(lambda: any('"arriving"' in line for line in cloud.logs()))
+    cloud.put("orders.csv", whole)
+    cloud.settle()
+    assert cloud.rows("select name, rows_accepted from files") == [("orders.csv", 2)]
+    assert cloud.inbox.contents() == []
+
+
+def test_a_question_stays_in_view_until_it_is_answered(cloud):
+    cloud.upload(export("1,03/04/2026,ann,mug,1,10.00,paid"))
+    cloud.settle()
+    [waiting] = cloud.stack.status().questions
+    assert f"retail-etl answer {waiting.run_id} 2" in cloud.run("aws", "status").stdout
+    retail_etl.answer(waiting.run_id, 2, warehouse=cloud.warehouse)
+    assert cloud.column("select order_date from fact_orders") == [dt.date(2026, 3, 4)]
+    assert cloud.stack.status().questions == []
+
+
 def test_litter_starts_nothing_and_stays_in_view(cloud):
     names = ["folder/", ".DS_Store", "~$orders.xlsx", "orders.csv.part", "photo.png"]
     for name in names:

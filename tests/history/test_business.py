@@ -1,6 +1,7 @@
 """A business with two tills, two web shops and a sheet kept by hand, week by week.
 
-Its exports overlap, come late and come twice. Each question is answered truthfully, and the totals
+One of the five is exported weekly, and the others every three to five weeks. The exports overlap,
+come late and come twice. Each question is answered truthfully, and the totals
 by source and month must be the business's own.
 """
 
@@ -38,30 +39,35 @@ class Export:
 
 
 class Business:
-    def __init__(self, seed):
+    def __init__(self, seed, longest_pause):
         self.dice = random.Random(seed)
         self.sales = {name: [] for name in ("till 1", "till 2", "north", "south", "stall")}
         self.stall_numbers = iter(range(1, 10_000))
+        self.rhythm = {name: min(self.dice.randint(3, 5), longest_pause) for name in self.sales}
+        self.rhythm[list(self.sales)[seed % 5]] = 1
+        self.exported_until = dict.fromkeys(self.sales, START)
 
     def goods(self, most=2):
         items = self.dice.sample(sorted(PRICES), self.dice.randint(1, most))
         return tuple((item, self.dice.randint(1, 2)) for item in items)
 
-    def week(self, number):
-        """Trade for a week, and give its exports."""
+    def week(self, number, is_last):
+        """Trade for a week, and give the exports that are due."""
         days = [START + dt.timedelta(7 * number + day) for day in range(7)]
-        for till in "12":
-            for day in self.dice.sample(days, 3):
-                receipts = range(1, self.dice.randint(4, 7))
-                self.sales[f"till {till}"] += [Sale(n, day, self.goods(), till) for n in receipts]
-            self.sales[f"till {till}"].sort(key=lambda sale: sale.day)
-            yield self.till_export(f"till {till}", days, is_first=not number)
-        for shop in ("north", "south"):
-            yield self.web_week(shop, days)
-        yield self.stall_week(days, is_first=not number)
+        for name in self.sales:
+            kind = "till" if "till" in name else "stall" if name == "stall" else "web"
+            getattr(self, f"trade_at_{kind}")(name, days)
+            if is_last or number % self.rhythm[name] == 0:
+                yield getattr(self, f"export_of_{kind}")(name, days[-1], is_first=not number)
+                self.exported_until[name] = days[-1] + dt.timedelta(1)
 
-    def till_export(self, till, days, is_first):
-        since = days[0] - dt.timedelta(self.dice.randint(0, 9))
+    def trade_at_till(self, till, days):
+        for day in sorted(self.dice.sample(days, 3)):
+            receipts = range(1, self.dice.randint(4, 7))
+            self.sales[till] += [Sale(n, day, self.goods(), till[-1]) for n in receipts]
+
+    def export_of_till(self, till, today, is_first):
+        since = self.exported_until[till] - dt.timedelta(self.dice.randint(0, 9))
         rows = [
             f"{sale.who},{sale.number},{sale.day},{item},{count},{PRICES[item]}.00\n"
             for sale in self.sales[till]
@@ -69,27 +75,30 @@ class Business:
             if sale.day >= since
         ]
         text = "Till,Receipt No,Date,Item,Qty,Price\n" + "".join(rows)
-        return Export(f"{till} {days[-1]}.csv", text, {"source": "tills"} if is_first else {})
+        return Export(f"{till} {today}.csv", text, {"source": "tills"} if is_first else {})
 
-    def web_week(self, shop, days):
+    def trade_at_web(self, shop, days):
         sales, since = self.sales[shop], days[0] - dt.timedelta(7)
         recent = [index for index, sale in enumerate(sales) if sale.day >= since]
         for index in self.dice.sample(recent, min(len(recent), self.dice.randint(0, 1))):
             sales[index] = replace(sales[index], status="refunded")
         for day in sorted([days[-1], *self.dice.choices(days, k=self.dice.randint(3, 6))]):
             sales.append(Sale(1001 + len(sales), day, self.goods(), str(self.dice.randint(1, 30))))
+
+    def export_of_web(self, shop, today, is_first):
+        since = self.exported_until[shop] - dt.timedelta(7)
         rows = [
             f"{sale.number},{sale.day},{sale.who},{item},{count},{PRICES[item]},{sale.status}\n"
-            for sale in sales
+            for sale in self.sales[shop]
             for item, count in sale.goods
             if sale.day >= since
         ]
         text = "order_id,order_date,customer_id,sku,quantity,unit_price,status\n" + "".join(rows)
-        return Export(f"{shop} {days[-1]}.csv", text, {"source": shop})
+        return Export(f"{shop} {today}.csv", text, {"source": shop})
 
-    def stall_week(self, days, is_first):
-        """The whole sheet again. Its first row stays, as a file says nothing of the days before it."""
-        sales = self.sales["stall"]
+    def trade_at_stall(self, stall, days):
+        """Its first row stays, as a file says nothing of the days before it."""
+        sales = self.sales[stall]
         if len(sales) > 1 and self.dice.random() < 0.4:
             index = self.dice.randrange(1, len(sales))
             sales[index] = replace(sales[index], goods=self.goods(1))
@@ -97,9 +106,12 @@ class Business:
             del sales[self.dice.randrange(1, len(sales))]
         for day in sorted([days[0], days[-1], *self.dice.choices(days, k=2)]):
             sales.append(Sale(next(self.stall_numbers), day, self.goods(1)))
+
+    def export_of_stall(self, stall, today, is_first):
+        """The whole sheet again."""
         rows = [
             f"{sale.number},{sale.day},{item},{count},{PRICES[item]}\n"
-            for sale in sales
+            for sale in self.sales[stall]
             for item, count in sale.goods
         ]
         text = "Sale No,Day,Product,Quantity,Price\n" + "".join(rows)
@@ -119,7 +131,7 @@ def arrivals(business, weeks):
     dice, late = business.dice, []
     for week in range(weeks):
         overdue, late = late, []
-        for export in business.week(week):
+        for export in business.week(week, is_last=week == weeks - 1):
             if week and export.name != "stall.csv" and dice.random() < 0.15:
                 late.append(export)
             else:
@@ -129,7 +141,7 @@ def arrivals(business, weeks):
 
 
 def run(shop, seed, weeks):
-    business, asked = Business(seed), Counter()
+    business, asked = Business(seed, longest_pause=weeks // 4), Counter()
     for export in arrivals(business, weeks):
         file = shop.file(export.text, export.name)
         result = shop.load(file, **export.settings)
@@ -150,12 +162,13 @@ def run(shop, seed, weeks):
     assert not shop.failed_checks()
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("RETAIL_ETL_SEEDS", 1))))
-def test_the_totals_of_some_weeks_are_the_true_ones(shop, seed):
-    run(shop, seed, weeks=int(os.environ.get("RETAIL_ETL_WEEKS", 4)))
+def test_the_totals_of_some_weeks_are_the_true_ones(shop):
+    run(shop, 0, weeks=4)
 
 
 @pytest.mark.thorough
-def test_and_of_a_quarter_with_a_rebuild(shop):
-    run(shop, 1000, weeks=13)
-    assert shop.rebuild().files == []
+@pytest.mark.parametrize("seed", range(int(os.environ.get("RETAIL_ETL_SEEDS", 1))))
+def test_and_those_of_a_year(shop, seed):
+    run(shop, seed, weeks=52)
+    if seed == 0:
+        assert shop.rebuild().files == []

@@ -2,9 +2,11 @@ import json
 import os
 import shutil
 import subprocess
+import sys
 import threading
 from contextlib import contextmanager
 from decimal import Decimal
+from functools import partial
 from queue import Queue
 
 import pytest
@@ -14,6 +16,7 @@ from retail_etl.api import watching
 from retail_etl.api.watching import watch
 from retail_etl.sources import drop_folder
 from retail_etl.sources.drop_folder import DropFolder
+from retail_etl.sources.unfinished import Ending
 from support import COMMAND
 
 HEADER = "order_id,order_date,amount\n"
@@ -145,7 +148,7 @@ def test_a_refused_file_loads_in_its_first_place_once_a_flag_settles_it(shop, in
     assert once(shop, inbox, date_order="dmy") == []
 
 
-def test_a_copy_that_stalled_within_a_row_is_put_right(shop, inbox):
+def test_a_copy_that_stalled_unnoticed_is_replaced_by_the_whole_file(shop, inbox):
     whole = "amount,order_date,order_id\n10,2026-08-01,1041\n20,2026-08-01,1042\n"
     (inbox / "a.csv").write_text(whole[:-3])
     once(shop, inbox)
@@ -154,6 +157,58 @@ def test_a_copy_that_stalled_within_a_row_is_put_right(shop, inbox):
     once(shop, inbox)
     assert shop.column("select order_id from fact_orders order by 1") == ["1041", "1042"]
     assert not shop.failed_checks()
+    assert shop.rebuild().files == []
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+@pytest.mark.parametrize("missing", [2, 4, 5, 6, 7, 12])
+def test_a_file_that_breaks_off_within_a_row_waits(shop, inbox, missing, encoding, monkeypatch):
+    monkeypatch.setitem(drop_folder._PATIENCE, Ending.BROKEN_OFF, 10_000)
+    (inbox / "a.csv").write_text(orders("10.00", "7.50", "24.99")[:-missing], encoding)
+    assert once(shop, inbox) == [("a.csv", "waiting")]
+    assert not shop.warehouse.exists()
+
+
+def test_one_that_stays_so_is_taken_for_whole_at_last(shop, inbox):
+    (inbox / "a.csv").write_text(orders("10.00", "7.50", "24").rstrip())
+    with running(shop, inbox) as told:
+        assert [told().status, told().status] == ["waiting", "loaded"]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux shows other programs' files")
+def test_a_file_that_is_open_for_writing_waits(shop, inbox):
+    with running(shop, inbox) as told:
+        with (inbox / "a.csv").open("w") as sender:
+            print(orders(10), end="", file=sender, flush=True)
+            assert told().status == "waiting"
+            sender.write("2,2026-08-01,20\n")
+        assert told().status == "loaded"
+    assert (shop.revenue(), statuses(shop)) == (30, ["loaded"])
+
+
+def test_a_question_waits_in_view_and_its_answer_loads_the_file_in_its_place(shop, inbox):
+    (inbox / "a.csv").write_text(HEADER + "7,03/04/2026 10:00,70.00\n8,03/04/2026 11:00,5.00\n")
+    once(shop, inbox, source="till")
+    (inbox / "a.csv").write_text(HEADER + "7,2026-04-03 10:00,60.00\n")
+    once(shop, inbox, source="till")
+    [waiting] = shop.json("questions")
+    assert (waiting["files"], waiting["is_refused"]) == (["a.csv"], True)
+    assert f"retail-etl answer {waiting['run_id']} 1" in shop.run("questions").stdout
+
+    assert shop.json("answer", waiting["run_id"], 1)["status"] == "loaded"
+    assert shop.rows("select source, sum(revenue) from fact_orders group by 1") == [("till", 65)]
+    assert retail_etl.questions(warehouse=shop.warehouse) == []
+    with pytest.raises(retail_etl.UsageError, match="No question"):
+        retail_etl.answer(waiting["run_id"], 2, warehouse=shop.warehouse)
+
+
+def test_a_question_about_rows_waits_too_and_one_can_be_withdrawn(shop):
+    refused, loaded = shop.load(AMBIGUOUS), shop.load(orders(10, 20, -5))
+    waiting = partial(retail_etl.questions, warehouse=shop.warehouse)
+    assert [one.run_id for one in waiting()] == [refused.run_id, loaded.run_id]
+    shop.undo(refused.run_id)
+    retail_etl.answer(loaded.run_id, 1, warehouse=shop.warehouse, dashboard=False)
+    assert (waiting(), shop.revenue(), shop.failed_checks()) == ([], 25, {})
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])

@@ -12,7 +12,6 @@ from typing import Literal, Unpack
 
 import polars as pl
 
-from retail_etl.api.history import undo
 from retail_etl.api.loading import checked_contract, load
 from retail_etl.contract.files import ContractSource
 from retail_etl.contract.model import Contract, Settings
@@ -20,10 +19,11 @@ from retail_etl.execution.job import start_job
 from retail_etl.model.errors import StorageError, UsageError, WarehouseError
 from retail_etl.model.results import Question, Result, RunResult
 from retail_etl.model.tables import FILES
-from retail_etl.sources.drop_folder import DropFolder, was_cut_short
+from retail_etl.sources.drop_folder import Delay, DropFolder
 from retail_etl.sources.inputs import Input
 from retail_etl.sources.names import may_be_notes
 from retail_etl.storage import record
+from retail_etl.storage.ledger import find_run
 from retail_etl.storage.snapshot import Snapshot
 from retail_etl.storage.store import Location, Store
 
@@ -37,7 +37,7 @@ class WatchedFile(Result):
     """What became of one file. `run_id` is its run, new or earlier."""
 
     name: str
-    status: Literal["loaded", "unchanged", "refused", "skipped", "failed"]
+    status: Literal["loaded", "unchanged", "refused", "skipped", "waiting", "failed"]
     message: str
     run_id: str | None = None
     warnings: list[str] = []  # noqa: RUF012
@@ -97,6 +97,8 @@ class _Watcher:
     contract: Contract
     dashboard: bool
     troubles: set[str] = field(default_factory=set)  # by name, so that a lasting one is told once
+    awaited: set[Path] = field(default_factory=set)  # likewise
+    short_delay: float = 0  # at which the last look stopped
     failures: int = 0  # of the storage, in a row
     last_read: tuple[int, pl.DataFrame] | None = None
 
@@ -105,12 +107,15 @@ class _Watcher:
         if once:
             stop.wait(self.folder.settle * (1 + 1 / _LOOKS_PER_SETTLE))
             yield from self._look(stop)
+            while self.short_delay and not stop.wait(self.short_delay):
+                yield from self._look(stop)
             return
         pause = self.folder.settle / _LOOKS_PER_SETTLE
         while not stop.wait(min(pause * 2 ** min(self.failures, 20), _LONGEST_PAUSE_SECONDS)):
             yield from self._look(stop)
 
     def _look(self, stop: threading.Event) -> Iterator[WatchedFile]:
+        self.short_delay = 0
         try:
             settled = self.folder.settled()
         except OSError as error:
@@ -122,6 +127,15 @@ class _Watcher:
         for path in settled:
             if stop.is_set():
                 return
+            if delay := self._delay(path):
+                if not delay.cause:
+                    self.short_delay = delay.seconds
+                    return  # the later files wait, so that they still apply in order
+                if path not in self.awaited:
+                    self.awaited.add(path)
+                    message = f"{delay.cause} It waits for the rest. If it is whole, `load` it."
+                    yield WatchedFile(name=_text(path.name), status="waiting", message=message)
+                continue
             try:
                 outcome = self._take(path)
             except StorageError as error:
@@ -132,9 +146,15 @@ class _Watcher:
                 yield from self._trouble(path.name, str(error))
                 continue
             self.troubles.discard(path.name)
+            self.awaited.discard(path)
             self.folder.mark_done(path)
             yield from [outcome] if outcome else []
         self.failures = 0
+
+    def _delay(self, path: Path) -> Delay | None:
+        with suppress(OSError):  # taking it will say why it cannot be read
+            return self.folder.delay(path)
+        return None
 
     def _trouble(self, name: str, cause: str) -> Iterator[WatchedFile]:
         if name not in self.troubles:
@@ -161,7 +181,7 @@ class _Watcher:
                 return None
             copy = Input(path.name, job.workdir / "copy", optional=may_be_notes(path.name))
             try:
-                return self._load(copy, ledger, refusals=same)
+                return self._load(copy, refusals=same)
             except (StorageError, WarehouseError):
                 raise
             except (
@@ -175,7 +195,7 @@ class _Watcher:
                 return WatchedFile(name=file.name, status="failed", message=str(cause))
 
     def _ledger(self) -> pl.DataFrame:
-        columns = ("file_id", "run_id", "name", "sha256", "bytes", "status", "in_force")
+        columns = ("file_id", "run_id", "name", "sha256", "status", "in_force")
         state = Snapshot(self.store, record.newest(self.store))
         # A restart asks once for every file.
         if not self.last_read or self.last_read[0] != state.record.version:
@@ -185,32 +205,27 @@ class _Watcher:
             )
         return self.last_read[1]
 
-    def _load(
-        self, file: Input, ledger: pl.DataFrame, refusals: pl.DataFrame
-    ) -> WatchedFile | None:
+    def _load(self, file: Input, refusals: pl.DataFrame) -> WatchedFile | None:
         attempt = partial(
             load, file, warehouse=self.store.root, contract=self.contract, dashboard=self.dashboard
         )
         if refusals.height or file.optional:
             trial = attempt(dry_run=True)
-            if trial.status == "refused" and refusals.height:
+            if trial.status == "refused" and refusals.height and self._asked(trial, refusals):
                 return WatchedFile.of(
                     file.name, trial.model_copy(update={"run_id": refusals["run_id"][-1]})
                 )
             if trial.status == "refused" and trial.not_read and not trial.rows.read:
                 return None  # notes, or this command's own log
-        warnings = list(self._undo_cut_short(file, ledger))
-        outcome = WatchedFile.of(file.name, attempt())
-        outcome.warnings += warnings
-        return outcome
+        return WatchedFile.of(file.name, attempt())
 
-    def _undo_cut_short(self, file: Input, ledger: pl.DataFrame) -> Iterator[str]:
-        """A copy that stalled for longer than `settle` was loaded with half of its last row."""
-        alone = ledger.filter(c("sha256").n_unique().over("run_id") == 1)
-        for earlier in alone.filter("in_force", name=file.name).tail(1).iter_rows(named=True):
-            if was_cut_short(file.path, earlier["bytes"], earlier["sha256"]):
-                undo(earlier["run_id"], warehouse=self.store.root, dashboard=self.dashboard)
-                yield f"Run {earlier['run_id']} had loaded only the start of this file, and was undone."
+    def _asked(self, trial: RunResult, refusals: pl.DataFrame) -> bool:
+        """Whether the last refusal holds the same answers, so that their numbers can be used."""
+        last = find_run(Snapshot.newest(self.store), refusals["run_id"][-1]).result()
+        offered = [
+            [one.flags for one in run.question.answers] for run in (trial, last) if run.question
+        ]
+        return not trial.question or (len(offered) == 2 and offered[0] == offered[1])
 
 
 class _UnreadableError(Exception):

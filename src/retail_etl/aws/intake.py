@@ -1,18 +1,19 @@
 """Loading an upload, with the steps of `retail-etl load` and the stack's contract."""
 
 from dataclasses import dataclass
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 
 import polars as pl
 
 from retail_etl.api.hosting import load_as_run, temporary_folder
 from retail_etl.aws import invalid_data
 from retail_etl.aws.inbox import Inbox, Outcome, Upload
-from retail_etl.aws.layout import SETTINGS
+from retail_etl.aws.layout import FILE_BYTES, SETTINGS
 from retail_etl.model.errors import StorageError
 from retail_etl.model.results import RunResult
 from retail_etl.model.tables import FILES, RUNS
 from retail_etl.sources.inputs import Input
+from retail_etl.sources.unfinished import TAIL_BYTES, Ending, ending, was_cut_short
 from retail_etl.storage import record
 from retail_etl.storage.snapshot import Snapshot
 from retail_etl.storage.store import Store
@@ -35,9 +36,7 @@ class Intake:
                 "The stack's settings are missing. Run `retail-etl aws deploy` again."
             )
         with temporary_folder(self.store.root) as folder:
-            path = folder / "upload"
-            version = {"VersionId": upload.version}
-            bucket.s3.download_file(bucket.name, upload.key, str(path), ExtraArgs=version)
+            path = self._download(upload, folder / "upload")
             return load_as_run(
                 run_id,
                 Input(PurePosixPath(upload.key).name, path),
@@ -46,6 +45,35 @@ class Intake:
                 received_at=self.inbox.received_at(upload),
                 dry_run=dry_run,
             )
+
+    def _download(self, upload: Upload, path: Path) -> Path:
+        bucket, version = self.inbox.bucket, {"VersionId": upload.version}
+        bucket.s3.download_file(bucket.name, upload.key, str(path), ExtraArgs=version)
+        return path
+
+    def breaks_off(self) -> bool:
+        """S3 shows no part of an object, but a sender may copy a file that is still being written."""
+        bucket, upload = self.inbox.bucket, self.upload
+        if not upload.bytes:
+            return False
+        tail = bucket.s3.get_object(
+            Bucket=bucket.name,
+            Key=upload.key,
+            VersionId=upload.version,
+            Range=f"bytes={max(upload.bytes - TAIL_BYTES, 0)}-",
+        )
+        return ending(upload.key, upload.bytes, tail["Body"].read()) is Ending.BROKEN_OFF
+
+    def is_continued(self) -> bool:
+        """Whether the newest upload of its name that waits starts with all of its bytes."""
+        upload = self.upload
+        newest = [upload, *self.inbox.uploads_of(upload.key)][-1]
+        with temporary_folder(self.store.root) as folder:
+            start = Input("start", self._download(upload, folder / "start"))
+            if upload.bytes < newest.bytes <= FILE_BYTES:
+                whole = self._download(newest, folder / "whole")
+                return was_cut_short(whole, start.size, start.sha256)
+        return False
 
     def committed(self, run_id: str) -> RunResult | None:
         """The run's report, if it got as far as its commit."""

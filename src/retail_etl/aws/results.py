@@ -3,7 +3,7 @@
 import datetime as dt
 
 from retail_etl.aws.inbox import Outcome
-from retail_etl.model.results import Result
+from retail_etl.model.results import Result, WaitingQuestion
 
 
 class Execution(Result):
@@ -23,6 +23,7 @@ class StackStatus(Result):
     database: str
     table: str | None
     inbox: list[Outcome]  # what waits, runs, has failed or is ignored
+    questions: list[WaitingQuestion]
     executions: list[Execution]  # the latest, newest first
 
 

@@ -194,6 +194,9 @@ class Stack:
 
     @calling_aws("read the stack's status")
     def status(self) -> StackStatus:
+        from retail_etl.api.answering import questions
+        from retail_etl.api.queries import is_empty
+
         outputs, inbox = self._deployed(), Inbox(self._bucket)
         states = client("stepfunctions", self._session)
         latest = states.list_executions(
@@ -210,6 +213,7 @@ class Stack:
             database=self.names.database,
             table=outputs.get("Table"),
             inbox=[inbox.outcome_of(upload) for upload in inbox.contents()],
+            questions=[] if is_empty(self.warehouse) else questions(warehouse=self.warehouse),
             executions=[
                 Execution(name=e["name"], status=e["status"], started_at=e["startDate"])
                 for e in latest

@@ -12,6 +12,7 @@ from retail_etl.model.errors import RetailEtlError, UsageError
 _COMMANDS = (
     "load",
     "receive",
+    "questions",
     "sample",
     "dashboard",
     "queries",

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from retail_etl.cli.output import say
-from retail_etl.cli.summary import finish, show
+from retail_etl.cli.summary import finish, repeating, show
 from retail_etl.model.results import Answer, Question, RunResult
 
 Settings = dict[str, Any]
@@ -37,7 +37,7 @@ def run_and_ask(
         settings = settings | answer.settings | ({"columns": columns} if columns else {})
         say()
         result = run(settings)
-    finish(result, as_json, command=["retail-etl", *sys.argv[1:]])
+    finish(result, as_json, repeating(["retail-etl", *sys.argv[1:]]))
     return result
 
 

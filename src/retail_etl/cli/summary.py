@@ -1,23 +1,33 @@
 """A run's result, as a shop owner reads it."""
 
 import shlex
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 
 import typer
 
 from retail_etl.cli.output import console, print_json, say, table
 from retail_etl.model.faults import meaning
-from retail_etl.model.results import FileReport, Question, RevenueChange, RunResult
+from retail_etl.model.results import (
+    Answer,
+    FileReport,
+    Question,
+    RevenueChange,
+    RunResult,
+    WaitingQuestion,
+)
 from retail_etl.model.wording import money, plural
 
 _FILES_IN_FULL = 3
 _ERRORS_LISTED = 5
 _SIDES = {"read": "Read", "accepted": "Loaded", "rejected": "Quarantined"}
 
+# The command that gives an answer, from its number and the answer itself.
+Command = Callable[[int, Answer], list[str]]
 
-def finish(result: RunResult, as_json: bool, command: Sequence[str] = ()) -> None:
-    """Print the result, and exit with 1 if it is a refusal. `command` is what an answer extends."""
+
+def finish(result: RunResult, as_json: bool, command: Command | None = None) -> None:
+    """Print the result, and exit with 1 if it is a refusal."""
     if as_json:
         print_json(result)
     else:
@@ -67,12 +77,28 @@ def show(result: RunResult) -> None:
     say("Dry run: nothing was written." if result.dry_run else f"Run {result.run_id}", "dim")
 
 
-def show_question(question: Question, command: Sequence[str] = ()) -> None:
+def repeating(command: Sequence[str]) -> Command:
+    return lambda _, answer: [*command, *answer.flags]
+
+
+def answering(run_id: str, warehouse: str) -> Command:
+    return lambda number, _: ["retail-etl", "answer", run_id, str(number), "--warehouse", warehouse]
+
+
+def show_question(question: Question, command: Command | None = None) -> None:
     """Each answer as a command to run or, without a `command`, as the flags to add."""
     say(f"\n{question.text}", "bold")
-    for answer in question.answers:
+    for number, answer in enumerate(question.answers, 1):
         say(f"  {answer.label}: {answer.effect}")
-        say(f"    {shlex.join([*command, *answer.flags])}")
+        say(f"    {shlex.join(command(number, answer) if command else answer.flags)}")
+
+
+def show_waiting(questions: list[WaitingQuestion], warehouse: str) -> None:
+    for one in questions:
+        state = "not loaded until this is answered" if one.is_refused else "loaded, with a question"
+        say(f"{', '.join(one.files)}: {state}", "yellow")
+        show_question(one.question, answering(one.run_id, warehouse))
+        say()
 
 
 def _show_effect(result: RunResult) -> None:

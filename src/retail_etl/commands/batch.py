@@ -141,6 +141,7 @@ class Batch:
             return
         if not earlier and not self.run.forgotten.len():
             arrival.start_archiving(background)
+        earlier = earlier or placing.its_own_start(arrival)
         before = settings.inherited_from(next(iter(earlier.values()), None))
         try:
             if self.request.sample:
@@ -232,14 +233,16 @@ class Batch:
             raise
         report = arrival.reports[-1]
         if earlier:
-            report.notes.append(f"it replaces the reading by run {earlier.run_id}")
+            was_cut = earlier.bytes != arrival.file.size
+            cause = ", which had only its start" if was_cut else ""
+            report.notes.append(f"it replaces the reading by run {earlier.run_id}{cause}")
         elif not self.run.job.is_trial:
             others = self.run.ledger.files.filter(c("run_id") != reading.run_id)
             self.warnings += drift.compare(report, others)
 
     def _is_loaded_already(self, arrival: Arrival, earlier: Reading) -> bool:
         """If so, it is entered as `unchanged`."""
-        if not settings.reads_alike(self.given, earlier):
+        if earlier.bytes != arrival.file.size or not settings.reads_alike(self.given, earlier):
             return False
         self._require_intact(earlier)
         arrival.enter(earlier.sheet, earlier.source, earlier.position, status="unchanged")
@@ -369,7 +372,8 @@ class Batch:
             raise refused
         arrival = self.arrivals[-1]
         if not arrival.reports:
-            arrival.enter(None, self.given.get("source", "default"), self._position(arrival))
+            source, given = self.given.get("source", "default"), json.dumps(self.given)
+            arrival.enter(None, source, self._position(arrival), settings=given)
         refusal.keep_only_the_rejects(self.run)
         for report in (report for each in self.arrivals for report in each.reports):
             report.status = "refused"

@@ -8,6 +8,7 @@ import polars as pl
 from retail_etl.commands.arrival import Arrival
 from retail_etl.commands.settings import Resolved
 from retail_etl.readers.sheet import Sheet
+from retail_etl.sources.unfinished import was_cut_short
 from retail_etl.storage.ledger import Reading
 
 c = pl.col
@@ -24,6 +25,19 @@ def position(arrival: Arrival, received_at: dt.datetime | None, *, is_alone: boo
         if set(same["status"]) == {"refused"}:
             return run.ledger.free_position(same["position"][0])
     return run.ledger.next_position()
+
+
+def its_own_start(arrival: Arrival) -> dict[str | None, Reading]:
+    """The reading in force of a copy of this file that had broken off within a row, by its sheet."""
+    ledger, file = arrival.run.ledger, arrival.file
+    shorter = ledger.files.filter(
+        "in_force", c("replay_of").is_null(), c("bytes") < file.size, name=file.name
+    )
+    for file_id, size, checksum in shorter.tail(1).select("file_id", "bytes", "sha256").rows():
+        if was_cut_short(file.path, size, checksum):
+            start = ledger.get(file_id)
+            return {start.sheet: start}
+    return {}
 
 
 def enter(

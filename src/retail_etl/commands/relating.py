@@ -160,7 +160,7 @@ class Relation:
     def is_saved_again(self) -> bool:
         """Whether it repeats a file of its own name and header, as a sheet kept by hand does."""
         namesakes = self.earlier.filter(name=self.reading.name, layout=self.reading.layout)
-        return self.overlap.agrees and namesakes.height > 0
+        return self.overlap.identical > 0 and namesakes.height > 0
 
     def gaps(self) -> int:
         """How many stored orders are missing from between those that it repeats."""

@@ -52,7 +52,9 @@ def _undo_run(run: Run, target: RunEntry, result: RunResult) -> None:
     decisions = run.decisions.undo(c("run_id") == target.run_id)
     own = _take_readings_out(run, target, result)
     _take_back(run, decisions, f"Run {target.run_id}")
-    if target.command == "dismiss":
+    if target.status == "refused":
+        undone = "its question no longer waits"
+    elif target.command == "dismiss":
         undone = f"{plural(decisions.height, 'reject')} no longer dismissed"
     else:
         undone = ", ".join(own["name"].unique(maintain_order=True)) or "it had read no file anew"
@@ -125,7 +127,8 @@ def _require_undoable(target: RunEntry) -> None:
         raise UsageError(f"{name} is itself an undo. To bring a file back, load it again.")
     if target.command in ("forget", "compact", "migrate"):
         raise UsageError(f"{name} is a {target.command}, which cannot be undone.")
-    if target.status in ("unchanged", "refused"):
+    asks = target.status == "refused" and target.result().question
+    if target.status in ("unchanged", "refused") and not asks:
         raise UsageError(
             f"{name} was {target.status}, so there is nothing to undo. See `retail-etl runs`."
         )

@@ -112,6 +112,15 @@ class Question(Result):
     answers: list[Answer] = []
 
 
+class WaitingQuestion(Result):
+    """A run's question that nobody has answered. If it `is_refused`, none of its files count yet."""
+
+    run_id: str
+    files: list[str]
+    is_refused: bool
+    question: Question
+
+
 class FileReport(Result):
     """How one file, sheet or zip member was read."""
 

@@ -1,15 +1,26 @@
 """Which files of a folder have stopped changing. It polls, since change events do not cross a network share."""
 
-import hashlib
 from contextlib import suppress
 from dataclasses import dataclass, field
+from math import inf
 from pathlib import Path
-from time import monotonic
+from time import monotonic, time
 
-from retail_etl.model.limits import MIB
 from retail_etl.sources.names import by_name, is_export
+from retail_etl.sources.unfinished import Ending, ending_of, is_open_for_writing
 
 Stamp = tuple[int, int, int]
+
+# For how many times `settle` a file must stand still.
+_PATIENCE = {Ending.WHOLE: 1, Ending.NO_LINE_END: 4, Ending.BROKEN_OFF: 120}
+
+
+@dataclass(frozen=True)
+class Delay:
+    """How much longer a file has to stand still. A `cause` is given where that is long."""
+
+    seconds: float
+    cause: str | None = None
 
 
 def _stamp(path: Path) -> Stamp | None:
@@ -48,24 +59,23 @@ class DropFolder:
             if not sighting.done and sighting.since <= latest
         ]
 
+    def delay(self, path: Path) -> Delay | None:
+        """For a settled file that shows signs of being unfinished."""
+        sighting, ending = self._seen[path], ending_of(path)
+        patience, cause = float(_PATIENCE[ending]), None
+        if is_open_for_writing(path):
+            patience = _PATIENCE[Ending.BROKEN_OFF] if ending is Ending.WHOLE else inf
+            cause = "A program still has it open for writing."
+        elif ending is Ending.BROKEN_OFF:
+            cause = "It breaks off within its last row."
+        # Its change time counts too, or a scheduler's short runs would never wait long enough.
+        still = max(monotonic() - sighting.since, time() - sighting.stamp[2] / 1e9)
+        left = patience * self.settle - still
+        return Delay(left, cause) if left > 0 else None
+
     def has_changed(self, path: Path) -> bool:
         return _stamp(path) != self._seen[path].stamp
 
     def mark_done(self, path: Path) -> None:
         """Until it changes."""
         self._seen[path].done = True
-
-
-def was_cut_short(whole: Path, size: int, sha256: str) -> bool:
-    """Whether the file of this size and checksum was the start of `whole`, broken off within a line."""
-    with whole.open("rb") as file:
-        file.seek(max(size - 2, 0))
-        around = file.read(3)
-        # UTF-16 puts a zero byte after a line's end.
-        if len(around) < 3 or around[1] in b"\r\n" or around[2] in b"\r\n" or around[:2] == b"\n\0":
-            return False
-        file.seek(0)
-        digest = hashlib.sha256()
-        for start in range(0, size, MIB):
-            digest.update(file.read(min(MIB, size - start)))
-    return digest.hexdigest() == sha256

@@ -1,5 +1,6 @@
 """The three functions that need Polars. A refusal is an outcome to branch on, not an error."""
 
+import time
 from dataclasses import asdict
 from typing import Any
 
@@ -13,6 +14,8 @@ from retail_etl.model.limits import MIB
 from retail_etl.reports.dashboard import summary, write_dashboard
 from retail_etl.storage.snapshot import Snapshot
 from retail_etl.storage.store import Store
+
+_PATIENCE_SECONDS = 600  # for the rest of a file that was sent while it was being written
 
 
 @logged
@@ -29,7 +32,14 @@ def validate(event: Event, context: Any) -> Event:
             "status": "failed",
             "outcome": asdict(Outcome("failed", upload.version, message)),
         }
-    result = Intake(runtime.inbox(), upload).load(new_run_id(), dry_run=True)
+    intake = Intake(runtime.inbox(), upload)
+    if intake.breaks_off():
+        if intake.is_continued():
+            outcome = Outcome("unchanged", upload.version, "It was the start of a later upload.")
+            return state | {"status": "unchanged", "outcome": asdict(outcome)}
+        if time.time() < upload.second + _PATIENCE_SECONDS:
+            return state | {"status": "arriving"}
+    result = intake.load(new_run_id(), dry_run=True)
     return state | {
         "run_id": result.run_id,
         "status": "invalid" if result.status == "refused" else "valid",

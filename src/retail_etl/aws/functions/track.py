@@ -51,8 +51,9 @@ def store_raw(event: Event, context: Any) -> Event:
     state = {"upload": asdict(upload), "status": "running"}
     if upload not in (waiting := inbox.uploads_of(upload.key)):
         return state | {"status": "gone"}
-    # Versions of one second would get the same place in the warehouse, where the first to come takes the lower.
-    rivals = [other for other in waiting[: waiting.index(upload)] if other.second == upload.second]
+    # Versions of one second share a place in the warehouse, where the first to come takes the lower.
+    # And one that broke off must still find its continuation in the inbox.
+    rivals = waiting[: waiting.index(upload)]
     if (
         any(inbox.outcome_of(other).status != "failed" for other in rivals)
         and given.get("turns", 0) < _MOST_TURNS

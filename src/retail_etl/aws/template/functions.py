@@ -62,7 +62,7 @@ def _declared(design: Design) -> dict[str, Function]:
             {"PIPELINE": pipeline},
         ),
         "Validate": Function(
-            "validate-retail-orders", "polars", "orders.validate", _LOADING, judge
+            "validate-retail-orders", "polars", "orders.validate", _LOADING, [*judge, versions]
         ),
         "Transform": Function(
             "transform-retail-orders",

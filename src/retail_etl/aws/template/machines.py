@@ -65,7 +65,10 @@ PIPELINE = {
     "AwaitEarlierVersion": {"Type": "Wait", "Seconds": 3, "Next": "StoreRaw"},
     "AlreadyTakenIn": {"Type": "Succeed"},
     "Validate": _task("Validate", "IsValid") | _CAUGHT,
-    "IsValid": _by_status("RecordOutcome", valid="Transform", invalid="Quarantine"),
+    "IsValid": _by_status(
+        "RecordOutcome", valid="Transform", invalid="Quarantine", arriving="AwaitTheRest"
+    ),
+    "AwaitTheRest": {"Type": "Wait", "Seconds": 10, "Next": "StoreRaw"},
     "Transform": _task("Transform", "StoreTables") | _CAUGHT,
     "Quarantine": _task("Transform", "StoreTables") | _CAUGHT,  # a refusal is a commit too
     "StoreTables": _task("StoreTables", "WasAccepted") | _CAUGHT,

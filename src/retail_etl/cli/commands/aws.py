@@ -123,7 +123,8 @@ def upload(
     as_json: Json = False,
 ) -> None:
     """Put a file into incoming/, which starts the pipeline."""
-    outcome = _stack(name, region, profile, warehouse).upload(file, wait=wait)
+    stack = _stack(name, region, profile, warehouse)
+    outcome = stack.upload(file, wait=wait)
     failed = outcome.status in ("refused", "failed") or (wait and outcome.status == "waiting")
     if as_json:
         print_json(asdict(outcome))
@@ -132,23 +133,23 @@ def upload(
             outcome.message if outcome.report else f"{outcome.name}: {outcome.message}",
             "bold red" if failed else "bold green",
         )
-        _show_outcome(outcome)
+        _show_outcome(outcome, stack.warehouse)
     if failed:
         raise typer.Exit(1)
 
 
-def _show_outcome(outcome: "Outcome") -> None:
+def _show_outcome(outcome: "Outcome", warehouse: str) -> None:
     from decimal import Decimal
 
     from retail_etl.model.wording import money
 
     for error in outcome.errors[:5]:
         say(f"  {error}")
-    if outcome.question:
-        from retail_etl.cli.summary import show_question
+    if outcome.question and outcome.run_id:
+        from retail_etl.cli.summary import answering, show_question
         from retail_etl.model.results import Question
 
-        show_question(Question(**outcome.question))
+        show_question(Question(**outcome.question), answering(outcome.run_id, warehouse))
     if summary := outcome.summary:
         revenue = ", ".join(
             money(Decimal(one["amount"]), one["currency"]) for one in summary["revenue"]
@@ -171,7 +172,7 @@ def status(
     warehouse: Warehouse = DEFAULT_WAREHOUSE,
     as_json: Json = False,
 ) -> None:
-    """Show the stack's addresses, what is still in incoming/, and the latest executions."""
+    """Show the stack's addresses, what is in incoming/ or waits for an answer, and the latest executions."""
     found = _stack(name, region, profile, warehouse).status()
     if as_json:
         return print_json(found)
@@ -191,6 +192,11 @@ def status(
         )
     else:
         say("Nothing is waiting in incoming/.")
+    if found.questions:
+        from retail_etl.cli.summary import show_waiting
+
+        say()
+        show_waiting(found.questions, found.warehouse)
     if found.executions:
         rows = [
             (f"{one.started_at:%Y-%m-%d %H:%M:%S %Z}", one.status.lower(), one.name)

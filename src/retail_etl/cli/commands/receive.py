@@ -3,7 +3,6 @@
 import signal
 import sys
 from contextlib import suppress
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -23,7 +22,7 @@ from retail_etl.cli.output import print_json, say
 if TYPE_CHECKING:
     from retail_etl.api.watching import WatchedFile
 
-_COLOURS = {"loaded": "green", "refused": "red", "failed": "red"}
+_COLOURS = {"loaded": "green", "waiting": "yellow", "refused": "red", "failed": "red"}
 
 
 def _stop_cleanly_when_terminated() -> None:
@@ -110,11 +109,10 @@ def watch(
         say(line, _COLOURS.get(file.status), error=as_json)
         for warning in file.warnings:
             say(f"  {warning}", "yellow", error=as_json)
-        if file.question and not as_json:
-            from retail_etl.cli.summary import show_question
+        if file.question and file.run_id and not as_json:
+            from retail_etl.cli.summary import answering, show_question
 
-            again = ["retail-etl", "load", str(Path(folder, file.name)), "--warehouse", warehouse]
-            show_question(file.question, again)
+            show_question(file.question, answering(file.run_id, warehouse))
 
     _stop_cleanly_when_terminated()
     if not once:

@@ -1,0 +1,78 @@
+"""Questions that wait in the warehouse, and answering them without the file at hand."""
+
+from pathlib import Path
+
+from retail_etl.api.loading import load
+from retail_etl.api.queries import open_warehouse
+from retail_etl.contract.model import layer
+from retail_etl.execution.job import start_job
+from retail_etl.model.errors import UsageError
+from retail_etl.model.results import RunResult, WaitingQuestion
+from retail_etl.model.tables import FILES
+from retail_etl.reports.questions import waiting
+from retail_etl.sources.inputs import Input
+from retail_etl.storage import archive
+from retail_etl.storage.ledger import Reading, find_run, readings_of
+from retail_etl.storage.snapshot import Snapshot
+from retail_etl.storage.store import Location
+
+
+def questions(*, warehouse: Location = None) -> list[WaitingQuestion]:
+    """The questions that loads have asked and nobody has answered, oldest first."""
+    return waiting(open_warehouse(warehouse))
+
+
+def answer(
+    run_id: str,
+    number: int,
+    *,
+    warehouse: Location = None,
+    dry_run: bool = False,
+    dashboard: bool = True,
+) -> RunResult:
+    """Load a run's files from the archive with one of its answers, in the place where they arrived.
+
+    Args:
+        number: Of the answer, from 1.
+
+    Example:
+        >>> [waiting] = retail_etl.questions()
+        >>> retail_etl.answer(waiting.run_id, 1).status
+        'loaded'
+    """
+    state = open_warehouse(warehouse)
+    run_id = find_run(state, run_id).run_id
+    question = next((one.question for one in waiting(state) if one.run_id == run_id), None)
+    if not question:
+        raise UsageError(f"No question of run {run_id} waits. See `retail-etl questions`.")
+    if not 0 < number <= len(question.answers):
+        raise UsageError(f"That question has the answers 1 to {len(question.answers)}.")
+
+    own = state.read(FILES, columns=["file_id", "run_id"]).filter(run_id=run_id)
+    readings = [one for one in readings_of(state, own["file_id"]) if one.status != "unchanged"]
+    given = layer(_shared_settings(readings), question.answers[number - 1].settings)
+    with start_job(state.store) as job:
+        by_bytes = {reading.sha256: reading for reading in readings}
+        files = [_archived(state, reading, job.workdir) for reading in by_bytes.values()]
+        return load(
+            *files, warehouse=warehouse, contract=given, dry_run=dry_run, dashboard=dashboard
+        )
+
+
+def _shared_settings(readings: list[Reading]) -> dict[str, object]:
+    """What the run was given. A setting that only some of its files have, they found themselves."""
+    first, *others = (reading.given for reading in readings)
+    return {
+        name: value
+        for name, value in first.items()
+        if all(other.get(name) == value for other in others)
+    }
+
+
+def _archived(state: Snapshot, reading: Reading, workdir: Path) -> Input:
+    if reading.archive is None or reading.archive_sha256 != reading.sha256:
+        raise UsageError(
+            f"The archive does not hold {reading.name} as it came. "
+            "Give the file to `retail-etl load`, with the answer's flags."
+        )
+    return Input(reading.name, archive.fetch_intact(state.store, reading, workdir))
