@@ -7,10 +7,10 @@ import polars as pl
 import pytest
 
 from frames import checked, values
-from retail_etl.checks.order_money import spread
+from retail_etl.checks.shares import spread
 from retail_etl.model.columns import MONEY, Checked
 
-SHARED = ("amount", "discount", "written_off")
+SHARED = ("amount", "discount", "refund_given")
 
 
 def order(*rows):
@@ -30,7 +30,7 @@ def test_shares_add_up_exactly_and_none_is_a_cent_out(seed):
         for _ in range(dice.randint(1, 6))
     ]
     rows = pl.DataFrame(lines, schema={Checked.ORDER: pl.UInt32, "weight": MONEY}, orient="row")
-    rows = rows.with_columns(share=spread(pl.lit(10, MONEY), pl.col("weight")))
+    rows = rows.with_columns(share=spread(rows, pl.lit(10, MONEY), pl.col("weight")))
     for own in rows.partition_by(Checked.ORDER):
         assert own["share"].sum() == 10
         for weight, share in own.select("weight", "share").rows():
@@ -47,7 +47,7 @@ def test_the_subtotal_tells_the_discount_better_than_its_own_cell():
 
 
 def test_no_more_is_refunded_than_the_lines_are_worth():
-    assert values(order("1,30,,,55", "1,10,,,"), "written_off") == [(30,), (10,)]
+    assert values(order("1,30,,,55", "1,10,,,"), "refund_given") == [(30,), (10,)]
 
 
 @pytest.mark.parametrize(

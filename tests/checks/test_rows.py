@@ -104,7 +104,7 @@ def test_a_prefix_that_sales_have_too_marks_no_return(shop):
 
 def test_a_refund_as_status_and_as_line_comes_off_once(shop):
     shop.load(export("1,2026-03-01,ann,mug,1,10,refunded", "1,2026-03-05,ann,mug,-1,10,refunded"))
-    assert shop.rows(REVENUE) == [("1", 10, 0), ("1", -10, 0)]
+    assert shop.rows(REVENUE) == [("1", 10, 10), ("1", -10, -10)]
 
 
 def test_blank_cells_are_filled_from_the_same_order_only(shop):

@@ -78,8 +78,7 @@ def test_an_orders_total_on_each_line_is_never_a_line_amount(shop):
     )
     assert shop.revenue() == 30
     alone = "order_id,date,sku,order total\n2,2026-03-01,a,35\n2,2026-03-01,b,35\n"
-    assert "--map 'order_subtotal=order total'" in shop.load(alone).message
-    shop.load(alone, columns={"order_subtotal": "order total"})
+    shop.load(alone)
     assert shop.revenue() == 65
 
 
@@ -97,6 +96,8 @@ def one_day(columns, *rows):
         ("Amount (incl. VAT),VAT", ["1,12,2"], 10),
         ("price,MwSt,Gesamt", ["1,11.90,1.90,11.90", "2,119.00,19.00,119.00"], 110),
         ("price,VAT,Total", ["1,10.00,1.90,10.00", "2,100.00,19.00,100.00"], 110),
+        ("sku,price,Discount Amount,Order Total", ["1,a,20,5,45", "1,b,30,5,45"], 45),
+        ("amount,Estado", ["1,10,Jalisco", "2,20,Sonora"], 30),
         ("Amount (cents)", ["1,1050"], Decimal("10.5")),
         ("Amount,Fee,Net", ["1,10.00,0.59,9.41"], 10),
         ("amount,Order Status,Payment Status", ["1,10,Closed,Paid", "2,20,Closed,Refunded"], 10),
@@ -115,7 +116,7 @@ def test_what_a_header_says_of_the_money_counts(shop, columns, rows, revenue):
 @pytest.mark.parametrize(
     ("columns", "rows", "revenue"),
     [
-        ("sku,price,Discount Amount,Order Total", ["1,a,20,5,45", "1,b,30,5,45"], 45),
+        ("sku,price,Discount Amount,Order Total", ["1,a,20,5,49", "1,b,30,5,49"], 45),
         ("sku,price,Refunded Amount", ["1,a,20,5", "1,b,30,5"], 45),
         ("sku,Subtotal", ["1,a,30", "1,b,30"], 30),
         ("Subtotal,Discount Amount", ["1,10,1"], 9),
@@ -172,7 +173,7 @@ def test_a_file_without_dates_takes_one(shop):
 PLATFORMS = {
     "shopify.csv": [("USD", 65)],
     "etsy.csv": [("USD", 21)],
-    "square.csv": [(None, 1219)],
+    "square.csv": [("$", 1219)],
     "amazon.txt": [("CAD", 14), ("USD", 35)],
     "woocommerce.csv": [("EUR", 37)],
 }

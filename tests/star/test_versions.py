@@ -23,7 +23,8 @@ USUAL = {
     "is_return": False,
     "quantity": 1,
     "amount": 10,
-    "written_off": 0,
+    "kind": "product",
+    "is_voided": False,
     OfReading.IN_FORCE: True,
     OfReading.CORRECTIONS: "auto",
 }
@@ -102,7 +103,7 @@ def test_the_example_of_the_module():
         (MUG, version("mug", quantity=2, _doubt="older"), "older"),
         (MUG, version("mug", quantity=2, customer_id="(unknown)", _doubt="unrelated"), "unrelated"),
         (version("mug", "pan"), MUG, "line_no"),
-        (version("mug", status="refunded"), version("mug", status="paid"), "status"),
+        (version("mug", refund_given=10), version("mug", status="paid"), "status"),
         (
             version("mug", store="North"),
             version("mug", store="South", location_id="there"),

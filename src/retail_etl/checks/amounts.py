@@ -4,46 +4,67 @@ import polars as pl
 
 from retail_etl.checks import formula
 from retail_etl.checks.formula import ZERO, blank_name, cell, cell_name, is_blank
-from retail_etl.checks.reasons import flag
+from retail_etl.checks.reasons import faults, flag
+from retail_etl.checks.shares import of_orders
+from retail_etl.contract import currencies
 from retail_etl.contract.mapping import in_cents
 from retail_etl.contract.model import Field
-from retail_etl.infer import arithmetic, numbers, statuses
+from retail_etl.infer import currency, figures, kinds, numbers, prefixes
 from retail_etl.infer.plan import NUMBER_FIELDS, Plan
-from retail_etl.model.columns import MONEY, Checked
+from retail_etl.model.columns import MONEY, WIDE_MONEY, Checked
 from retail_etl.model.faults import FRACTION, Fault
+from retail_etl.model.tables import UNKNOWN
+
+# The line is its order's discount; it only sums up its order's other lines.
+IS_COUPON, IS_SUMMARY = "_is_coupon", "_is_summary"
 
 # A minus sign in one of these makes the line negative. Elsewhere it is only a way of writing.
-_SIGNED: tuple[Field, ...] = ("quantity", "unit_price", "gross_amount", "amount", "order_subtotal")
+_SIGNED: tuple[Field, ...] = (
+    *("quantity", "unit_price", "gross_amount", "amount", "order_subtotal", "order_total"),
+)
 _IS_NEGATIVE = "_is_negative"
 
 c = pl.col
 
 
 def read_amounts(rows: pl.DataFrame, plan: Plan) -> pl.DataFrame:
-    """Add the numeric columns of a fact, `currency` and `is_return`, with their faults.
+    """Add the numeric columns of a fact, `currency`, `kind` and `is_return`, with their faults.
 
     The rows must have `order_id`, `product_id`, `currency` and the columns of `statuses.read`.
     """
     used = [field for field in NUMBER_FIELDS if field in plan.columns]
     if plan.formula.discount is None and "discount" in used:
         used.remove("discount")
-    rows = _mark_returns(_parse(rows, plan, used), plan, used)
-    rows = formula.complete(rows.with_columns(cell(field).abs() for field in used), plan)
-    rows = flag(_zero_where_void(rows), _faults(plan, used))
-    return _write_off(_restore_signs(rows), used)
+    known = faults(rows)
+    rows = _parse(rows.with_columns(kinds.read(rows, plan)), plan, used)
+    rows = _mark_returns(_with_bare_refunds(rows, plan), plan, used)
+    rows = rows.with_columns(cell(field).abs() for field in used)
+    rows = formula.complete(_with_the_shippings_discount(rows, plan), plan)
+    rows = flag(_zero_where_unsold(rows), _faults(plan, used))
+    rows = _mark_summaries(_restore_signs(rows), plan)
+    is_no_line = c(Checked.NO_SALE) | c(IS_SUMMARY)
+    if not rows.select(is_no_line.any()).item():
+        return rows
+    # Such a row changes no revenue, whatever its numbers are.
+    return rows.with_columns(
+        *(c(fault.column) & ~is_no_line for fault in faults(rows) if fault not in known),
+        kind=pl.when(is_no_line).then(pl.lit("other")).otherwise("kind"),
+    )
 
 
 def _parse(rows: pl.DataFrame, plan: Plan, used: list[Field]) -> pl.DataFrame:
     """Add what `cell` and `is_blank` read. Without a quantity column, each line is one unit."""
     columns: list[pl.Series | pl.Expr] = []
-    signs, unreadable = [], {}
+    signs, unreadable, money = [], {}, []
     for field in NUMBER_FIELDS:
         if field not in used:
             absent = pl.lit(1 if field == "quantity" else None, MONEY)
             columns += [absent.alias(cell_name(field)), pl.lit(False).alias(blank_name(field))]
             continue
-        column = plan.columns[field]
-        kind = {"discount": plan.formula.discount, "tax": plan.formula.tax}.get(field)
+        column, formula_ = plan.columns[field], plan.formula
+        kind = {"discount": formula_.discount, "tax": formula_.tax or formula_.tax_column}.get(
+            field
+        )
         cells = rows.select(plan.text(field)).to_series()
         mark = plan.decimal_marks[column]
         parsed = numbers.parse(cells, mark, plan.numbers, percent=kind == "percent")
@@ -51,10 +72,70 @@ def _parse(rows: pl.DataFrame, plan: Plan, used: list[Field]) -> pl.DataFrame:
         columns += [value.alias(cell_name(field)), parsed["blank"].alias(blank_name(field))]
         if parsed["currency"].count():
             signs.append(parsed["currency"])
+        is_count = field.endswith("quantity")
+        money += [field] * (not is_count and kind in (None, "money") and not in_cents(column))
         code = "invalid_quantity" if field == "quantity" else "invalid_amount"
         unreadable[Fault(code, field)] = cell(field).is_null() & ~is_blank(field)
-    currency = pl.coalesce(c("currency"), *signs, pl.lit(plan.currency, pl.String))
-    return flag(rows.with_columns(*columns, currency), unreadable)
+    signs += [rows[plan.cell_of(name)] for name in currency.format_columns(plan)]
+    rows = flag(rows.with_columns(*columns, currency=_currency(rows, signs, plan)), unreadable)
+    if plan.contract.minor_units:
+        rows = rows.with_columns((cell(field) / _minor_units()).cast(MONEY) for field in money)
+    return rows
+
+
+def _currency(rows: pl.DataFrame, signs: list[pl.Series], plan: Plan) -> pl.Expr:
+    """A row's own code or sign. The file's currency stands for none, and for a sign that may mean it."""
+    of_file = pl.lit(plan.currency, pl.String)
+    if (plan.contract.overrule_signs and plan.currency) or not (
+        signs or "currency" in plan.columns
+    ):
+        return of_file
+    own = rows.select(pl.coalesce("currency", *signs)).to_series()
+    meant = {
+        sign: plan.currency
+        for sign in currencies.SHARED
+        if plan.currency and currencies.may_mean(sign, plan.currency)
+    }
+    return pl.lit(own.replace(meant) if meant else own).fill_null(of_file)
+
+
+def _minor_units() -> pl.Expr:
+    per_unit = dict.fromkeys(currencies.WITHOUT_MINOR_UNITS, 1)
+    per_unit |= dict.fromkeys(currencies.WITH_THOUSANDTHS, 1000)
+    return c("currency").replace_strict(per_unit, default=100).fill_null(100)
+
+
+def _with_bare_refunds(rows: pl.DataFrame, plan: Plan) -> pl.DataFrame:
+    """A refund or payout may give only one sum, and no quantity."""
+    if not (rows[Checked.TYPED_RETURN].any() or rows[Checked.NO_SALE].any()):
+        return rows
+    value: Field = "gross_amount" if "gross_amount" in plan.columns else "amount"
+    takes_total = c(Checked.NO_SALE) | (c(Checked.TYPED_RETURN) & is_blank(value))
+    is_one = c(Checked.TYPED_RETURN) & is_blank("quantity") & cell("unit_price").is_null()
+    changes: dict[Field, tuple[pl.Expr, pl.Expr]] = {"quantity": (is_one, pl.lit(1, MONEY))}
+    if "refund_total" in plan.columns:
+        changes[value] = (takes_total & ~is_blank("refund_total"), cell("refund_total"))
+    return rows.with_columns(
+        column
+        for field, (applies, number) in changes.items()
+        for column in (
+            pl.when(applies).then(number).otherwise(cell(field)).alias(cell_name(field)),
+            is_blank(field) & ~applies,
+        )
+    )
+
+
+def _with_the_shippings_discount(rows: pl.DataFrame, plan: Plan) -> pl.DataFrame:
+    """Where one column holds both discounts, one that covers the shipping is first the shipping's."""
+    if "shipping_discount" not in plan.columns:
+        return rows
+    field: Field = "shipping" if "shipping" in plan.columns else "order_shipping"
+    shipping, off = cell(field), cell("shipping_discount").fill_null(0)
+    changes = []
+    if plan.columns["shipping_discount"] == plan.columns.get("discount"):
+        off = pl.when(off >= shipping).then(shipping).otherwise(0)
+        changes.append((cell("discount") - off).cast(MONEY))
+    return rows.with_columns(*changes, (shipping - off).clip(0).cast(MONEY))
 
 
 def _has_minus(field: Field) -> pl.Expr:
@@ -63,10 +144,21 @@ def _has_minus(field: Field) -> pl.Expr:
 
 def _mark_returns(rows: pl.DataFrame, plan: Plan, used: list[Field]) -> pl.DataFrame:
     """A negative line is a return if something says so, and otherwise a fault."""
+    is_valued = plan.columns.keys() & {"unit_price", "gross_amount", "amount"}
     signed = [field for field in _SIGNED if field in used]
+    signed = [field for field in signed if field != "order_total" or not is_valued]
     has_minus = pl.any_horizontal(map(_has_minus, signed))
+    if plan.contract.negatives == "purchases":
+        # The account's own purchases, and what their sellers pay back.
+        is_own = (
+            pl.when(Checked.TYPED_RETURN)
+            .then(~has_minus)
+            .otherwise(has_minus & ~c(Checked.SAYS_RETURN))
+        )
+        rows = rows.with_columns(c(Checked.NO_SALE) | is_own)
     is_typed = c(Checked.TYPED_RETURN) & (plan.contract.negatives != "reject")
-    rows = rows.with_columns(is_return=(has_minus & _is_explained(has_minus, plan)) | is_typed)
+    is_return = ((has_minus & _is_explained(has_minus, plan)) | is_typed) & ~c(Checked.NO_SALE)
+    rows = _mark_coupons(rows.with_columns(is_return=is_return), plan, has_minus)
 
     # A rejected row's money is shown with the sign that its own total has.
     shown = has_minus
@@ -74,38 +166,75 @@ def _mark_returns(rows: pl.DataFrame, plan: Plan, used: list[Field]) -> pl.DataF
         shown = pl.when(cell(total).is_null()).then(has_minus).otherwise(_has_minus(total))
     rows = rows.with_columns((c("is_return") | shown).alias(_IS_NEGATIVE))
 
-    unexplained = {}
+    unexplained, needs_a_cause = {}, (c("kind") == "product") & ~c("is_return") & ~c(IS_COUPON)
     for field in signed:
         code = "negative_quantity" if field == "quantity" else "negative_amount"
-        unexplained[Fault(code, field)] = _has_minus(field) & ~c("is_return")
+        unexplained[Fault(code, field)] = _has_minus(field) & needs_a_cause
     return flag(rows, unexplained)
+
+
+def _mark_coupons(rows: pl.DataFrame, plan: Plan, has_minus: pl.Expr) -> pl.DataFrame:
+    """A negative line that is named like one. Without other lines in its order, it is a return."""
+    is_candidate = has_minus & ~c("is_return") & ~c(Checked.NO_SALE) & (c("kind") == "product")
+    if plan.contract.negatives == "reject" or not rows.select(is_candidate.any()).item():
+        return rows.with_columns(pl.lit(False).alias(IS_COUPON))
+    name = pl.coalesce(plan.text("product_name"), plan.text("sku"), plan.text("product_id"))
+    is_named = kinds.names_a_coupon(rows.select(pl.when(is_candidate).then(name)).to_series())
+    rows = of_orders(rows, _has_goods=(~has_minus & ~c("is_return")).any())
+    return rows.with_columns(
+        (c("_has_goods") & is_named).alias(IS_COUPON),
+        is_return=c("is_return") | (~c("_has_goods") & is_named),
+    )
+
+
+def _mark_summaries(rows: pl.DataFrame, plan: Plan) -> pl.DataFrame:
+    """A row that names no product, and has the sum of its order's two or more that do."""
+    is_bare = c("product_id") == UNKNOWN
+    if not 0 < rows.select(is_bare.sum()).item() < rows.height:
+        return rows.with_columns(pl.lit(False).alias(IS_SUMMARY))
+    items = pl.when(~is_bare).then("amount")
+    rows = of_orders(rows, _items=pl.when(items.count() > 1).then(items.sum()))
+    has_the_sum = (c("amount") == c("_items")) | (cell("unit_price") == c("_items"))
+    rows = rows.with_columns(
+        (is_bare & has_the_sum & (c("_items") > 0)).fill_null(False).alias(IS_SUMMARY)
+    )
+    return rows.with_columns(
+        *(
+            pl.when(IS_SUMMARY).then(ZERO).otherwise(name).alias(name)
+            for name in ("quantity", "amount", "discount")
+        ),
+    )
 
 
 def _is_explained(has_minus: pl.Expr, plan: Plan) -> pl.Expr:
     """Whether a minus sign would mean a return: by a setting, the status or the id's prefix."""
-    if plan.contract.negatives != "auto":
+    if plan.contract.negatives in ("returns", "reject"):
         return pl.lit(plan.contract.negatives == "returns")
     if not plan.return_prefixes:
         return c(Checked.SAYS_RETURN)
-    prefix = statuses.prefix(pl.when(has_minus).then("order_id"))
+    prefix = prefixes.prefix(pl.when(has_minus).then("order_id"))
     is_prefixed = prefix.is_in(plan.return_prefixes).fill_null(False)
     if "quantity" in plan.columns:
         is_prefixed &= _has_minus("quantity")
     return c(Checked.SAYS_RETURN) | is_prefixed
 
 
-def _zero_where_void(rows: pl.DataFrame) -> pl.DataFrame:
+def _is_unsold() -> pl.Expr:
+    return c(Checked.VOID) | c(Checked.REFUNDED) | c(Checked.NO_SALE)
+
+
+def _zero_where_unsold(rows: pl.DataFrame) -> pl.DataFrame:
     """A cancelled line may have no quantity or price."""
-    if not rows[Checked.VOID].any():
+    if not rows.select(_is_unsold().any()).item():
         return rows
     return rows.with_columns(
-        pl.when(c(Checked.VOID) & c(name).is_null()).then(ZERO).otherwise(name).alias(name)
-        for name in ("quantity", "unit_price", "amount")
+        pl.when(_is_unsold() & c(name).is_null()).then(ZERO).otherwise(name).alias(name)
+        for name in ("quantity", "unit_price", "amount", "discount")
     )
 
 
 def _faults(plan: Plan, used: list[Field]) -> dict[Fault, pl.Expr]:
-    quantity, price, amount, is_void = c("quantity"), c("unit_price"), c("amount"), c(Checked.VOID)
+    quantity, price, amount, is_void = c("quantity"), c("unit_price"), c("amount"), _is_unsold()
     found = {}
     if "quantity" in used:
         found[Fault("missing_value", "quantity")] = is_blank("quantity") & quantity.is_null()
@@ -126,7 +255,7 @@ def _faults(plan: Plan, used: list[Field]) -> dict[Fault, pl.Expr]:
     found[Fault("negative_amount", "amount")] = amount < 0
 
     def disagree(stated: pl.Expr, expected: pl.Expr) -> pl.Expr:
-        allowed = arithmetic.tolerance(quantity, price, cell("amount"), plan.formula)
+        allowed = figures.tolerance(quantity, price, cell("amount"), plan.formula)
         return ((stated - expected).abs().cast(pl.Float64) >= allowed) & ~(is_void & (stated == 0))
 
     if plan.formula.checked:
@@ -139,20 +268,22 @@ def _faults(plan: Plan, used: list[Field]) -> dict[Fault, pl.Expr]:
 
 
 def _restore_signs(rows: pl.DataFrame) -> pl.DataFrame:
+    beside: dict[str, Field] = {Checked.TIP: "tip", Checked.GIFT_CARDS: "gift_cards"}
+    rows = rows.with_columns(
+        *(cell(field).fill_null(0).cast(WIDE_MONEY).alias(name) for name, field in beside.items()),
+        pl.lit(0, WIDE_MONEY).alias(Checked.UNEXPLAINED),
+    )
     if not rows[_IS_NEGATIVE].any():
         return rows
-    return rows.with_columns(
-        pl.when(_IS_NEGATIVE).then(-c(name)).otherwise(name).alias(name)
-        for name in ("quantity", "amount", "discount", "tax", "shipping")
+    signed = (
+        "quantity",
+        "amount",
+        "discount",
+        "tax",
+        "shipping",
+        cell_name("shipping_tax"),
+        *beside,
     )
-
-
-def _write_off(rows: pl.DataFrame, used: list[Field]) -> pl.DataFrame:
-    """Add `written_off`: all of a void sale or a failed return, or else a sale's own refund."""
-    if not (rows[Checked.VOID].any() or rows["is_return"].any() or "refund" in used):
-        return rows.with_columns(written_off=ZERO)
-    of_return = pl.when(statuses.has_failed(c("status"))).then("amount").otherwise(ZERO)
-    refund = pl.min_horizontal(cell("refund").fill_null(0), "amount")
-    of_sale = pl.when(Checked.VOID).then("amount").otherwise(refund)
-    written_off = pl.when("is_return").then(of_return).otherwise(of_sale)
-    return rows.with_columns(written_off=written_off.cast(MONEY))
+    return rows.with_columns(
+        pl.when(_IS_NEGATIVE).then(-c(name)).otherwise(name).alias(name) for name in signed
+    )

@@ -12,7 +12,7 @@ from collections.abc import Collection
 import polars as pl
 
 from retail_etl.contract.model import Field
-from retail_etl.infer import arithmetic
+from retail_etl.infer import figures
 from retail_etl.infer.plan import Formula, Plan
 from retail_etl.model.columns import MONEY, WIDE_MONEY, Checked
 
@@ -76,7 +76,7 @@ def complete(rows: pl.DataFrame, plan: Plan) -> pl.DataFrame:
         )
         .with_columns(
             c(_NET).is_not_null().alias(HAS_AMOUNT),
-            amount=amount(formula).cast(MONEY, strict=False),
+            amount=c(_NET).cast(MONEY, strict=False),
         )
         .drop(_STATED_GROSS, _PRICE, _GROSS, _NET)
     )
@@ -88,8 +88,8 @@ def divide(top: pl.Expr, bottom: pl.Expr) -> pl.Expr:
 
 
 def _rate(field: Field, formula: Formula) -> pl.Expr:
-    kind = formula.discount if field == "discount" else formula.tax
-    return arithmetic.share(cell(field).fill_null(0).cast(WIDE_MONEY), kind)
+    kind = formula.discount if field == "discount" else formula.tax or formula.tax_column
+    return figures.share(cell(field).fill_null(0).cast(WIDE_MONEY), kind)
 
 
 def _without_shipping(formula: Formula) -> pl.Expr:
@@ -134,7 +134,7 @@ def quantity(formula: Formula, gaps: Collection[str]) -> pl.Expr:
     price, value = cell("unit_price"), c(_STATED_GROSS)
     exact = divide(value, price)
     gap = (exact.round() * price - value).abs().cast(pl.Float64)
-    is_close = gap < arithmetic.tolerance(exact, price, value, formula)
+    is_close = gap < figures.tolerance(exact, price, value, formula)
     worked_out = pl.when(is_close).then(exact.round()).otherwise(exact)
     return pl.when(is_blank("quantity")).then(worked_out).otherwise(cell("quantity"))
 
@@ -189,12 +189,13 @@ def discount(plan: Plan) -> pl.Expr:
 
 def tax(formula: Formula) -> pl.Expr:
     """In money, whatever its column holds."""
-    return _without_shipping(formula) - c(_NET) if formula.tax in _RATES else cell("tax")
-
-
-def amount(formula: Formula) -> pl.Expr:
-    """The net value, less the tax where prices include it."""
-    return c(_NET) - c("tax").fill_null(0) if formula.tax_inside else c(_NET)
+    if formula.tax in _RATES:
+        return _without_shipping(formula) - c(_NET)
+    if formula.tax or formula.tax_column == "money":
+        return cell("tax")
+    rate = _rate("tax", formula)
+    money = divide(c(_NET) * rate, 1 + rate) if formula.tax_inside else c(_NET) * rate
+    return pl.when(cell("tax").is_not_null()).then(money.round(2, "half_away_from_zero"))
 
 
 def derived(gaps: Collection[str]) -> pl.Expr:

@@ -1,5 +1,6 @@
 """The gate: when a file is too bad to load even its good rows."""
 
+from retail_etl.checks.order_money import SHORTFALL
 from retail_etl.checks.tally import Tally
 from retail_etl.contract.model import Contract
 from retail_etl.infer import doubts
@@ -18,6 +19,7 @@ def require_passable(tally: Tally, plan: Plan) -> None:
     """Raises `RefusedError` if the file is too bad. Rows that were dismissed do not count."""
     if not tally.rows["read"]:
         raise RefusedError("it has a header but no data rows. Export a period that has orders.")
+    _require_understood(tally, plan)
     read, bad = (tally.rows[side] - tally.dismissed for side in ("read", "rejected"))
     if not bad:
         return
@@ -36,6 +38,14 @@ def require_passable(tally: Tally, plan: Plan) -> None:
             f"{bad:,} of {read:,} rows are bad ({commonest}), so it is probably being misread."
         )
     require_strictly_good(Rows(read=read, rejected=bad), plan.contract)
+
+
+def _require_understood(tally: Tally, plan: Plan) -> None:
+    """The questions that only the checked rows can put, since they need each order's money."""
+    if tally.unknown_words:
+        raise doubts.unknown_statuses(tally.unknown_words)
+    if tally.remarks[SHORTFALL] and plan.contract.shortfall == "ask":
+        raise doubts.shortfall(plan.columns["order_total"], tally.remarks[SHORTFALL])
 
 
 def require_strictly_good(rows: Rows, contract: Contract) -> None:

@@ -2,142 +2,257 @@
 
 import polars as pl
 
-from retail_etl.checks.formula import cell, divide
-from retail_etl.checks.reasons import faults, flag, has_any, is_bad
+from retail_etl.checks import inside_tax
+from retail_etl.checks.amounts import IS_COUPON, IS_SUMMARY
+from retail_etl.checks.formula import ZERO, cell, divide
+from retail_etl.checks.inside_tax import IS_INSIDE, IS_TAXABLE, TAX_ON_SHIPPING
+from retail_etl.checks.reasons import REMARK, faults, flag, has_any, is_bad, mark
+from retail_etl.checks.shares import first_with_any, is_first, of_orders, spread
+from retail_etl.contract.model import Field
 from retail_etl.infer.plan import Plan
 from retail_etl.model.columns import MONEY, WIDE_MONEY, Checked
 from retail_etl.model.faults import DUPLICATES, Fault
 
-# Of a row: it is a sale and no copy, so it takes a share; it has a fault.
-_SHARES, _IS_BAD = "_shares", "_is_bad"
-# Of its order: what the cells say, what its lines are worth, and the discount to share.
-_SUBTOTAL, _DISCOUNT, _REFUND = "_order_subtotal", "_order_discount", "_order_refund"
-_LINES, _ALL_VALUED, _HAS_BAD = "_order_lines", "_order_all_valued", "_order_has_bad"
-_OWED = "_order_owed"
+SHORTFALL = "orders whose total is below their lines"
+# Of a row: it is a sale and no copy, so it takes a share.
+SHARES = "_shares"
+ORDER_REFUND = "_order_refund"
+
+_IS_BAD = "_is_bad"
+# Of its order: what the cells say, and what its lines are worth.
+_SUBTOTAL, _DISCOUNT, _TOTAL = "_order_subtotal", "_order_discount", "_order_total"
+_TAX, _SHIPPING, _COUPONS = "_order_tax", "_order_shipping", "_order_coupons"
+_LINES, _TIPS, _GOODS, _BESIDE = "_order_lines", "_order_tips", "_order_goods", "_order_beside"
+_ALL_VALUED, _HAS_BAD, _LEEWAY = "_order_all_valued", "_order_has_bad", "_order_leeway"
+# The discount to share, and by how much the order's total exceeds all that is known to be in it.
+_OWED, _BEYOND = "_order_owed", "_order_beyond"
 
 c = pl.col
 
 
 def share_order_money(rows: pl.DataFrame, plan: Plan) -> pl.DataFrame:
-    """Take an order's discount and refund off its lines, in proportion to their value.
+    """Give each line its part of the order's discount, tax and shipping, by its value.
 
-        order  amount  Discount  Refunded   ->  amount  discount  written_off
-        1      30.00   10.00     20.00          22.50   7.50      15.00
-        1      10.00                             7.50   2.50       5.00
+        order  amount  Discount  Tax    ->  amount  discount  tax
+        1      30.00   10.00     6.00       22.50   7.50      4.50
+        1      10.00                         7.50   2.50      1.50
 
     Where the lines have no value of their own, the order's subtotal is shared by quantity.
     A bad line leaves the shares in doubt, so it is marked as holding its order back. The other
     lines still get the likeliest share, which is what they count with if it is dismissed.
     """
-    if not plan.columns.keys() & {"order_subtotal", "order_discount", "order_refund"}:
-        return rows.with_columns(pl.lit(False).alias(Checked.HOLDS_ORDER))
-    rows = _with_order_sums(rows)
+    rows = rows.with_columns(pl.lit(False).alias(Checked.HOLDS_ORDER))
+    if not (plan.has_order_money or rows[IS_COUPON].any()):
+        return rows
+    rows = _with_order_sums(rows, plan)
     if plan.columns.keys() & {"amount", "gross_amount", "unit_price"}:
-        rows = _share_discount(rows, plan)
-        has_shares = (_surplus() > 0) | (c(_DISCOUNT) > 0)
+        rows = _share_discount(_read_total(_with_discount(rows, plan), plan), plan)
+        has_shares = (c(_OWED) > 0) | (c(_DISCOUNT) > 0) | (c(_LINES) > c(_SUBTOTAL))
     else:
-        rows = _share_subtotal(rows)
+        rows = _share_subtotal(rows, plan)
         has_shares = c(_SUBTOTAL) > 0
-    if "order_refund" in plan.columns:
-        rows = _share_refund(rows)
-    holds_order = c(_SHARES) & c(_IS_BAD) & (has_shares | (c(_REFUND) > 0))
+    rows = _share_tax_and_shipping(rows, plan)
+    has_shares |= (c(ORDER_REFUND) > 0) | (c(IS_INSIDE) & (c(_TAX) > 0))
+    holds_order = c(SHARES) & c(_IS_BAD) & has_shares
     return rows.with_columns(
         holds_order.fill_null(False).alias(Checked.HOLDS_ORDER),
-        pl.when(c(_SHARES) & c(Checked.VOID))
-        .then("amount")
-        .otherwise(pl.when(_SHARES).then(_up_to_amount("written_off")).otherwise("written_off"))
-        .alias("written_off"),
-    ).with_columns(c("amount", "discount", "unit_price", "written_off").cast(MONEY, strict=False))
-
-
-def spread(total: pl.Expr, weight: pl.Expr) -> pl.Expr:
-    """An order's sum, shared between its lines by weight, to the cent, adding up exactly."""
-    whole, so_far = weight.sum().over(Checked.ORDER), weight.cum_sum().over(Checked.ORDER)
-
-    def up_to(part: pl.Expr) -> pl.Expr:
-        portion = (total.cast(WIDE_MONEY) * part / pl.when(whole != 0).then(whole)).round(2)
-        return pl.when(part == whole).then(total).otherwise(portion)
-
-    share = up_to(so_far) - up_to(so_far - weight)
-    return pl.when(weight != 0).then(share).fill_null(0).cast(MONEY)
-
-
-def _weight(name: str) -> pl.Expr:
-    return pl.when(_SHARES).then(c(name).abs()).fill_null(0)
-
-
-def _up_to_amount(name: str) -> pl.Expr:
-    return pl.min_horizontal(name, "amount")
-
-
-def _surplus() -> pl.Expr:
-    """By how much the lines exceed the order's subtotal."""
-    return c(_LINES) - c(_SUBTOTAL)
-
-
-def _with_order_sums(rows: pl.DataFrame) -> pl.DataFrame:
-    """One aggregate for each order, put beside each of its rows."""
-    is_copy = has_any(fault for fault in faults(rows) if fault.code in DUPLICATES)
-    shares = ~c("is_return") & c("order_id").is_not_null() & ~is_copy
-    rows = rows.with_columns(shares.alias(_SHARES), is_bad(rows).alias(_IS_BAD))
-
-    def of_sharing(value: pl.Expr) -> pl.Expr:
-        return pl.when(_SHARES).then(value)
-
-    has_line_refunds = cell("refund").fill_null(0).sum() > 0
-    orders = rows.group_by(Checked.ORDER, maintain_order=True).agg(
-        of_sharing(cell("order_subtotal")).max().alias(_SUBTOTAL),
-        of_sharing(cell("order_discount")).max().fill_null(0).alias(_DISCOUNT),
-        pl.when(~has_line_refunds)
-        .then(of_sharing(cell("order_refund")).max())
-        .fill_null(0)
-        .alias(_REFUND),
-        _weight("amount").sum().alias(_LINES),
-        (~c(_SHARES) | c("amount").is_not_null()).all().alias(_ALL_VALUED),
-        (c(_SHARES) & c(_IS_BAD)).any().alias(_HAS_BAD),
+        c("amount", "discount", "unit_price", "tax", "shipping").cast(MONEY, strict=False),
     )
-    return rows.hstack(orders.drop(Checked.ORDER)[rows[Checked.ORDER]])
+
+
+def _of_sharing(value: pl.Expr | str) -> pl.Expr:
+    return pl.when(SHARES).then(value)
+
+
+def _value(*kinds: str) -> pl.Expr:
+    """What the sharing lines of these kinds are worth. A gift card that is spent is no part of it."""
+    is_chosen = c("kind").is_in(kinds) if kinds else c("kind") != "gift_card"
+    return _of_sharing(pl.when(is_chosen | (not kinds) & (c("amount") > 0)).then("amount"))
+
+
+def _with_order_sums(rows: pl.DataFrame, plan: Plan) -> pl.DataFrame:
+    is_copy = has_any(fault for fault in faults(rows) if fault.code in DUPLICATES)
+    shares = ~c("is_return") & c("order_id").is_not_null() & ~is_copy & ~c(Checked.NO_SALE)
+    rows = rows.with_columns(shares.alias(SHARES), is_bad(rows).alias(_IS_BAD))
+
+    def stated(field: Field) -> pl.Expr:
+        if field not in plan.columns:
+            return pl.lit(None, MONEY)
+        return _of_sharing(cell(field)).max()
+
+    def once(field: Field) -> pl.Expr:
+        """Where the lines differ in it after all, it is each one's own."""
+        own = _of_sharing(pl.when(cell(field) != 0).then(cell(field)))
+        if field not in plan.columns:
+            return stated(field)
+        return pl.when(own.min() < own.max()).then(own.sum()).otherwise(stated(field))
+
+    of_lines = (
+        c("tax").fill_null(0) + c(TAX_ON_SHIPPING).fill_null(0),
+        c("shipping").fill_null(0),
+        c(Checked.TIP),
+    )
+    has_line_refunds = pl.sum_horizontal(cell("refund"), cell("net_refund")).sum() > 0
+    sums = {
+        _SUBTOTAL: stated("order_subtotal"),
+        _TOTAL: stated("order_total"),
+        _DISCOUNT: stated("order_discount").fill_null(0),
+        _TAX: once("order_tax"),
+        _SHIPPING: once("order_shipping"),
+        ORDER_REFUND: pl.when(~has_line_refunds).then(stated("order_refund")).fill_null(0),
+        _LINES: pl.when(~c(IS_COUPON)).then(_value()).sum(),
+        _GOODS: pl.when(~c(IS_COUPON)).then(_value("product")).sum(),
+        _TIPS: _value("tip").sum(),
+        _COUPONS: -pl.when(IS_COUPON).then("amount").sum(),
+        **{f"{_BESIDE}{n}": _of_sharing(one).sum() for n, one in enumerate(of_lines)},
+        _LEEWAY: (pl.len() + 1) * 0.0101,
+        _ALL_VALUED: (~c(SHARES) | c("amount").is_not_null()).all(),
+        _HAS_BAD: (c(SHARES) & c(_IS_BAD)).any(),
+    }
+    return of_orders(rows, **sums)
+
+
+def _with_discount(rows: pl.DataFrame, plan: Plan) -> pl.DataFrame:
+    """The subtotal tells the discount best. Without one, the discount's own cell does."""
+    # Shopify leaves a tip out of the subtotal.
+    has_tips = (c(_LINES) - c(_DISCOUNT) == c(_SUBTOTAL)) | (c(_LINES) - c(_TIPS) < c(_SUBTOTAL))
+    surplus = c(_LINES) - c(_SUBTOTAL) - pl.when(has_tips).then(0).otherwise(_TIPS)
+    stated = (
+        pl.when(c(_DISCOUNT) == c(_COUPONS)).then(_DISCOUNT).otherwise(c(_DISCOUNT) + c(_COUPONS))
+    )
+    return rows.with_columns(
+        pl.max_horizontal(
+            pl.coalesce(surplus, stated), pl.when(c(_COUPONS) > 0).then(_COUPONS)
+        ).alias(_OWED)
+    )
+
+
+def _size(value: pl.Expr) -> pl.Expr:
+    return value.abs().cast(pl.Float64)
+
+
+def _read_total(rows: pl.DataFrame, plan: Plan) -> pl.DataFrame:
+    """What an order's own total proves: whether its tax is inside, and any further discount."""
+    if "order_total" not in plan.columns:
+        return rows
+    formula = plan.formula
+    line_tax, line_shipping, tips = (c(f"{_BESIDE}{n}") for n in range(3))
+    tax = (c(_TAX).fill_null(0) + line_tax) * int(formula.order_total_has_tax)
+    shipping = (c(_SHIPPING).fill_null(0) + line_shipping) * int(formula.order_total_has_shipping)
+    beyond = c(_TOTAL) - (c(_LINES) - c(_OWED) + shipping + tips)
+    rows = rows.with_columns(beyond.alias(_BEYOND), _all_tax=tax)
+    tax, beyond = c("_all_tax"), c(_BEYOND)
+
+    def misfit(rest: pl.Expr) -> pl.Expr:
+        return pl.min_horizontal(_size(rest), _size(rest - tax))
+
+    if "order_shipping" in plan.columns and "order_subtotal" in plan.columns:
+        # What is left of the discount once the goods have had theirs is the shipping's.
+        free = (c(_DISCOUNT) - c(_OWED)).clip(ZERO, c(_SHIPPING).fill_null(0))
+        free = pl.when(misfit(beyond + free) < misfit(beyond)).then(free).otherwise(0)
+        rows = rows.with_columns(
+            (c(_SHIPPING) - free).alias(_SHIPPING), (beyond + free).alias(_BEYOND)
+        )
+
+    is_proved = c(SHARES) & (tax > 0) & (misfit(beyond) < c(_LEEWAY)) & c(_ALL_VALUED)
+    is_inside = pl.when(is_proved & (formula.tax is None)).then(_size(beyond) < _size(beyond - tax))
+    rows = rows.with_columns(is_inside.otherwise(IS_INSIDE).alias(IS_INSIDE))
+    rows = rows.with_columns((beyond - pl.when(IS_INSIDE).then(0).otherwise(tax)).alias(_BEYOND))
+    if "order_subtotal" in plan.columns:
+        return rows
+    counts = c(SHARES) & ~c(_HAS_BAD) & ~c(Checked.VOID) & ~c(Checked.REFUNDED)
+    is_short = counts & (beyond < 0) & (_size(beyond) > c(_LEEWAY)) & (c(ORDER_REFUND) == 0)
+    if plan.contract.shortfall != "discount":
+        return mark(rows, {f"{REMARK}{SHORTFALL}": is_short & is_first()})
+    further = pl.when(is_short).then(pl.min_horizontal(-beyond, c(_LINES) - c(_OWED))).otherwise(0)
+    return rows.with_columns((c(_OWED) + further).alias(_OWED), (beyond + further).alias(_BEYOND))
 
 
 def _share_discount(rows: pl.DataFrame, plan: Plan) -> pl.DataFrame:
-    """The subtotal tells the discount best. Without one, the discount's own cell does."""
-    owed = pl.coalesce(_surplus(), _DISCOUNT)
+    owed = c(_OWED)
     is_possible = (owed >= 0) & (owed <= c(_LINES))
     field = "order_subtotal" if "order_subtotal" in plan.columns else "order_discount"
-    rows = flag(rows, {Fault("amount_mismatch", field): c(_SHARES) & ~c(_HAS_BAD) & ~is_possible})
+    rows = flag(rows, {Fault("amount_mismatch", field): c(SHARES) & ~c(_HAS_BAD) & ~is_possible})
 
     # With a line's value unknown, the others bear the part of the discount that is theirs.
     their_part = divide(c(_DISCOUNT).cast(WIDE_MONEY) * c(_LINES), c(_SUBTOTAL) + c(_DISCOUNT))
-    likeliest = pl.min_horizontal(their_part.round(2), _DISCOUNT, _LINES)
-    rows = rows.with_columns(
-        pl.when(is_possible & c(_ALL_VALUED))
-        .then(owed)
-        .when(_HAS_BAD)
-        .then(likeliest)
-        .otherwise(0)
-        .alias(_OWED)
+    likeliest = pl.min_horizontal(their_part.round(2), c(_DISCOUNT) + c(_COUPONS), _LINES)
+    total = pl.when(is_possible & c(_ALL_VALUED)).then(owed).when(_HAS_BAD).then(likeliest)
+    # Gift cards and tips bear a discount only if the goods cannot.
+    bearers = pl.when(owed <= c(_GOODS)).then(_value("product")).otherwise(_value())
+    shares = spread(rows, total, bearers.clip(0))
+    is_taken = c(IS_COUPON) & ~c(_IS_BAD) & total.is_not_null()
+    share = pl.when(_IS_BAD).then(0).otherwise(shares)
+    return rows.with_columns(
+        amount=pl.when(is_taken).then(0).otherwise(c("amount") - share),
+        discount=pl.when(is_taken).then(0).otherwise(c("discount") + share),
+        kind=pl.when(is_taken).then(pl.lit("other")).otherwise("kind"),
     )
-    share = pl.when(_IS_BAD).then(0).otherwise(spread(c(_OWED), _weight("amount")))
-    shares = rows.select(share).to_series()
-    return rows.with_columns(amount=c("amount") - shares, discount=c("discount") + shares)
 
 
-def _share_subtotal(rows: pl.DataFrame) -> pl.DataFrame:
-    returned = pl.when("is_return").then(-c("quantity")).fill_null(0)
+def _share_subtotal(rows: pl.DataFrame, plan: Plan) -> pl.DataFrame:
+    field: Field = "order_subtotal" if "order_subtotal" in plan.columns else "order_total"
+    own = cell(field)
+    if field == "order_total":
+        extras = c(_TAX).fill_null(0) + c(_SHIPPING).fill_null(0)
+        rows = rows.with_columns((c(_TOTAL) - extras).alias(_SUBTOTAL))
+        own -= cell("order_tax").fill_null(0) + cell("order_shipping").fill_null(0)
+    returned = pl.when("is_return").then(-c("quantity"))
     amount = (
-        pl.when(_SHARES)
-        .then(spread(c(_SUBTOTAL), _weight("quantity")))
+        pl.when(SHARES)
+        .then(spread(rows, c(_SUBTOTAL), _of_sharing(c("quantity").abs())))
         .when("is_return")
-        .then(spread(-cell("order_subtotal"), returned))
+        .then(spread(rows, -pl.when("is_return").then(own).max().over(Checked.ORDER), returned))
+        .when(Checked.NO_SALE)
+        .then(cell(field))
     )
     rows = rows.with_columns(amount=amount)
     rows = rows.with_columns(unit_price=divide(c("amount"), c("quantity")).fill_null(0))
-    lacks_subtotal = c(_SHARES) & c(_SUBTOTAL).is_null()
-    return flag(rows, {Fault("missing_value", "order_subtotal"): lacks_subtotal})
+    differs = (
+        _of_sharing(pl.when(cell(field) != 0).then(cell(field))).n_unique().over(Checked.ORDER)
+    )
+    has_blank = _of_sharing(pl.when(cell(field) != 0).then(1)).is_null().any().over(Checked.ORDER)
+    found = {
+        Fault("missing_value", field): c(SHARES) & c(_SUBTOTAL).is_null(),
+        Fault("amount_mismatch", field): c(SHARES)
+        & ((differs - has_blank > 1) | (c(_SUBTOTAL) < 0)),
+    }
+    return flag(rows, found)
 
 
-def _share_refund(rows: pl.DataFrame) -> pl.DataFrame:
-    """A refund may include tax and shipping, so no more than the lines' value comes off."""
-    value = _weight("amount").sum().over(Checked.ORDER)
-    rows = rows.with_columns(pl.min_horizontal(_REFUND, value).alias(_REFUND))
-    return rows.with_columns(written_off=c("written_off") + spread(c(_REFUND), _weight("amount")))
+def _share_tax_and_shipping(rows: pl.DataFrame, plan: Plan) -> pl.DataFrame:
+    if _BEYOND in rows.columns:
+        is_opening = c(SHARES) & pl.when(SHARES).then(Checked.ORDER).is_first_distinct()
+        rest = pl.when(is_opening & c(_ALL_VALUED)).then(_BEYOND).fill_null(0)
+        rows = rows.with_columns(rest.cast(WIDE_MONEY).alias(Checked.UNEXPLAINED))
+    if not plan.columns.keys() & {"order_tax", "order_shipping"}:
+        return rows
+    is_good = c(SHARES) & ~c(_IS_BAD) & ~c(IS_SUMMARY)
+    goods = pl.when(is_good).then(_value("product").clip(0))
+    by_goods = first_with_any(rows, goods, is_good.cast(pl.Int8))
+    if "order_shipping" in plan.columns:
+        shipping = spread(rows, c(_SHIPPING), by_goods)
+        rows = rows.with_columns(shipping=_plus("shipping", shipping, "order_shipping"))
+    if "order_tax" not in plan.columns:
+        return rows
+    is_taxed = is_good & c(IS_TAXABLE) & ~c("kind").is_in(["gift_card", "tip"])
+    taxed = pl.when(is_taxed).then(c("amount").clip(0))
+    rows = of_orders(rows, _order_taxed=taxed.sum())
+    on_shipping = inside_tax.part_on_shipping(c(_TAX), c("_order_taxed"), c(_SHIPPING), plan)
+    rows = rows.with_columns(_order_on_shipping=pl.when(IS_INSIDE).then(on_shipping).fill_null(0))
+    of_shipping = spread(rows, c("_order_on_shipping"), by_goods)
+    by_taxed = first_with_any(rows, taxed, by_goods)
+    of_goods = spread(rows, c(_TAX) - c("_order_on_shipping"), by_taxed)
+    return rows.with_columns(
+        _plus("tax", of_goods + of_shipping, "order_tax").alias("tax"),
+        pl.when(SHARES).then(of_shipping).alias(TAX_ON_SHIPPING),
+    )
+
+
+def _plus(name: str, share: pl.Series, field: Field) -> pl.Expr:
+    """A line's own tax or shipping, with its share. A day's returns give theirs once."""
+    returns = pl.struct(Checked.ORDER, "order_date", "is_return", cell(field).alias("value"))
+    given_back = pl.when(returns.is_first_distinct()).then(-cell(field))
+    stated = c(_TAX if name == "tax" else _SHIPPING).is_not_null()
+    more = pl.when("is_return").then(given_back).when(stated).then(share)
+    return pl.coalesce(c(name) + more, more, name)

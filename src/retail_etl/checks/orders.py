@@ -8,7 +8,7 @@ from retail_etl.infer import identity
 from retail_etl.infer.plan import CUSTOMER_FIELDS, PLACE_FIELDS, Plan
 from retail_etl.model.columns import LINE, OVERFLOW, WIDTH, Checked
 from retail_etl.model.faults import Fault
-from retail_etl.model.tables import UNKNOWN
+from retail_etl.model.tables import OF_THE_ORDER, UNKNOWN
 from retail_etl.readers.sheet import cells
 
 ORDER = Checked.ORDER
@@ -19,6 +19,7 @@ _ORDER_LEVEL: tuple[Field, ...] = (
     "updated_at",
     "status",
     "cancelled_at",
+    "refunded_at",
     "currency",
     *("platform_id", "order_time", "till"),
     *PLACE_FIELDS,
@@ -49,6 +50,12 @@ def _marks_of_twins(plan: Plan) -> list[pl.Expr]:
     """What differs between two orders of one number. A blank cell goes by the line above."""
     # With money for the whole order, a place may be each line's own, and an update is a whole copy.
     fields: list[Field] = ["updated_at"] if plan.has_order_money else ["store", "till"]
+    if plan.has_order_money and not plan.columns.keys() & {
+        "order_subtotal",
+        "order_discount",
+        "order_refund",
+    }:
+        fields += ["store", "till"]
     marks = [plan.text(field) for field in fields if field in plan.columns]
     if "platform_id" in plan.columns:
         marks.append(identity.platform_id(plan).alias("platform_id"))
@@ -85,14 +92,18 @@ def fill_down(text: pl.DataFrame, plan: Plan) -> pl.DataFrame:
             pl.when(sound & c(name).is_not_null()).then(within),
         )
         above = pl.when(source.forward_fill() == within).then(value.forward_fill())
-        if "order_subtotal" not in plan.columns:
+        if not plan.has_order_money:
             return pl.coalesce(name, above)
         # Such exports give the order's cells once, and sorting the sheet may have moved that line down.
         return pl.coalesce(
             name, above, pl.when(source.backward_fill() == within).then(value.backward_fill())
         )
 
-    changes = [filled(name, c(ORDER)) for name in blank_somewhere(_ORDER_LEVEL)]
+    # Unless the refund is the whole order's, a blank day says that this line had none.
+    of_orders = tuple(
+        field for field in _ORDER_LEVEL if field != "refunded_at" or "order_refund" in plan.columns
+    )
+    changes = [filled(name, c(ORDER)) for name in blank_somewhere(of_orders)]
     if details := blank_somewhere(_CUSTOMER):
         who = [plan.text(field) for field in _CUSTOMER[:3] if field in plan.columns]
         first = c(ORDER) != c(ORDER).shift(1)
@@ -131,8 +142,13 @@ def line_key(plan: Plan) -> list[str] | None:
 
 
 def return_day() -> pl.Expr:
-    """Returns are keyed by their day, apart from the sale."""
-    return pl.when("is_return").then("order_date").alias("_return_day")
+    """Returns are keyed by their day, apart from the sale. So are an order's fees and holds."""
+    return pl.when(is_apart()).then("order_date").alias("_return_day")
+
+
+def is_apart() -> pl.Expr:
+    is_no_sale = (c("kind") == "other") & c("derived").ne_missing(OF_THE_ORDER)
+    return c("is_return") | is_no_sale
 
 
 def flag_duplicates(rows: pl.DataFrame, plan: Plan) -> pl.DataFrame:
@@ -148,9 +164,10 @@ def flag_duplicates(rows: pl.DataFrame, plan: Plan) -> pl.DataFrame:
         "customer_id",
         return_day(),
         _good=~is_bad(rows),
-        _known=c("order_id").is_not_null(),
+        # Two equal fees are as likely as one, and change no revenue.
+        _known=c("order_id").is_not_null() & ~c(Checked.NO_SALE),
     )
-    light = light.filter("_known") if rows["order_id"].has_nulls() else light
+    light = light if light["_known"].all() else light.filter("_known")
     found, repeats = {}, light.clear()
     if key is not None:
         keyed = light.drop_nulls(key) if key else light
@@ -184,7 +201,10 @@ def _repeated_lines(rows: pl.DataFrame, plan: Plan) -> pl.DataFrame:
         ORDER
     ]
     rows = rows.filter(
-        c(ORDER).is_in(suspects.implode()), c("order_id").is_not_null(), c("line_id").is_null()
+        c(ORDER).is_in(suspects.implode()),
+        c("order_id").is_not_null(),
+        c("line_id").is_null(),
+        ~c(Checked.NO_SALE),
     )
     counted = rows.select(
         ORDER, LINE, times=pl.len().over(line), later=~pl.struct(line).is_first_distinct()

@@ -2,16 +2,18 @@
 
 import polars as pl
 
-from retail_etl.checks import orders, rules
-from retail_etl.checks.amounts import read_amounts
+from retail_etl.checks import inside_tax, orders, rules
+from retail_etl.checks.amounts import IS_COUPON, IS_SUMMARY, read_amounts
 from retail_etl.checks.order_money import share_order_money
 from retail_etl.checks.reasons import REMARK, faults, flag, mark
+from retail_etl.checks.refunds import read_refunds
 from retail_etl.contract.mapping import find_column
 from retail_etl.contract.model import Field
-from retail_etl.infer import dates, identity, numbers, statuses
+from retail_etl.infer import currency, dates, identity, receipts, statuses
 from retail_etl.infer.plan import DATE_FIELDS, NUMBER_FIELDS, PLACE_FIELDS, Plan, by_distinct
-from retail_etl.model.columns import MONEY, carried
+from retail_etl.model.columns import MONEY, Checked, carried
 from retail_etl.model.faults import Fault
+from retail_etl.model.tables import OF_THE_ORDER
 
 _ATTRIBUTES: tuple[Field, ...] = ("segment", "product_name", "category", *PLACE_FIELDS)
 
@@ -24,8 +26,25 @@ def check(text: pl.DataFrame, plan: Plan) -> pl.DataFrame:
     rows = orders.fill_down(rows, plan)
     rows = _read_dates(_read_names(rows, plan), plan)
     rows = read_amounts(rows.hstack(statuses.read(rows, plan)), plan)
-    rows = _flag_malformed(_apply_contract(rows, plan), plan)
-    return share_order_money(orders.flag_duplicates(rows, plan), plan)
+    rows = _flag_receipt_totals(inside_tax.presume(_mark_void(rows), plan), plan)
+    rows = orders.flag_duplicates(_flag_malformed(_apply_contract(rows, plan), plan), plan)
+    rows = inside_tax.take_out(share_order_money(rows, plan), plan)
+    return read_refunds(rows, plan).with_columns(tax_charged="tax", shipping_charged="shipping")
+
+
+def _mark_void(rows: pl.DataFrame) -> pl.DataFrame:
+    """A return that is called cancelled is the cancellation itself. Only one that failed is void."""
+    derived = pl.when(c(IS_COUPON) | c(IS_SUMMARY)).then(pl.lit(OF_THE_ORDER)).otherwise("derived")
+    return rows.with_columns(
+        is_voided=pl.when("is_return").then(Checked.FAILED).otherwise(Checked.VOID), derived=derived
+    )
+
+
+def _flag_receipt_totals(rows: pl.DataFrame, plan: Plan) -> pl.DataFrame:
+    """Those that fit their items were skipped."""
+    if not plan.has_receipt_totals or "product_name" not in plan.mapped:
+        return rows
+    return flag(rows, {Fault("amount_mismatch", "product_name"): receipts.is_labelled(plan)})
 
 
 def _read_names(rows: pl.DataFrame, plan: Plan) -> pl.DataFrame:
@@ -46,7 +65,7 @@ def _read_names(rows: pl.DataFrame, plan: Plan) -> pl.DataFrame:
         platform_order_id=identity.platform_id(plan),
     )
     if "currency" in plan.columns:
-        rows = rows.with_columns(by_distinct(rows["currency"], _currency_codes))
+        rows = rows.with_columns(by_distinct(rows["currency"], currency.units))
     keys: list[Field] = [field for field in ("order_id", "line_id") if field in plan.columns]
     required = [field for field in contract.require if field not in (*NUMBER_FIELDS, *DATE_FIELDS)]
     missing = {Fault("missing_value", field): plan.text(field).is_null() for field in required}
@@ -57,12 +76,6 @@ def _read_names(rows: pl.DataFrame, plan: Plan) -> pl.DataFrame:
     }
     remarks = {f"{REMARK}damaged ids": identity.has_damaged_member(rows, plan)}
     return mark(flag(rows, missing | damaged), remarks)
-
-
-def _currency_codes(names: pl.Series) -> pl.DataFrame:
-    return (
-        names.str.to_uppercase().replace(numbers.CURRENCIES).replace("$", None).to_frame("currency")
-    )
 
 
 def _read_dates(rows: pl.DataFrame, plan: Plan) -> pl.DataFrame:
@@ -79,13 +92,13 @@ def _read_dates(rows: pl.DataFrame, plan: Plan) -> pl.DataFrame:
             rows.select(plan.text(field)).to_series(),
             plan.date_spellings.get(plan.columns[field], "iso"),
         )
-        is_day = field == "order_date"
+        is_day = field != "updated_at"
         parsed = (
             dates.parse_days(cells, spelling, plan.contract)
             if is_day
             else dates.parse_instants(cells, spelling)
         )
-        needed = is_day or field in plan.contract.require
+        needed = field == "order_date" or field in plan.contract.require
         found = {
             Fault("missing_value", field): pl.lit(parsed["blank"]) & needed,
             Fault("invalid_date", field): c(field).is_null() & ~parsed["blank"],
@@ -98,8 +111,9 @@ def _apply_contract(rows: pl.DataFrame, plan: Plan) -> pl.DataFrame:
     contract, found, warnings = plan.contract, {}, []
     if contract.statuses:
         found[Fault("invalid_status", "status")] = ~c("status").is_in(contract.statuses)
+    without_tax = inside_tax.take_out(rows, plan) if contract.rules else rows
     for rule in contract.rules:
-        broken = rules.broken(rows, rule, contract)
+        broken = rules.broken(without_tax, rule, contract)
         if rule.action == "reject":
             found[Fault(rule.name)] = pl.lit(broken)
         else:

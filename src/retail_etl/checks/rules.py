@@ -10,7 +10,15 @@ from retail_etl.model.errors import RefusedError, UsageError
 from retail_etl.model.faults import MEANINGS
 from retail_etl.model.tables import CUSTOMERS, FACTS, LOCATIONS, PRODUCTS
 
-_NOT_YET_KNOWN = {"line_no", "revenue", "written_off", "is_addition", "run_id", "file_id"}
+_NOT_YET_KNOWN = {
+    "line_no",
+    "revenue",
+    "written_off",
+    "is_addition",
+    "run_id",
+    "file_id",
+    *("tax_charged", "shipping_charged", "refund_given", "refund_day"),
+}
 _FUNCTIONS = """abs ceil ceiling floor round mod sign pow power least greatest coalesce nullif ifnull if cast try_cast
     length char_length lower upper trim ltrim rtrim left right substr substring replace concat starts_with ends_with
     strpos position regexp_like split_part date date_part extract strftime"""

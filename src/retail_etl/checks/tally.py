@@ -12,7 +12,8 @@ from retail_etl.checks import reasons
 from retail_etl.infer.plan import Plan
 from retail_etl.model.columns import LINE, Checked, Decided
 from retail_etl.model.faults import Fault
-from retail_etl.model.results import ERRORS_SHOWN, Balance, RowError, Rows
+from retail_etl.model.results import ERRORS_SHOWN, Balance, Bridge, RowError, Rows
+from retail_etl.model.tables import OF_THE_ORDER
 
 c = pl.col
 
@@ -31,6 +32,8 @@ class Tally:
         sums: Both sides of the formula, where some row disagrees with it.
         orders: By what became of them.
         remarks: Accepted rows, by what is worth saying of them.
+        bridge: By currency and step.
+        unknown_words: The money behind each status that has no meaning, by word and currency.
         dismissed: Rejected rows that the user had dismissed before.
     """
 
@@ -40,12 +43,23 @@ class Tally:
     reasons: Counter[str] = field(default_factory=Counter)
     orders: Counter[str] = field(default_factory=Counter)
     remarks: Counter[str] = field(default_factory=Counter)
+    bridge: dict[tuple[str | None, str], Decimal] = field(default_factory=_amounts)
+    unknown_words: dict[tuple[str, str | None], Decimal] = field(default_factory=_amounts)
     dismissed: int = 0
     errors: list[RowError] = field(default_factory=list)
     days: list[dt.date] = field(default_factory=list)
 
     def add(self, other: "Tally") -> None:
-        for name in ("rows", "money", "sums", "reasons", "orders", "remarks"):
+        for name in (
+            "rows",
+            "money",
+            "sums",
+            "reasons",
+            "orders",
+            "remarks",
+            "bridge",
+            "unknown_words",
+        ):
             for key, value in getattr(other, name).items():
                 getattr(self, name)[key] += value
         errors = sorted(self.errors + other.errors, key=lambda error: error.line or 0)
@@ -65,6 +79,14 @@ class Tally:
             sides[currency][side] = amount
         currencies = sorted(sides, key=lambda currency: currency or "~")
         return [Balance(currency=currency, **sides[currency]) for currency in currencies]
+
+    def bridges(self) -> list[Bridge]:
+        steps: dict[str | None, dict[str, Decimal]] = defaultdict(dict)
+        for (currency, step), amount in self.bridge.items():
+            if amount:
+                steps[currency][step] = amount
+        currencies = sorted(steps, key=lambda currency: currency or "~")
+        return [Bridge(currency=currency, **steps[currency]) for currency in currencies]
 
 
 def count(rows: pl.DataFrame, accepted: pl.DataFrame, rejected: pl.DataFrame, plan: Plan) -> Tally:
@@ -100,24 +122,32 @@ def examine(rows: pl.DataFrame, accepted: pl.DataFrame, plan: Plan) -> Tally:
     if plan.formula.checked and any(f.code == "amount_mismatch" for f in reasons.faults(rows)):
         both = rows.select(Checked.STATED, Checked.EXPECTED).drop_nulls()
         tally.sums |= both.sum().row(0, named=True)
+    if rows[Checked.UNKNOWN_WORD].count():
+        counting = rows.filter(~c("is_voided"), c("kind") == "product", c("amount") != 0)
+        sums = counting.drop_nulls(Checked.UNKNOWN_WORD).group_by(Checked.UNKNOWN_WORD, "currency")
+        for word, currency, amount in sums.agg(c("amount").sum()).iter_rows():
+            tally.unknown_words[word, currency] += amount
     return tally
 
 
 def remarked_on(rows: pl.DataFrame) -> list[str]:
     """The columns that `examine` needs of the accepted rows, beside those of a fact."""
     marks = (name for name in rows.columns if name.startswith(reasons.REMARK))
-    return [Checked.VOID, Decided.BY, *marks]
+    return [Checked.REFUNDED, Decided.BY, *marks]
 
 
 def _remarks(accepted: pl.DataFrame) -> Counter[str]:
     remarks = Counter(
         returns=int(accepted["is_return"].sum()),
-        void=int((accepted[Checked.VOID] & ~accepted["is_return"]).sum()),
+        void=accepted.select(
+            ((c("is_voided") | c(Checked.REFUNDED)) & ~c("is_return")).sum()
+        ).item(),
         fixed=accepted[Decided.BY].count(),
     )
     if accepted["derived"].count():
         for name, times in accepted["derived"].drop_nulls().value_counts().iter_rows():
             remarks[f"derived {name}"] = times
+    remarks["coupons"] = remarks.pop(f"derived {OF_THE_ORDER}", 0)
     for name in accepted.columns:
         if name.startswith(reasons.REMARK):
             remarks[name.removeprefix(reasons.REMARK)] = int(accepted[name].sum())

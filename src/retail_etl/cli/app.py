@@ -10,7 +10,7 @@ import typer
 from typer import Option
 
 from retail_etl import __version__
-from retail_etl.contract.model import FLAGGED, Contract, as_flags
+from retail_etl.contract.model import FLAGGED, PAIRED, Contract, as_flags, pairs
 from retail_etl.model.errors import UsageError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -89,6 +89,8 @@ def _parsed(name: str, value: Any) -> tuple[str, Any]:
         return name.removeprefix(_OPPOSITE), False
     if name == "columns":
         return name, dict(map(_field_and_column, value))
+    if name in PAIRED:
+        return name, pairs(name, value)
     if isinstance(value, list):
         return name, [item.strip() for items in value for item in items.split(",")]
     return name, value

@@ -6,6 +6,7 @@ from typing import Any
 
 from retail_etl.cli.output import say
 from retail_etl.cli.summary import finish, repeating, show
+from retail_etl.contract.model import overlaid
 from retail_etl.model.results import Answer, Question, RunResult
 
 Settings = dict[str, Any]
@@ -33,8 +34,7 @@ def run_and_ask(
             if is_refused:
                 break
             return result
-        columns = settings.get("columns", {}) | answer.settings.get("columns", {})
-        settings = settings | answer.settings | ({"columns": columns} if columns else {})
+        settings = overlaid(settings, answer.settings)
         say()
         result = run(settings)
     finish(result, as_json, repeating(["retail-etl", *sys.argv[1:]]))

@@ -15,6 +15,7 @@ from retail_etl.model.results import (
     RevenueChange,
     RunResult,
     WaitingQuestion,
+    bridge_rows,
 )
 from retail_etl.model.wording import money, plural
 
@@ -51,6 +52,7 @@ def show(result: RunResult) -> None:
     _section("Not read", result.not_read)
     if result.rows.read:
         _show_balance(result)
+    _show_bridge(result)
     _show_effect(result)
     _show_reasons(result)
     if result.dry_run or result.command != "load":
@@ -101,10 +103,21 @@ def show_waiting(questions: list[WaitingQuestion], warehouse: str) -> None:
         say()
 
 
+def _show_bridge(result: RunResult) -> None:
+    """Where the total is the revenue, it has nothing to add."""
+    steps = bridge_rows(result.bridge)
+    if len(steps) < 3 or result.status != "loaded":
+        return
+    units = [bridge.currency for bridge in result.bridge]
+    header = ["", *(f"Amount {unit or ''}" if len(units) > 1 else "Amount" for unit in units)]
+    rows = [[label, *map(money, amounts, units)] for label, amounts in steps]
+    say()
+    console().print(table(header, rows, header[1:]))
+
+
 def _show_effect(result: RunResult) -> None:
-    sign = next((report.currency_sign for report in result.files if report.currency_sign), None)
     for effect in result.effect:
-        amount = partial(money, currency=effect.currency, sign=sign)
+        amount = partial(money, currency=effect.currency)
         moves = {"added": effect.added, "replaced": effect.replaced, "removed": effect.removed}
         told = [
             f"{plural(moved.orders, 'order')} {kind} ({'+' * (moved.revenue > 0)}{amount(moved.revenue)})"
@@ -160,7 +173,6 @@ def _show_file(report: FileReport) -> None:
 
 
 def _show_balance(result: RunResult) -> None:
-    sign = next((report.currency_sign for report in result.files if report.currency_sign), None)
     sides = _SIDES | (
         {"accepted": "Good", "rejected": "Bad"}
         if result.status == "refused" or result.dry_run
@@ -178,7 +190,7 @@ def _show_balance(result: RunResult) -> None:
         [
             label,
             f"{getattr(result.rows, side):,}",
-            *(money(getattr(one, side), one.currency, sign) for one in result.money),
+            *(money(getattr(one, side), one.currency) for one in result.money),
         ]
         for side, label in sides.items()
     ]

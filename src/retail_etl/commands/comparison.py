@@ -8,11 +8,22 @@ from retail_etl.execution import dimension_tables
 from retail_etl.execution.run import Run
 from retail_etl.model.columns import LINE
 from retail_etl.model.tables import ACCEPTED_TABLES, REJECTS, TABLES, Table
+from retail_etl.star.valuing import is_a_row
 from retail_etl.storage.record import DataFile
 from retail_etl.storage.snapshot import Stage
 
 # These say where a line stands and who brought it, and not how its row was read.
-_OF_ITS_PLACE = ("line_no", "revenue", "is_addition", "replaced_by", "run_id", "file_id")
+_OF_ITS_PLACE = (
+    "line_no",
+    "revenue",
+    "written_off",
+    "tax",
+    "shipping",
+    "is_addition",
+    "replaced_by",
+    "run_id",
+    "file_id",
+)
 
 c = pl.col
 
@@ -49,7 +60,8 @@ def _digests(stage: Stage, table: Table, files: list[DataFile]) -> pl.DataFrame:
     names = rows.collect_schema().names()
     read = pl.lit(0, pl.UInt64)
     if table in ACCEPTED_TABLES:
-        read = pl.struct(name for name in names if name not in _OF_ITS_PLACE).hash()
+        said = pl.struct(name for name in names if name not in _OF_ITS_PLACE).hash()
+        read = pl.when(is_a_row()).then(said)
         names = ["_read", *(name for name in names if name in _OF_ITS_PLACE)]
     elif table is REJECTS:
         read = pl.when(c("state") != "resolved").then(pl.struct(LINE, "reasons").hash())

@@ -3,12 +3,14 @@
 from collections.abc import Iterator
 from typing import Any
 
+from retail_etl.checks.order_money import SHORTFALL
 from retail_etl.checks.tally import Tally
 from retail_etl.contract.model import FLAGGED
 from retail_etl.infer.decide import Inference
 from retail_etl.infer.plan import Plan
 from retail_etl.model.results import ERRORS_SHOWN, FileReport, OrderChanges, RunResult
 from retail_etl.model.wording import plural
+from retail_etl.readers.sheet import FORMAT_COLUMN
 
 _SPELLINGS = {
     "iso": "year first, or with the month's name",
@@ -37,15 +39,18 @@ def fill_report(
 ) -> None:
     plan = inference.plan
     used = {*plan.columns.values(), *plan.contract.extra.values()}
-    used |= set(plan.contract.key)
+    used |= {*plan.contract.key, *plan.more_statuses, *plan.flags}
     report.source = plan.contract.source
     report.columns = {str(field): column for field, column in plan.columns.items()}
     report.unmapped = [
-        name for name in plan.header if name not in used and not name.startswith("(column ")
+        name
+        for name in plan.header
+        if name not in used and not name.startswith(("(column ", FORMAT_COLUMN))
     ]
     report.reading = list(_reading(plan, inherited | inference.hinted))
     report.notes = list(_notes(plan, tally))
     report.rows, report.money = tally.counts(), tally.balances()
+    report.bridge = tally.bridges()
     report.currency_sign = plan.currency_sign
     report.reasons = tally.commonest_reasons()
     report.orders = OrderChanges(**tally.orders)
@@ -59,6 +64,8 @@ def _reading(plan: Plan, inherited: dict[str, Any]) -> Iterator[str]:
         yield f"every row dated {plan.contract.date}"
     yield "decimal comma" if "," in plan.decimal_marks.values() else "decimal point"
     yield f"amounts from {formula_text(plan)}"
+    if more := [*plan.more_statuses, *plan.flags]:
+        yield f"what counts also from {', '.join(more)}"
     if not plan.has_numbers:
         yield "no order numbers, so each row is an order"
     elif plan.contract.restarts:
@@ -70,9 +77,12 @@ def _reading(plan: Plan, inherited: dict[str, Any]) -> Iterator[str]:
 
 
 def formula_text(plan: Plan) -> str:
-    return _before_tax_inside(plan) + (
-        f", less the {plan.columns['tax']} in it" if plan.formula.tax_inside else ""
-    )
+    text, tax = _before_tax_inside(plan), plan.columns.get("tax") or plan.columns.get("order_tax")
+    if plan.formula.tax_inside:
+        text += f", less the {tax} in it"
+    if plan.contract.tax_rate is not None and plan.contract.tax_included is not False:
+        text += f", less {plan.contract.tax_rate}% tax where none is given"
+    return text + ", in cents" * bool(plan.contract.minor_units)
 
 
 def _before_tax_inside(plan: Plan) -> str:
@@ -89,7 +99,8 @@ def _before_tax_inside(plan: Plan) -> str:
         )
         return f"{stated}, checked against {gross}" if formula.checked else stated
     if not columns.keys() & {"unit_price", "gross_amount"}:
-        return f"{columns.get('order_subtotal')}, shared between the order's lines by quantity"
+        total = columns.get("order_subtotal") or columns.get("order_total")
+        return f"{total}, shared between the order's lines by quantity"
     return gross + (
         " − a share of the order's discount"
         if columns.keys() & {"order_subtotal", "order_discount"}
@@ -109,6 +120,8 @@ def _notes(plan: Plan, tally: Tally) -> Iterator[str]:
         else:
             yield {
                 "void": f"{plural(count, 'line')} cancelled, failed or refunded, with no revenue",
+                "coupons": f"{plural(count, 'coupon or summary row')} shared between an order's lines",
+                SHORTFALL: f"{plural(count, 'order')} had a total below the lines, which count",
                 "returns": f"{plural(count, 'line')} counted as returns",
                 "fixed": f"{rows} took a fix that was made earlier",
                 "forgotten": f"{rows} of forgotten customers lost their details",
@@ -116,8 +129,6 @@ def _notes(plan: Plan, tally: Tally) -> Iterator[str]:
                 "second scans": f"{plural(count, 'repeated line')} kept, as further scans within an order",
                 "damaged ids": f"{rows} had a customer or product id cut short by a spreadsheet, and went by name",
             }[remark]
-    if plan.totals and "amount" not in plan.columns:
-        yield f"{plan.totals[0]} is the whole order's total, so it was not used"
     if "discount" in plan.columns and not plan.formula.discount and "amount" in plan.columns:
         yield f"{plan.columns['discount']} was not taken off: {plan.columns['amount']} is final"
 
@@ -140,6 +151,7 @@ def summarise(result: RunResult, tallies: list[tuple[FileReport, Tally]]) -> Non
         total.balances(),
         result.errors[:ERRORS_SHOWN],
     )
+    result.bridge = total.bridges()
     result.reasons = total.commonest_reasons()
     result.orders = OrderChanges(**total.orders)
     result.next_steps = list(

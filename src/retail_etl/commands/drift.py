@@ -58,7 +58,7 @@ def compare(report: FileReport, files: pl.DataFrame) -> Iterator[str]:
                 "Are its prices in cents, or in another currency?"
             )
     others = sorted(set(earlier["currency_sign"].drop_nulls()) - {report.currency_sign})
-    if others and report.currency_sign and any(one.currency is None for one in report.money):
+    if others and report.currency_sign in [one.currency for one in report.money if one.currency]:
         yield f"{name} is in {report.currency_sign}, and earlier loads in {others[0]}. Name each with --currency."
     latest = earlier.select(c("last_day").max()).item()
     if (gap := (report.first_day - latest).days) > max(4, 3 * usual["gap"]):

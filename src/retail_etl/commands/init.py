@@ -48,14 +48,15 @@ def infer(file: Input, given: dict[str, Any], workdir: Path) -> str:
     else:
         evidence = Evidence()
         for part in sheet.parts:
-            text = drop_clutter(part.read(), inference.plan, is_last=part is sheet.parts[-1])
+            text = drop_clutter(part.read(), inference.plan, is_last=part is sheet.parts[-1])[0]
             evidence += decide.profile(
                 text, decide.guess(text, inference.plan, resolved.hints).plan
             )
         inference = decide.decide(inference.plan, evidence, resolved.hints)
         plan = inference.plan
         # Naming a total makes it final, and would switch off the arithmetic that chose it.
-        by_name = plan.formula.checked or inference.doubts or "total" in plan.mapped
+        is_worked_out = plan.formula.checked or plan.formula.tax_inside or plan.has_order_money
+        by_name = is_worked_out or inference.doubts or "total" in plan.mapped
         unmapped_on_purpose = {
             field: "" for field, name in resolved.contract.columns.items() if not name
         }

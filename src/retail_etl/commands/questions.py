@@ -105,25 +105,22 @@ def _effect(trial: Trial) -> str:
     if result.status == "refused" and result.question:
         return f"one more question: {result.question.text}"
     days = [day for file in result.files for day in (file.first_day, file.last_day) if day]
-    sign = next((file.currency_sign for file in result.files if file.currency_sign), None)
     parts = [wording.days(min(days), max(days))] if days else []
     if trial.is_first:
         totals = (trial.revenue or {None: Decimal(0)}).items()
-        parts.append("revenue " + " and ".join(money(total, unit, sign) for unit, total in totals))
+        parts.append("revenue " + " and ".join(money(total, unit) for unit, total in totals))
     else:
-        parts.append(_moves({}, trial.revenue, sign))
+        parts.append(_moves({}, trial.revenue))
     if result.rows.rejected:
         parts.append(f"{plural(result.rows.rejected, 'row')} in quarantine")
     return "; ".join(parts)
 
 
-def _moves(before: Revenue, after: Revenue, sign: str | None) -> str:
+def _moves(before: Revenue, after: Revenue) -> str:
     moves = []
     for unit in dict.fromkeys([*after, *before]):
         if change := after.get(unit, Decimal(0)) - before.get(unit, Decimal(0)):
-            moves.append(
-                f"{'rises' if change > 0 else 'falls'} by {money(abs(change), unit, sign)}"
-            )
+            moves.append(f"{'rises' if change > 0 else 'falls'} by {money(abs(change), unit)}")
     return "revenue " + (" and ".join(moves) or "stays as it is")
 
 
@@ -147,8 +144,7 @@ def effect_beside(so_far: Trial, trial: Trial) -> str | None:
     freed = so_far.result.rows.rejected - trial.result.rows.rejected
     if asked_next and asked_next.setting == "conflicts" and freed <= 0:
         return None
-    sign = next((file.currency_sign for file in trial.result.files if file.currency_sign), None)
-    return _moves(so_far.revenue, trial.revenue, sign) + _freeing(freed)
+    return _moves(so_far.revenue, trial.revenue) + _freeing(freed)
 
 
 def _freeing(rows: int) -> str:
@@ -162,7 +158,7 @@ def effect_on_rows(
 
     Only their orders can change. So the dry run reads just those, under the plans that the files have.
     """
-    trial, freed, order_ids, sign = dry_run_beside(run), 0, [], None
+    trial, freed, order_ids = dry_run_beside(run), 0, []
     for reading, rows in doubts:
         plan, text = reading.frozen_plan(), pl.concat(rows.orders).sort(LINE)
         sheet = Sheet("rows in doubt", plan.header, [FramePart(text)])
@@ -172,13 +168,12 @@ def effect_on_rows(
         _, merged = intake.take_sheet(trial, own, sheet, answered, None, is_last=False)
         freed += rows.rejected - merged.tally.rows["rejected"]
         order_ids.append(text.select(identity.clean(plan, "order_id")).to_series())
-        sign = sign or plan.currency_sign
     if freed <= 0:
         return None
     revenues = (
         effects.of_orders(one.transaction.stage, pl.concat(order_ids)) for one in (run, trial)
     )
-    effect = _moves(next(revenues), next(revenues), sign) + _freeing(freed)
+    effect = _moves(next(revenues), next(revenues)) + _freeing(freed)
     kept = sum(rows.kept for _, rows in doubts)
     is_whole = kept == sum(rows.faults.total() for _, rows in doubts)
     return effect if is_whole else f"for the first {kept:,} of them: {effect}"

@@ -14,13 +14,16 @@ import polars as pl
 
 from retail_etl.commands import comparison, damage
 from retail_etl.commands.arrival import report_on
+from retail_etl.contract import currencies
+from retail_etl.contract.files import presets, recognise
 from retail_etl.contract.mapping import find_column
-from retail_etl.contract.model import Contract, layer
+from retail_etl.contract.model import Contract, lasting, layer
+from retail_etl.contract.setting import Lifetime
 from retail_etl.execution import dimension_tables, intake
 from retail_etl.execution.commit import run_with_retry
 from retail_etl.execution.job import Job
 from retail_etl.execution.run import Run
-from retail_etl.infer import decide
+from retail_etl.infer import decide, words
 from retail_etl.infer.plan import READER_VERSION, Plan
 from retail_etl.model.errors import AmbiguousError
 from retail_etl.model.results import FileReport, Rows, RunResult
@@ -51,6 +54,7 @@ class _Rebuild:
     extra: dict[str, str]
     # The readings to read again, in their order, with where their text is.
     to_read: list[tuple[Reading, Path]] = field(default_factory=list)
+    doubts: dict[int, str] = field(default_factory=dict)  # by position
 
     def result(self) -> RunResult:
         run = self.run
@@ -76,7 +80,7 @@ class _Rebuild:
             f"{reading.label} (run {reading.run_id}) has no archive, so its rows were kept as they are"
             for reading in texts.kept
         ]
-        result.warnings = texts.warnings
+        result.warnings = [*texts.warnings, *self.doubts.values()]
         result.message = self._message(len(renewed), found.files)
         return result
 
@@ -166,22 +170,36 @@ class _Rebuild:
         if extra := self._extra_for(reading):
             contract = layer(frozen.contract.given(), {"extra": extra})
             frozen = frozen.model_copy(update={"contract": contract})
-        try:
-            if reading.reader == READER_VERSION:
-                intake.take_sheet(run, reading, sheet, frozen, None, is_last=is_last)
-            else:
-                reading = replace(reading, doubt=self._doubt_of_format_1(reading))
-                draft = decide.draft(frozen.header, frozen.contract, frozen.numbers)
-                draft = draft.model_copy(update={"fitted_prices": frozen.fitted_prices})
-                intake.take_sheet(run, reading, sheet, draft, _hints(frozen), is_last=is_last)
-        except AmbiguousError:
+        if reading.reader == READER_VERSION and frozen.counted_words == _unknown(
+            frozen.counted_words
+        ):
             intake.take_sheet(run, reading, sheet, frozen, None, is_last=is_last)
+        else:
+            self._read_anew(reading, sheet, frozen, is_last=is_last)
         # These say what was found when it was first read, and a redacted archive has no titles.
         rows = run.ledger.get(reading.file_id).rows.model_copy(
             update={"skipped": reading.rows.skipped}
         )
         days = {} if reading.run_id == run.job.run_id else _days(reading)
         run.ledger.edit([reading.file_id], rows=rows, rejects_pruned=False, rows_lost=None, **days)
+
+    def _read_anew(self, reading: Reading, sheet: Sheet, frozen: Plan, *, is_last: bool) -> None:
+        """By this release's rules and presets. A word that it does not know goes on counting."""
+        counted = _unknown(frozen.counted_words)
+        anew = replace(reading, counted_words=json.dumps(counted) if counted else None)
+        if reading.reader != READER_VERSION:
+            anew = replace(anew, doubt=self._doubt_of_format_1(reading))
+        try:
+            contract = _with_todays_preset(frozen)
+            draft = decide.draft(sheet.header, contract, frozen.numbers, sheet.titles)
+            kept = {"fitted_prices": frozen.fitted_prices, "counted_words": counted}
+            draft = draft.model_copy(update=kept)
+            intake.take_sheet(self.run, anew, sheet, draft, _hints(frozen), is_last=is_last)
+        except AmbiguousError as doubt:
+            self.doubts[reading.position] = (
+                f"{reading.label} is read as before, since {doubt} Load it again to say so."
+            )
+            intake.take_sheet(self.run, reading, sheet, frozen, None, is_last=is_last)
 
     def _doubt_of_format_1(self, reading: Reading) -> str | None:
         """Where the user has called another store's order the same one, it stays so."""
@@ -235,6 +253,22 @@ def _days(reading: Reading) -> dict[str, Any]:
     return {"first_day": reading.first_day, "last_day": reading.last_day}
 
 
+def _unknown(statuses: list[str]) -> list[str]:
+    return [status for status in statuses if not words.sense(status).meaning]
+
+
+def _with_todays_preset(plan: Plan) -> Contract:
+    """The plan's contract, with the columns that the user named over those of today's preset."""
+    given = plan.contract.given()
+    preset = recognise(plan.header, enveloped=False)
+    if not preset:
+        return plan.contract
+    named = {field: one for field, one in given.get("columns", {}).items() if isinstance(one, str)}
+    own = lasting(presets()[preset], Lifetime.RUN, Lifetime.LAYOUT)
+    discount = {"discount": kind} if (kind := presets()[preset].get("discount")) else {}
+    return layer(own, discount, given | {"columns": named})
+
+
 def _hints(plan: Plan) -> Contract:
     """What the plan had settled, for where the rows themselves show nothing."""
     orders = (one for one in plan.date_spellings.values() if one in ("dmy", "mdy", "ymd"))
@@ -244,5 +278,6 @@ def _hints(plan: Plan) -> Contract:
             "date_order": next(orders, None),
             "decimal": "," if "," in marks else ".",
             "discount": plan.formula.discount,
+            "currency": plan.currency if currencies.is_a_unit(plan.currency or "") else None,
         }
     )

@@ -11,7 +11,7 @@ from retail_etl.contract.model import SETTINGS, Contract, lasting, layer
 from retail_etl.contract.setting import Lifetime
 from retail_etl.infer.decide import Inference, draft, guess
 from retail_etl.infer.plan import Plan
-from retail_etl.readers.sheet import Sheet
+from retail_etl.readers.sheet import FORMAT_COLUMN, Sheet
 from retail_etl.storage.ledger import Ledger, Reading
 
 
@@ -31,6 +31,7 @@ class Resolved:
     layout: str
     inherited: dict[str, Any]
     names_its_source: bool = False
+    counted_words: tuple[str, ...] = ()
 
     def to_remember(self, inference: Inference) -> dict[str, Any]:
         return inference.proved | memorable(self.given)
@@ -53,7 +54,8 @@ def memorable(given: dict[str, Any]) -> dict[str, Any]:
 def resolve(sheet: Sheet, given: dict[str, Any], ledger: Ledger | None) -> Resolved:
     preset = recognise(sheet.header, enveloped=sheet.enveloped)
     defaults = presets()[preset] if preset else {}
-    names = "\n".join(sorted(map(simplify, sheet.header)))
+    own = (name for name in sheet.header if not name.startswith(FORMAT_COLUMN))
+    names = "\n".join(sorted(map(simplify, own)))
     layout = hashlib.sha256(names.encode()).hexdigest()[:16]
 
     source, remembered, is_named = layer(defaults, given).source, {}, "source" in given
@@ -78,7 +80,8 @@ def resolve(sheet: Sheet, given: dict[str, Any], ledger: Ledger | None) -> Resol
     }
     if not is_named and contract.source != source:
         inherited["source"] = contract.source
-    return Resolved(contract, layer(hinted), given, preset, layout, inherited, is_named)
+    counted = tuple(ledger.words_counted(contract.source)) if ledger else ()
+    return Resolved(contract, layer(hinted), given, preset, layout, inherited, is_named, counted)
 
 
 def unless_disproved(sheet: Sheet, given: dict[str, Any], ledger: Ledger) -> dict[str, Any]:
@@ -98,7 +101,8 @@ def draft_plan(sheet: Sheet, resolved: Resolved) -> Plan:
         sheet.add_columns([name for name in resolved.contract.require if name not in sheet.header])
     if not sheet.header:
         raise UnmappedError("it holds no table.")
-    return draft(sheet.header, resolved.contract, sheet.numbers)
+    plan = draft(sheet.header, resolved.contract, sheet.numbers, sheet.titles)
+    return plan.model_copy(update={"counted_words": list(resolved.counted_words)})
 
 
 def reads_alike(given: dict[str, Any], earlier: Reading) -> bool:

@@ -9,7 +9,7 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
-from retail_etl.contract.mapping import find_column, simplify
+from retail_etl.contract.mapping import simplify
 from retail_etl.contract.model import Contract, layer
 from retail_etl.model.errors import UsageError
 
@@ -56,11 +56,8 @@ def recognise(header: Sequence[str], *, enveloped: bool) -> str | None:
             return ORDER_EVENT
     plain = {simplify(name) for name in header}
     for name, preset in presets().items():
-        marks = preset.get("recognise")
-        if (
-            marks
-            and simplify(marks[0]) in plain
-            and all(find_column(mark, header) for mark in marks)
-        ):
+        # A mark lists its translations, with bars between them.
+        marks = (mark.split("|") for mark in preset.get("recognise", ["|"]))
+        if all(plain.intersection(filter(None, map(simplify, names))) for names in marks):
             return name
     return None

@@ -12,9 +12,17 @@ from importlib.resources import files
 
 from retail_etl.contract.model import Contract, Field
 from retail_etl.contract.questions import about_columns, answer, field_name
+from retail_etl.contract.vocabulary import vocabulary
 from retail_etl.model.errors import AmbiguousError, RefusedError
 
-LINE_VALUE: tuple[Field, ...] = ("amount", "unit_price", "gross_amount", "total", "order_subtotal")
+LINE_VALUE: tuple[Field, ...] = (
+    "amount",
+    "unit_price",
+    "gross_amount",
+    "total",
+    "order_subtotal",
+    "order_total",
+)
 
 # A field that is only looked for when a better one is absent.
 _STANDS_IN_FOR: dict[Field, Field] = {
@@ -62,7 +70,10 @@ def in_cents(header: str) -> bool:
 
 
 def is_rate(header: str) -> bool:
-    return bool(re.search(r"(?i)%|percent|pct", header))
+    """`Tax 5%` names the rate of a column of money."""
+    return bool(re.search(r"(?<!\d)(?<!\d )%", header)) or vocabulary("columns")["rate"].among(
+        header
+    )
 
 
 @cache
@@ -98,6 +109,7 @@ def map_columns(header: Sequence[str], contract: Contract) -> Mapping:
     """Raises `UnmappedError`, with guesses and the `--map` to type, when a needed field has no column."""
     columns = _named_columns(header, contract)
     key = [_must_find(name, header, "use in the key") for name in contract.key]
+    unused = [find_column(name, header) for name in contract.unused]
     totals: list[str] = []
     others: dict[Field, list[str]] = {}
     for field, names in synonyms().items() if contract.synonyms else ():
@@ -106,11 +118,12 @@ def map_columns(header: Sequence[str], contract: Contract) -> Mapping:
         free = [
             column
             for column in header
-            if column not in columns.values() and simplify(column) in names
+            if column not in (*columns.values(), *unused) and simplify(column) in names
         ]
         free.sort(key=lambda column: names.index(simplify(column)))
         if field == "amount":
-            totals = [] if columns.keys() & {"total", "gross_amount", "order_subtotal"} else free
+            named = columns.keys() & {"total", "gross_amount", "order_subtotal", "order_total"}
+            totals = [] if named else free
         elif free:
             _refuse_twins(field, free)
             columns[field] = free[0]
@@ -208,6 +221,7 @@ def _absent_fields(mapping: Mapping, contract: Contract, header: Sequence[str]) 
         needed.append("amount")
     free = [name for name in header if name not in (*mapping.columns.values(), *mapping.totals)]
     may_have_id = _guess("order_id", free) or any(_AN_ID.search(simplify(name)) for name in free)
+    may_have_id = may_have_id and not contract.recognise  # a preset knows its platform's names
     if contract.columns.get("order_id") != "" and (may_have_id or not present >= set(needed)):
         needed.insert(0, "order_id")
     return [field for field in dict.fromkeys(needed) if field not in present]

@@ -3,13 +3,14 @@
 import codecs
 import datetime as dt
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from decimal import Decimal
 from typing import Annotated, Any, Literal, TypedDict, get_args
 from zoneinfo import ZoneInfo
 
 from pydantic import BaseModel, ConfigDict, StringConstraints, ValidationError, field_validator
 
+from retail_etl.contract import currencies
 from retail_etl.contract.setting import Lifetime, Setting
 from retail_etl.model.errors import UsageError
 from retail_etl.model.tables import FACT_HISTORY
@@ -21,22 +22,28 @@ Field = Literal[
     "till", "platform_id", "order_time", "store", "city", "state", "region", "country",
     "quantity", "unit_price", "discount", "gross_amount", "amount", "total", "tax", "shipping", "refund",
     "order_subtotal", "order_discount", "order_refund",
+    "order_tax", "order_shipping", "order_total", "shipping_tax", "shipping_discount", "tip", "gift_cards",
+    "net_refund", "refund_total", "returned_quantity", "refunded_at", "refund_of", "line_type", "line_kind", "taxable",
 ]  # fmt: skip
 FIELDS: tuple[Field, ...] = get_args(Field)
+# No rule sees these fields by their names, so a shop may carry columns that are called so.
+_FREE_TO_CARRY = {"till", "platform_id", "order_time", *FIELDS[FIELDS.index("order_tax") :]}
 
 DateOrder = Literal["dmy", "mdy", "ymd"]
 DecimalMark = Literal[".", ","]
 DiscountKind = Literal["money", "fraction", "percent"]
 Repeats = Literal["auto", "keep", "reject"]
-Negatives = Literal["auto", "returns", "reject"]
+Negatives = Literal["auto", "returns", "reject", "purchases"]
 Corrections = Literal["auto", "replace", "add", "reject", "lines", "period", "partial"]
 Conflicts = Literal["ask", "replace", "add", "separate", "keep"]
+Meaning = Literal["sale", "void", "return", "other"]
+Kind = Literal["product", "gift_card", "tip", "shipping", "fee", "other"]
+Shortfall = Literal["ask", "discount", "ignore"]
 Name = Annotated[str, StringConstraints(pattern=r"^[a-z][a-z0-9_]{0,59}$")]
 
 SourceName = Annotated[
     str, StringConstraints(pattern=r"^\w[\w .&'-]{0,59}$", strip_whitespace=True)
 ]
-CurrencyCode = Annotated[str, StringConstraints(pattern=r"^[A-Za-z]{3}$", to_upper=True)]
 StatusWord = Annotated[str, StringConstraints(to_lower=True, strip_whitespace=True)]
 
 MOST_RULES = 100
@@ -200,15 +207,92 @@ class Contract(BaseModel):
         ),
     ] = None
     currency: Annotated[
-        CurrencyCode | None,
+        str | None,
         Setting(
-            "For rows that name none, such as USD.",
+            "For rows that name none, or have a sign that fits it, such as USD for $.",
+            Lifetime.HINT,
             flag="--currency",
             value="CODE",
             example="EUR",
             label="Currency, such as EUR",
         ),
     ] = None
+    overrule_signs: Annotated[
+        bool,
+        Setting(
+            "Take --currency for every row, whatever the file says.",
+            Lifetime.LAYOUT,
+            flag="--overrule-signs",
+        ),
+    ] = False
+    minor_units: Annotated[
+        bool | None,
+        Setting(
+            "Money is in cents, or the currency's smallest unit.",
+            Lifetime.LAYOUT,
+            flag="--minor-units",
+            choices={"true": "In cents: 2500 is 25.00", "false": "In whole units"},
+        ),
+    ] = None
+    tax_included: Annotated[
+        bool | None,
+        Setting(
+            "Prices include tax, wherever an order's own total does not show otherwise.",
+            Lifetime.LAYOUT,
+            flag="--tax-included",
+            choices={"true": "The prices include it", "false": "It comes on top of the prices"},
+        ),
+    ] = None
+    tax_included_in: Annotated[
+        list[str], Setting("The currencies whose prices always include tax.", Lifetime.LAYOUT)
+    ] = []
+    tax_rate: Annotated[
+        Decimal | None,
+        Setting(
+            "The percent of tax in the prices, for rows that give no tax.",
+            Lifetime.LAYOUT,
+            flag="--tax-rate",
+            value="PERCENT",
+            example=20,
+            label="Tax in the prices, in percent, if the file gives none",
+        ),
+    ] = None
+    shortfall: Annotated[
+        Shortfall,
+        Setting(
+            "What it means when an order's total is below its lines.",
+            Lifetime.LAYOUT,
+            flag="--shortfall",
+            choices={"discount": "The difference is a discount", "ignore": "The lines are right"},
+        ),
+    ] = "ask"
+    unused: Annotated[
+        list[str],
+        Setting(
+            "Columns that change no revenue, and are not to be asked about.",
+            Lifetime.LAYOUT,
+            flag="--unused",
+            value="COLUMN,…",
+        ),
+    ] = []
+    status: Annotated[
+        dict[StatusWord, Meaning],
+        Setting(
+            "What a status or type means: sale, void, return or other. Repeatable.",
+            Lifetime.LAYOUT,
+            flag="--status",
+            value="WORD=MEANING",
+        ),
+    ] = {}
+    kinds: Annotated[
+        dict[StatusWord, Kind],
+        Setting(
+            "What the lines of a product name or SKU are, such as gift_card or product. Repeatable.",
+            Lifetime.LAYOUT,
+            flag="--kind",
+            value="NAME=KIND",
+        ),
+    ] = {}
     missing: Annotated[
         list[str],
         Setting(
@@ -343,6 +427,23 @@ class Contract(BaseModel):
         except (KeyError, ValueError, OSError):
             raise ValueError("is not a time zone; use a name such as Europe/Berlin") from None
 
+    @field_validator("currency")
+    @classmethod
+    def _a_currency(cls, name: str | None) -> str | None:
+        if name and not currencies.is_a_unit(name):
+            raise ValueError("is no currency; use a code of three letters, such as USD")
+        return currencies.unit(name) if name else None
+
+    @field_validator("tax_rate", mode="before")
+    @classmethod
+    def _a_percent(cls, rate: object) -> object:
+        if rate is None:
+            return None
+        typed = re.fullmatch(r"(\d{1,2}(?:[.,]\d{1,4})?) ?%?", str(rate))
+        if not typed or 0 < (percent := Decimal(typed[1].replace(",", "."))) < 1:
+            raise ValueError("is a percent from 1 to 99, such as 20 for a fifth")
+        return percent
+
     @field_validator("date")
     @classmethod
     def _plausible_day(cls, day: dt.date | None) -> dt.date | None:
@@ -353,8 +454,7 @@ class Contract(BaseModel):
     @field_validator("extra")
     @classmethod
     def _free_names(cls, extra: dict[str, str]) -> dict[str, str]:
-        # No rule sees these fields by their names, so a shop may carry them.
-        taken = {*FACT_HISTORY.names, *FIELDS} - {"till", "platform_id", "order_time"}
+        taken = {*FACT_HISTORY.names, *FIELDS} - _FREE_TO_CARRY
         for name in extra:
             if name in taken or re.fullmatch(_RESERVED, name):
                 raise ValueError(f"cannot be called {name}, which is taken; choose another name")
@@ -377,6 +477,8 @@ SETTINGS: dict[str, Setting] = {
     for name, field in Contract.model_fields.items()
 }
 FLAGGED = {name: setting for name, setting in SETTINGS.items() if setting.flag}
+# Their flags take a name and a value, as in --map FIELD=COLUMN.
+PAIRED = [name for name, setting in FLAGGED.items() if "=" in (setting.value or "")]
 
 
 def lasting(given: Mapping[str, Any], *lifetimes: Lifetime) -> dict[str, Any]:
@@ -404,6 +506,14 @@ def as_flags(given: Mapping[str, Any]) -> list[str]:
     return arguments
 
 
+def pairs(name: str, typed: Iterable[str]) -> dict[str, str]:
+    """A setting from its typed values, as in `["ZX=void"]`. The word itself may hold an `=`."""
+    split = [pair.rpartition("=") for pair in typed]
+    if not all(equals for _, equals, _ in split):
+        raise UsageError(f"{FLAGGED[name].flag} takes {FLAGGED[name].value}.")
+    return {word.strip(): value.strip().lower() for word, _, value in split}
+
+
 class Settings(TypedDict, total=False):
     """For type checkers: the settings that have a flag, as keyword arguments of the API."""
 
@@ -417,6 +527,14 @@ class Settings(TypedDict, total=False):
     encoding: str
     sheet: str
     currency: str
+    overrule_signs: bool
+    minor_units: bool
+    tax_included: bool
+    tax_rate: Decimal | float | str
+    shortfall: Shortfall
+    unused: list[str]
+    status: Mapping[str, Meaning]
+    kinds: Mapping[str, Kind]
     timezone: str
     date: dt.date | str
     missing: list[str]
@@ -432,14 +550,25 @@ class Settings(TypedDict, total=False):
     expect_amount: Decimal | str
 
 
-def layer(*layers: Mapping[str, Any], origin: str = "The settings") -> Contract:
-    """One contract from several sets of settings. A later one wins, and columns merge field by field."""
+def overlaid(*layers: Mapping[str, Any]) -> dict[str, Any]:
+    """A later set of settings wins, and those that are tables merge entry by entry."""
     merged: dict[str, Any] = {}
     for settings in layers:
-        below, above = merged.get("columns"), settings.get("columns")
-        merged |= settings
-        if isinstance(below, Mapping) and isinstance(above, Mapping):
-            merged["columns"] = {**below, **above}
+        for name, above in settings.items():
+            below = merged.get(name)
+            are_tables = isinstance(below, Mapping) and isinstance(above, Mapping)
+            if name in PAIRED and are_tables:
+                merged[name] = {**merged[name], **above}
+            elif name == "unused" and isinstance(below, list) and isinstance(above, list):
+                merged[name] = list(dict.fromkeys([*below, *above]))
+            else:
+                merged[name] = above
+    return merged
+
+
+def layer(*layers: Mapping[str, Any], origin: str = "The settings") -> Contract:
+    """One contract from several sets of settings, as `overlaid` merges them."""
+    merged = overlaid(*layers)
     try:
         return Contract.model_validate(merged)
     except ValidationError as invalid:

@@ -9,6 +9,7 @@ import polars as pl
 
 from retail_etl.model.tables import ACCEPTED_TABLES, REJECTS
 from retail_etl.star.rejects import counts_as_rejected
+from retail_etl.star.valuing import is_a_row
 from retail_etl.storage.ledger import Reading
 from retail_etl.storage.snapshot import Snapshot
 
@@ -28,7 +29,9 @@ Counts = dict[int, Count]  # by reading
 
 def stored_counts(state: Snapshot) -> tuple[Counts, Counts]:
     """The accepted and the rejected rows that the state holds."""
-    lines = pl.concat(state.scan(table).select(_COUNTED) for table in ACCEPTED_TABLES)
+    lines = pl.concat(
+        state.scan(table).filter(is_a_row()).select(_COUNTED) for table in ACCEPTED_TABLES
+    )
     return _counts(lines), _counts(
         state.scan(REJECTS).filter(counts_as_rejected()).select(_COUNTED)
     )

@@ -8,7 +8,8 @@ from typing import Literal
 import polars as pl
 
 from retail_etl.model.columns import ROW, Stored
-from retail_etl.model.tables import Table
+from retail_etl.model.tables import FACTS, Table
+from retail_etl.star import valuing
 from retail_etl.star.rejects import counts_as_rejected
 from retail_etl.storage.record import DataFile
 from retail_etl.storage.snapshot import Stage
@@ -30,7 +31,10 @@ class Movements:
         default_factory=lambda: defaultdict(Decimal)
     )
 
+    refund_lines: int = 0  # facts that are no row of a file
+
     def add(self, other: "Movements") -> None:
+        self.refund_lines += other.refund_lines
         self.rows.update(other.rows)
         for key, amount in other.money.items():
             self.money[key] += amount
@@ -108,6 +112,12 @@ class Changes:
         self.to_check_again += other.to_check_again
         self.outdated_sightings |= other.outdated_sightings
 
+    def with_refund_lines(self, facts: pl.DataFrame) -> pl.DataFrame:
+        """The facts as they are stored."""
+        stored = valuing.with_refund_lines(facts)
+        self.movements.refund_lines += stored.height - facts.height
+        return stored
+
     def write(self, stage: Stage, table: Table, rows: pl.DataFrame) -> None:
         self.added[table.name] += stage.write(table, rows)
 
@@ -120,10 +130,16 @@ class Changes:
                 rows.with_columns(stage.as_stored(table, rows).hash_rows().alias(_SIGNATURE))
                 for rows in (before, after)
             )
-            before, after = (
-                before.join(after, on=_SIGNATURE, how="anti"),
-                after.join(before, on=_SIGNATURE, how="anti", maintain_order="left"),
-            )
+            gone = before.join(after, on=_SIGNATURE, how="anti")
+            come = after.join(before, on=_SIGNATURE, how="anti", maintain_order="left")
+            if table is FACTS and (before["refund_day"].count() or after["refund_day"].count()):
+                # A sale and its refund are one row of their file, and so come and go together.
+                changed = pl.concat([gone.select(ROW), come.select(ROW)])
+                gone, come = (
+                    rows.join(changed, on=ROW, how="semi", maintain_order="left")
+                    for rows in (before, after)
+                )
+            before, after = gone, come
         for (key,), gone in before.select(Stored.FILE, *ROW).group_by(Stored.FILE):
             self.removed[table.name, str(key)].append(gone.select(ROW))
         return after

@@ -5,6 +5,7 @@ Tasks for different orders share nothing.
 
 from collections import Counter
 from dataclasses import dataclass, field, replace
+from itertools import chain
 
 import polars as pl
 
@@ -20,7 +21,7 @@ from retail_etl.execution.stored import StoredOrders
 from retail_etl.infer.plan import Plan
 from retail_etl.model.columns import LINE, ROW, Checked, Decided, Folded, Keyed, OfReading, Stored
 from retail_etl.model.tables import FACTS, HELD, LINE_TABLES, REJECTS
-from retail_etl.star import dimensions, overlap, rejects, revenue, twins
+from retail_etl.star import bridge, dimensions, keys, overlap, rejects, revenue, twins, valuing
 from retail_etl.star.findings import Numbering, numbering
 from retail_etl.star.lines import finish
 from retail_etl.star.overlap import Overlap
@@ -28,7 +29,7 @@ from retail_etl.star.rulings import Rulings
 from retail_etl.star.versions import Outcome
 from retail_etl.storage.snapshot import Stage
 
-_SET_BY_THE_FOLD = ("line_no", "revenue", Folded.HOLD)
+_SET_BY_THE_FOLD = ("line_no", "written_off", "revenue", "tax", "shipping", Folded.HOLD)
 _SIGHTED = ["customer_id", "product_id", "location_id", "order_date", "unit_price"]
 
 c = pl.col
@@ -101,18 +102,19 @@ class Merger:
         lines = rows.select(*self._line_columns(), *tally.remarked_on(rows)).filter(~is_bad)
         own_rejects = rejects.from_rows(rows, is_bad | rows[Decided.BY].is_not_null(), plan)
         before, replaced = self._fetch(intake, plan, rows)
+        before = stored.with_their_refunds(self.stage, before, lines)
 
         # Most orders are new and plain, and so are facts as they stand. Only the others are folded.
         is_special = c(Checked.HOLDS_ORDER) | c(Decided.BY).is_not_null()
         special = own_rejects.filter(is_special)["order_id"]
         special = pl.concat([special, _with_several_versions(lines), self.rulings.order_ids()])
-        numbers = pl.concat([before.order_ids(), special]).implode()
-        needs_fold = c("order_id").is_in(numbers, nulls_equal=True) | self.folder.folds_all(
-            intake.file_id, plan
-        )
+        numbers = pl.concat([before.order_ids(), special])
+        numbers = pl.concat([numbers, _refunds_of(numbers, lines)]).implode()
+        is_undecided = self.folder.folds_all(intake.file_id, plan)
+        needs_fold = c("order_id").is_in(numbers, nulls_equal=True) | is_undecided
         contested = Orders(lines.filter(needs_fold), own_rejects.filter(needs_fold))
         merged, plain = Merged(), Orders(lines, own_rejects)
-        accepted, rejected, folded = lines, own_rejects, None
+        accepted, rejected, folded, valued = lines, own_rejects, None, []
         if before.order_ids().len() or contested.lines.height or contested.rejects.height:
             plain = Orders(lines.filter(~needs_fold), own_rejects.filter(~needs_fold))
             folded = self._fold_in(contested, before.filter(~replaced), rows, plan)
@@ -121,16 +123,20 @@ class Merger:
             accepted = lines.filter(~c(LINE).is_in(kept_out[LINE].implode()))
             rejected = pl.concat([plain.rejects, kept_out])
             merged.tally.orders = _outcomes(folded.lines.filter(is_own))
+            valued.append(folded.lines.filter(is_own, c(Folded.TABLE) != HELD.name))
             merged.overlap = overlap.of(folded.lines, intake.file_id)
         if plan.may_restart:
             stood = before.lines.filter(c(Stored.TABLE) == FACTS.name, source=plan.contract.source)
             merged.overlap.add(overlap.at_the_start(rows, stood))
 
-        plain = Orders(self.folder.told_apart(plain.lines, plan), plain.rejects)
+        plain = Orders(finish(self.folder.told_apart(plain.lines, plan)), plain.rejects)
         merged.changes = self._write(plain, folded, before)
         self._sight(merged.changes, accepted, intake.file_id)
         merged.tally.add(tally.count(rows, accepted, rejected, plan))
         merged.tally.add(tally.examine(rows, accepted, plan))
+        steps = [bridge.of_rows(rows, rows[LINE].is_in(rejected[LINE].implode()))]
+        for currency, step, amount in chain(*steps, *map(bridge.of_lines, [plain.lines, *valued])):
+            merged.tally.bridge[currency, step] += amount
         merged.tally.orders[Outcome.NEW] += _count_versions(plain.lines)
         merged.tally.remarks["forgotten"] = forgotten
         if plan.columns.keys() & {"store", "till"}:
@@ -145,6 +151,7 @@ class Merger:
     def refold(self, order_ids: pl.Series) -> Changes:
         """Fold stored orders again, after their readings or the decisions have changed."""
         before = stored.everything(self.stage, order_ids)
+        before = stored.with_their_refunds(self.stage, before, before.lines.clear())
         nothing = Orders(before.lines.clear(), before.rejects.clear())
         folded = self.folder.fold(self.folder.with_readings(before.lines, before.rejects))
         return self._write(nothing, self.folder.settled(folded), before)
@@ -225,13 +232,17 @@ class Merger:
         changes.movements.count_rejects(plain.rejects)
         to_write = {FACTS.name: [], REJECTS.name: [plain.rejects]}
         if plain.lines.height:
-            to_write[FACTS.name].append(facts := finish(plain.lines))
-            for sums in revenue.by_currency(facts):
+            to_write[FACTS.name].append(changes.with_refund_lines(plain.lines))
+            for sums in revenue.by_currency(plain.lines):
                 changes.impact.count("added", *sums)
         if folded:
             for table in LINE_TABLES:
                 old = before.lines.filter(c(Stored.TABLE) == table.name)
                 new = folded.lines.filter(c(Folded.TABLE) == table.name)
+                if table is FACTS:
+                    old = pl.concat([old, before.refund_lines], how="diagonal")
+                    changes.movements.refund_lines -= before.refund_lines.height
+                    new = changes.with_refund_lines(new)
                 differing = changes.remove_what_differs(stage, table, old, new)
                 to_write.setdefault(table.name, []).insert(0, differing)
             differing = changes.remove_what_differs(stage, REJECTS, before.rejects, folded.rejects)
@@ -251,7 +262,9 @@ class Merger:
         changes.movements.count_rejects(before.rejects, -1)
         changes.movements.count_rejects(after.rejects)
         old_facts = before.lines.filter(c(Stored.TABLE) == FACTS.name)
-        for sums in revenue.by_kind(old_facts, after.lines.filter(c(Folded.TABLE) == FACTS.name)):
+        old_facts = pl.concat([old_facts, before.refund_lines], how="diagonal")
+        new_facts = valuing.with_refund_lines(after.lines.filter(c(Folded.TABLE) == FACTS.name))
+        for sums in revenue.by_kind(old_facts, new_facts):
             changes.impact.count(*sums)
 
         for released in accepted.filter(c(Stored.TABLE) == HELD.name).partition_by("file_id"):
@@ -265,6 +278,14 @@ class Merger:
         for dimension in dimensions.DIMENSIONS if self.sights else [dimensions.LOCATIONS]:
             seen = dimensions.sight(lines, dimension).with_columns(file_id=file_id)
             changes.write(self.stage, dimension.sightings, seen)
+
+
+def _refunds_of(order_ids: pl.Series, lines: pl.DataFrame) -> pl.Series:
+    """The refunded sales and the returns among the lines that may belong with one of these orders."""
+    if order_ids.is_empty():
+        return order_ids
+    own = lines.select(c("order_id").filter(valuing.is_part_of_a_refund())).to_series()
+    return own.filter(keys.stem(own).is_in(keys.stem(order_ids).implode())) if own.len() else own
 
 
 def _with_several_versions(lines: pl.DataFrame) -> pl.Series:

@@ -21,8 +21,7 @@ import polars as pl
 from retail_etl.contract.model import Contract
 from retail_etl.execution.engine import Engine
 from retail_etl.execution.merge import Merged
-from retail_etl.infer import decide, identity
-from retail_etl.infer.clutter import drop_clutter
+from retail_etl.infer import clutter, decide, identity, receipts
 from retail_etl.infer.decide import Inference
 from retail_etl.infer.plan import Evidence, Plan
 from retail_etl.model.columns import LINE, MONEY
@@ -49,6 +48,7 @@ class Survey:
     bounds: tuple[str, str] | None = None
     # The rows whose orders may go on in another part.
     set_aside: list[pl.DataFrame] = field(default_factory=list)
+    unsure: list[pl.DataFrame] = field(default_factory=list)  # rows that may be totals
     spills: list[str] = field(default_factory=list)
     ranks: list[str] = field(default_factory=list)
 
@@ -56,6 +56,7 @@ class Survey:
         self.evidence += other.evidence
         self.merged.add(other.merged)
         self.set_aside += other.set_aside
+        self.unsure += other.unsure
         self.spills += other.spills
         self.ranks += other.ranks
 
@@ -83,20 +84,31 @@ class Tasks:
     def text(self, item: tuple[int, Part]) -> tuple[pl.DataFrame, Survey]:
         index, part = item
         text = whole = part.read()
-        if self.has_clutter:
-            text = drop_clutter(whole, self.plan, is_last=index == self.parts - 1)
         survey = Survey()
+        if self.has_clutter:
+            text, unsure = clutter.drop_clutter(whole, self.plan, is_last=index == self.parts - 1)
+            survey.unsure = [detached(unsure)] if unsure.height else []
         survey.merged.tally.rows["skipped"] = whole.height - text.height
         return text, survey
 
-    def profile(self, item: tuple[int, Part]) -> tuple[pl.DataFrame, Survey]:
-        text, survey = self.text(item)
-        if self.hints is not None:
-            survey.evidence = decide.profile(text, self.plan)
-        return text, survey
-
     def evidence(self, item: tuple[int, Part]) -> Evidence:
-        return self.profile(item)[1].evidence
+        """For a guess only: the orders at the part's ends may not be whole."""
+        return decide.profile(self.text(item)[0], self.plan)
+
+    def sums(self, lines: pl.Series, item: tuple[int, Part]) -> pl.DataFrame:
+        return clutter.sums_between(self.text(item)[0], self.plan, lines)
+
+    def merge(self, orders: pl.DataFrame) -> Merged:
+        """Work on some whole orders."""
+        text = receipts.without_totals(orders, self.plan) if self.has_clutter else orders
+        merged = self.work(self.plan, text)
+        merged.tally.rows["skipped"] += orders.height - text.height
+        return merged
+
+    def survey(self, orders: pl.DataFrame) -> Survey:
+        """Each row comes here once, with its whole order. So no cut between parts changes a proof."""
+        evidence = Evidence() if self.hints is None else decide.profile(orders, self.plan)
+        return Survey(evidence, self.merge(orders))
 
     def order_ids(self, text: pl.DataFrame) -> pl.Series:
         return text.select(identity.clean(self.plan, "order_id")).to_series()
@@ -105,7 +117,7 @@ class Tasks:
         return order_ids.is_in(self.entangled.implode(), nulls_equal=True)
 
     def merge_inside(self, item: tuple[int, Part]) -> Survey:
-        text, survey = self.profile(item)
+        text, survey = self.text(item)
         order_ids = self.order_ids(text)
         waits = order_ids.is_null()
         if not waits.all():
@@ -115,11 +127,11 @@ class Tasks:
         if self.entangled.len():
             waits |= self._is_entangled(order_ids)
         survey.set_aside.append(detached(text.filter(waits)))
-        survey.merged.add(self.work(self.plan, text.filter(~waits)))
+        survey.add(self.survey(text.filter(~waits)))
         return survey
 
     def spill(self, item: tuple[int, Part]) -> Survey:
-        text, survey = self.profile(item)
+        text, survey = self.text(item)
         if self.entangled.len():
             waits = self._is_entangled(self.order_ids(text))
             survey.set_aside.append(detached(text.filter(waits)))
@@ -133,14 +145,14 @@ class Tasks:
         survey.ranks = text[_RANK].gather_every(max(1, text.height // _SAMPLES_PER_PART)).to_list()
         return survey
 
-    def merge_range(self, spills: list[str], limits: tuple[str, str]) -> Merged:
+    def merge_range(self, spills: list[str], limits: tuple[str, str]) -> Survey:
         spilled = pl.scan_parquet(
             [self.scratch.address(key) for key in spills],
             glob=False,
             storage_options=self.scratch.options() or None,
         )
         text = spilled.filter(pl.col(_RANK) >= limits[0], pl.col(_RANK) < limits[1]).collect()
-        return self.work(self.plan, text.drop(_RANK))
+        return self.survey(text.drop(_RANK))
 
 
 @dataclass
@@ -178,8 +190,10 @@ class SheetPass:
 
     def _run_whole(self) -> tuple[Inference, Merged]:
         text, survey = self.tasks.text((0, self.parts[0]))
+        if survey.unsure:
+            text = pl.concat([text, self._that_are_no_totals(survey)]).sort(LINE)
         inference = _settled(self._guess(text))
-        survey.merged.add(self.tasks.work(inference.plan, text))
+        survey.merged.add(self.tasks.merge(text))
         return inference, survey.merged
 
     def _run_in_parts(self) -> tuple[Inference, Merged]:
@@ -240,17 +254,27 @@ class SheetPass:
         cuts = sorted(set(sorted(total.ranks)[::step][1:]))
         ranges = pairwise(["", *cuts, "~"])  # every rank starts with a digit
         merging = self.engine.map(partial(self.tasks.merge_range, total.spills), ranges)
-        for done, merged in enumerate(merging, len(total.spills) + 1):
-            total.merged.add(merged)
+        for done, survey in enumerate(merging, len(total.spills) + 1):
+            total.add(survey)
             self.progress(done, steps)
         self.tasks.scratch.delete(total.spills)
         return self._with_the_rest(total)
 
     def _with_the_rest(self, total: Survey) -> Survey:
+        if total.unsure:
+            total.set_aside.append(self._that_are_no_totals(total))
         if total.set_aside:
-            rest = pl.concat(total.set_aside).sort(LINE)
-            total.merged.add(self.tasks.work(self.tasks.plan, rest))
+            total.add(self.tasks.survey(pl.concat(total.set_aside).sort(LINE)))
         return total
+
+    def _that_are_no_totals(self, survey: Survey) -> pl.DataFrame:
+        """Few files have a row that only its sum can tell, so only those are added up for it."""
+        unsure = pl.concat(survey.unsure).sort(LINE)
+        summing = partial(self.tasks.sums, unsure[LINE])
+        sums = list(self.engine.map(summing, enumerate(self.parts)))
+        others = unsure.filter(~clutter.among_totals(unsure, sums, self.tasks.plan))
+        survey.merged.tally.rows["skipped"] -= others.height
+        return others
 
 
 def _settled(inference: Inference) -> Inference:

@@ -46,6 +46,7 @@ class Expected:
             self.count(table, sign * file.rows, sign * Decimal(file.amount or 0))
 
     def add(self, movements: Movements) -> None:
+        self.count(FACTS, movements.refund_lines, Decimal(0))
         for (_, side), rows in movements.rows.items():
             self.count(FACTS if side == "accepted" else REJECTS, rows, Decimal(0))
         for (_, side, _), amount in movements.money.items():

@@ -143,8 +143,10 @@ class Run:
 
     def refold(self, order_ids: pl.Series) -> None:
         order_ids = keys.numbers(order_ids).unique()
-        in_order = order_ids.gather(keys.rank(order_ids).arg_sort())
-        ranges = (part.to_series() for part in in_order.to_frame().iter_slices(_ORDERS_PER_TASK))
+        # `1` and `R1` have one rank, and must go to one task.
+        task = (keys.rank(order_ids).rank("min") - 1) // _ORDERS_PER_TASK
+        tasks = pl.DataFrame({"order_id": order_ids, "task": task}).partition_by("task")
+        ranges = (part["order_id"] for part in tasks)
         changes = Changes()
         for found in self.job.engine.map(self.merger().refold, ranges):
             changes.add(found)

@@ -3,6 +3,7 @@
 import datetime as dt
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 
 import polars as pl
 
@@ -18,7 +19,7 @@ from retail_etl.model.tables import (
     REJECTS,
     Table,
 )
-from retail_etl.star import keys
+from retail_etl.star import keys, valuing
 from retail_etl.storage.snapshot import Snapshot, Stage
 
 c = pl.col
@@ -28,14 +29,27 @@ c = pl.col
 class StoredOrders:
     """Lines from all of their tables, and rejects, with the columns of `Stored`."""
 
-    lines: pl.DataFrame
+    all_lines: pl.DataFrame
     rejects: pl.DataFrame
+
+    @cached_property
+    def lines(self) -> pl.DataFrame:
+        """Those that are rows of a file. The fold makes the others anew."""
+        return valuing.without_refund_lines(self.all_lines)
+
+    @property
+    def refund_lines(self) -> pl.DataFrame:
+        return self.all_lines.filter(~valuing.is_a_row())
+
+    def __add__(self, other: "StoredOrders") -> "StoredOrders":
+        lines = pl.concat([self.all_lines, other.all_lines], how="diagonal")
+        return StoredOrders(lines, pl.concat([self.rejects, other.rejects]))
 
     def order_ids(self) -> pl.Series:
         return pl.concat([keys.numbers(self.lines["order_id"]), self.rejects["order_id"]])
 
     def filter(self, condition: pl.Expr) -> "StoredOrders":
-        return StoredOrders(self.lines.filter(condition), self.rejects.filter(condition))
+        return StoredOrders(self.all_lines.filter(condition), self.rejects.filter(condition))
 
 
 def is_among(order_ids: pl.Series) -> pl.Expr:
@@ -74,14 +88,28 @@ def of_some_days(stage: Stage, rows: pl.DataFrame, daily: pl.Series) -> StoredOr
     """
     order_ids, days = rows["order_id"], rows["order_date"].drop_nulls()
     on_them = c("order_date").is_in(days.unique().implode())
-    lines = _fetch(stage, LINE_TABLES, order_ids, days).filter(on_them)
+    lines = _fetch(stage, LINE_TABLES, order_ids, days)
+    lines = lines.join(lines.filter(on_them, valuing.is_a_row()), on=ROW, how="semi")
     quarantined = rejects(stage, order_ids).filter(on_them | c("order_date").is_null())
     others = (one.filter(~c("file_id").is_in(daily.implode())) for one in (lines, quarantined))
     mixed = pl.concat(one["order_id"] for one in others)
     whole, own = everything(stage, mixed), StoredOrders(lines, quarantined).filter(~is_among(mixed))
-    return StoredOrders(
-        pl.concat([own.lines, whole.lines]), pl.concat([own.rejects, whole.rejects])
+    return own + whole
+
+
+def with_their_refunds(stage: Stage, found: StoredOrders, new: pl.DataFrame) -> StoredOrders:
+    """Add the stored sale `1` that is refunded to the return `R1`, and the other way round."""
+    is_part = valuing.is_part_of_a_refund()
+    own = pl.concat(lines.select(c("order_id").filter(is_part)) for lines in (found.lines, new))
+    if not (files := stage.holding(FACTS, own["order_id"])):
+        return found
+    theirs = stage.scan(FACTS, files).filter(is_part).select("order_id").collect().to_series()
+    theirs = keys.numbers(
+        theirs.filter(keys.stem(theirs).is_in(keys.stem(own["order_id"]).implode()))
     )
+    met = pl.concat([found.order_ids(), keys.numbers(own["order_id"])])
+    others = theirs.filter(~theirs.is_in(met.implode()))
+    return found + everything(stage, others) if others.len() else found
 
 
 def on_days(
@@ -91,7 +119,9 @@ def on_days(
     if not (first and last):
         return state.scan(table, [])
     files = [file for file in state.files(table) if file.has_days(first, last)]
-    return state.scan(table, files).filter(c("order_date").is_between(first, last))
+    return state.scan(table, files).filter(
+        c("order_date").is_between(first, last), valuing.is_a_row()
+    )
 
 
 def stores(stage: Stage) -> pl.DataFrame:

@@ -2,9 +2,10 @@
 
 import polars as pl
 
+from retail_etl.contract.model import Field
 from retail_etl.infer import numbers
 from retail_etl.infer.plan import Plan
-from retail_etl.model.columns import LINE, OVERFLOW
+from retail_etl.model.columns import LINE, OVERFLOW, WIDE_MONEY, WIDTH
 from retail_etl.model.errors import RefusedError
 from retail_etl.readers.sheet import cells
 
@@ -15,10 +16,15 @@ _TOTAL = (
 _QUALIFIER = r"sales|amount|revenue|orders|rows|général|general|ht|ttc|for .*|\(.*\)|\w+ [0-9]{4}"
 _TOTAL_LABEL = rf"(?i)^({_TOTAL})( ({_QUALIFIER}))? ?[:.]?$|^.{{1,40}} (total|ergebnis)$"
 _FOOTER = r"^(totals?|average|count|mean)(:| |$)"  # in place of an order id
+_NAMES: tuple[Field, ...] = ("product_name", "customer_name")
+_COUNT_OF_ROWS = r"(?i)^(\d+ )?(records?|rows?|orders?)(\(s\))? (downloaded|exported|selected)"
 _NOTE = r"^[#*]|^\pL[^;\t|]*\s[^;\t|]*$|^[-=_`]{3,}\w*$|^\x1a$"
 
 
-def drop_clutter(text: pl.DataFrame, plan: Plan, *, is_last: bool) -> pl.DataFrame:
+def drop_clutter(
+    text: pl.DataFrame, plan: Plan, *, is_last: bool
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The rows that are orders, and those that are totals only if `among_totals` finds them so."""
     # Without numbers, the date is what every order has.
     leading = plan.mapped.get("order_id") or plan.mapped.get("order_date") or plan.header[0]
     order_id = pl.col(plan.cell_of(leading))
@@ -29,23 +35,21 @@ def drop_clutter(text: pl.DataFrame, plan: Plan, *, is_last: bool) -> pl.DataFra
     ]
     # Whatever is clutter lacks an id or a date, or has a label there. Few rows do, so the rest is cheap.
     suspect = order_id.is_null() | order_id.is_in([*names, f"\ufeff{plan.header[0]}"])
+    is_footer = pl.lit(False)
     if "order_date" in plan.mapped:
         day = pl.col(plan.cell_of(plan.mapped["order_date"]))
         suspect |= day.is_null()
         undated = ~day.str.contains("[0-9]").fill_null(False)
         if "order_id" not in plan.mapped:
             suspect |= undated
+        else:  # as in `2,record(s) downloaded`
+            is_footer = order_id.str.contains(_COUNT_OF_ROWS) & day.is_null()
     else:
         suspect |= order_id.str.contains("^[^0-9]*$| ")
         undated = pl.lit(True)
-    receipt_total = _is_receipt_total(plan)
-    rows = (
-        text.with_row_index("_index")
-        .with_columns(receipt_total=receipt_total)
-        .filter(suspect | pl.col("receipt_total"))
-    )
+    rows = text.with_row_index("_index").filter(suspect | (pl.col("_index") == 0))
     if rows.is_empty():
-        return text
+        return text, text.clear()
     columns = cells(len(plan.header))
     first = pl.coalesce(columns)
     labelled = (
@@ -57,32 +61,40 @@ def drop_clutter(text: pl.DataFrame, plan: Plan, *, is_last: bool) -> pl.DataFra
         filled=pl.sum_horizontal(pl.col(*columns, OVERFLOW).is_not_null())
     ).with_columns(
         blank=pl.col("filled") == 0,
-        header=_is_header(rows, plan),
-        total=(labelled & undated).fill_null(False) | pl.col("receipt_total"),
+        header=_is_header(rows, plan) | (undated & _describes_columns(plan)),
+        total=((labelled & undated) | is_footer).fill_null(False),
         note=(pl.col("filled") == 1) & pl.col(columns[0]).str.contains(_NOTE).fill_null(False),
     )
     clutter = pl.any_horizontal("blank", "header", "total") | (
         pl.col("note") & _outside_the_table(text.height, is_last)
     )
-    lines = kinds.filter(clutter)[LINE]
-    text = text.filter(~pl.col(LINE).is_in(lines.implode())) if lines.len() else text
-    return text.head(-1) if is_last and _ends_in_bare_total(text, plan) else text
+    unsure = kinds.filter(_needs_its_sum(plan))[LINE].implode()
+    gone = pl.col(LINE).is_in(kinds.filter(clutter)[LINE].implode()) | pl.col(LINE).is_in(unsure)
+    if not text.select(gone.any()).item():
+        return text, text.clear()
+    return text.filter(~gone), text.filter(pl.col(LINE).is_in(unsure))
 
 
-def _is_receipt_total(plan: Plan) -> pl.Expr:
-    """A till's line under a receipt's items, which has the receipt's id and date but no quantity, price or code."""
-    if "product_name" not in plan.mapped:
-        return pl.lit(False)
-    label = pl.col(plan.cell_of(plan.mapped["product_name"]))
-    of_goods = (
-        plan.cell_of(name)
-        for f, name in plan.mapped.items()
-        if f in ("quantity", "unit_price", "sku", "product_id")
+def _describes_columns(plan: Plan) -> pl.Expr:
+    """A second header, with a sentence where the numbers belong."""
+    sentences = (
+        pl.col(plan.cell_of(name)).str.contains(r"\pL+ \pL+") for name in plan.number_columns
     )
-    is_label = label.is_in(["TOTAL", "Total", "SUBTOTAL", "Subtotal", "SUMME", "Summe"])
-    return pl.all_horizontal(*(pl.col(name).is_null() for name in of_goods), is_label).fill_null(
-        False
+    is_first = pl.col("_index") == 0
+    return pl.all_horizontal(is_first, len(plan.number_columns) > 1, *sentences).fill_null(False)
+
+
+def _needs_its_sum(plan: Plan) -> pl.Expr:
+    """A row of nothing but numbers, or one whose label may be a name, as in `Colgate Total`."""
+    numbers_filled = pl.sum_horizontal(
+        pl.col(plan.cell_of(column)).is_not_null() for column in plan.number_columns
     )
+    is_bare = pl.col("filled") == numbers_filled
+    names = [plan.cell_of(plan.mapped[field]) for field in _NAMES if field in plan.mapped]
+    first = pl.coalesce(cells(len(plan.header)))
+    may_be_a_name = pl.any_horizontal(pl.lit(False), *(pl.col(name) == first for name in names))
+    may_be_a_sale = pl.col("total") & may_be_a_name.fill_null(False) & pl.col(WIDTH).is_null()
+    return (numbers_filled > 0) & (is_bare | may_be_a_sale)
 
 
 def _outside_the_table(height: int, is_last: bool) -> pl.Expr:
@@ -121,17 +133,38 @@ def _is_header(rows: pl.DataFrame, plan: Plan) -> pl.Series:
     return found["same"] & (found["names"] > 1)
 
 
-def _ends_in_bare_total(text: pl.DataFrame, plan: Plan) -> bool:
-    """Whether the last row has nothing but numbers, one of which is the sum of its column."""
-    number_cells = {plan.cell_of(column) for column in plan.number_columns}
-    filled = {
-        cell for cell in cells(len(plan.header)) if text.height > 1 and text[cell][-1] is not None
-    }
-    if not filled or not filled <= number_cells:
-        return False
-    parsed = (
-        numbers.parse(text[cell], mark, plan.numbers)["value"]
-        for cell in filled
+def sums_between(text: pl.DataFrame, plan: Plan, lines: pl.Series) -> pl.DataFrame:
+    """The sums of the number columns, for each `stretch` of rows that one of these lines ends."""
+    values = _numbers(text, plan).with_columns(stretch=lines.search_sorted(text[LINE]))
+    return values.group_by("stretch").sum()
+
+
+def _numbers(text: pl.DataFrame, plan: Plan) -> pl.DataFrame:
+    """Under each decimal mark, since the file's own is not known yet."""
+    return pl.DataFrame(
+        numbers.parse(text[cell], mark, plan.numbers)["value"].cast(WIDE_MONEY).alias(cell + mark)
+        for cell in map(plan.cell_of, plan.number_columns)
         for mark in (".", ",")
     )
-    return any(values[-1] and values[-1] == values.head(-1).sum() for values in parsed)
+
+
+def among_totals(unsure: pl.DataFrame, sums: list[pl.DataFrame], plan: Plan) -> pl.Series:
+    """Which of the rows hold the sum of a column: of all rows or, with a label, of some above.
+
+    Args:
+        unsure: In the order of their lines.
+        sums: From `sums_between`, for every part.
+    """
+    stretches = pl.select(stretch=pl.int_range(unsure.height + 1, dtype=pl.UInt32))
+    summed = pl.concat(sums).group_by("stretch").sum()
+    summed = stretches.join(summed, on="stretch", how="left", maintain_order="left")
+    own, found = _numbers(unsure, plan), []
+    words = set(cells(len(plan.header))) - set(map(plan.cell_of, plan.number_columns))
+    has_label = unsure.select(pl.any_horizontal(pl.col(*words, OVERFLOW).is_not_null())).to_series()
+    for values in own:
+        running = summed[values.name].fill_null(0).cum_sum()
+        so_far = running.head(-1)
+        starts = pl.concat([so_far.head(1) * 0, so_far]).cast(WIDE_MONEY)
+        is_a_subtotal = (so_far - values).cast(WIDE_MONEY).is_in(starts.implode()) & has_label
+        found.append((values != 0) & ((values == running[-1]) | is_a_subtotal))
+    return pl.select(pl.any_horizontal(found).fill_null(False)).to_series()

@@ -1,17 +1,36 @@
 """Profile the parts of a file, and decide from their evidence how the whole file is read."""
 
-import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, TypeVar
 
 import polars as pl
 
-from retail_etl.contract.mapping import map_columns, simplify
+from retail_etl.contract import currencies
+from retail_etl.contract.mapping import in_cents, map_columns
 from retail_etl.contract.model import Contract
-from retail_etl.infer import arithmetic, dates, identity, numbers, statuses
-from retail_etl.infer.plan import DATE_FIELDS, ID_FIELDS, PLAN_VERSION, Evidence, Formula, Plan
+from retail_etl.infer import (
+    arithmetic,
+    currency,
+    dates,
+    doubts,
+    identity,
+    numbers,
+    prefixes,
+    receipts,
+    statuses,
+)
+from retail_etl.infer.figures import Columns
+from retail_etl.infer.plan import (
+    DATE_FIELDS,
+    ID_FIELDS,
+    PLAN_VERSION,
+    DateSpelling,
+    Evidence,
+    Formula,
+    Plan,
+)
 from retail_etl.model.errors import AmbiguousError
 from retail_etl.readers.sheet import Numbers
 
@@ -43,7 +62,7 @@ class Inference:
             return fallback
 
 
-def draft(header: list[str], contract: Contract, kind: Numbers) -> Plan:
+def draft(header: list[str], contract: Contract, kind: Numbers, titles: Sequence[str] = ()) -> Plan:
     """The plan before any row is seen: the columns, mapped by name."""
     mapping = map_columns(header, contract)
     return Plan(
@@ -54,46 +73,43 @@ def draft(header: list[str], contract: Contract, kind: Numbers) -> Plan:
         mapped=mapping.columns,
         totals=mapping.totals,
         columns=mapping.columns,
+        titled_units=sorted({unit for title in titles for unit in currencies.named_in(title)}),
     )
 
 
 def profile(text: pl.DataFrame, plan: Plan) -> Evidence:
-    """What one part shows. Only the arithmetic depends on the plan, through its decimal marks."""
+    """What the rows of some whole orders show. It depends on the plan only by how cells are spelled."""
 
     def cells(column: str) -> pl.Series:
         return text.select(plan.column_text(column)).to_series()
 
-    evidence = arithmetic.profile(text, plan)
+    evidence = receipts.profile(text, plan)
+    text = receipts.without_totals(text, plan)
+    for part in (arithmetic, statuses, currency):
+        evidence += part.profile(text, plan)
     for name, column in plan.mapped.items():
         if name in DATE_FIELDS:
             evidence += dates.profile(column, cells(column))
         elif name in ID_FIELDS:
             evidence += identity.profile(name, cells(column))
-    for column in _hidden_statuses(plan):
-        evidence += statuses.profile(column, cells(column))
     for column in plan.number_columns:
         evidence += numbers.profile(column, cells(column), plan.numbers)
     if "order_id" not in plan.mapped:
         return evidence
     signed = plan.mapped.get("quantity") or plan.number_columns[0]
-    return evidence + statuses.profile_prefixes(cells(plan.mapped["order_id"]), cells(signed))
-
-
-def _hidden_statuses(plan: Plan) -> list[str]:
-    """A column called Type or State can be about anything. Words such as Refund show that it holds statuses."""
-    wanted = plan.contract.synonyms and "line_status" not in {*plan.mapped, *plan.contract.columns}
-    return [column for column in plan.header if wanted and simplify(column) in ("type", "state")]
+    return evidence + prefixes.profile(cells(plan.mapped["order_id"]), cells(signed))
 
 
 def decide(plan: Plan, evidence: Evidence, hints: Contract) -> Inference:
     """`hints` are what earlier files or a preset suggest. They count only where this file shows nothing."""
     inference, contract = Inference(plan), plan.contract
-    spellings = {}
+    spellings: dict[str, DateSpelling] = {}
     for name in DATE_FIELDS:
         if (column := plan.mapped.get(name)) and not contract.date_format:
             hint = inference.proved.get("date_order") or hints.date_order
             choose = partial(dates.decide, column, evidence, contract.date_order)
-            spellings[column] = spelling = inference.settle("date_order", hint, choose, "dmy")
+            spelling: DateSpelling = inference.settle("date_order", hint, choose, "dmy")
+            spellings[column] = spelling
             if (
                 plan.numbers == "binary"
                 and not contract.date_order
@@ -116,18 +132,16 @@ def decide(plan: Plan, evidence: Evidence, hints: Contract) -> Inference:
     }
     if mark := numbers.proved_mark(plan.number_columns, evidence):
         inference.proved["decimal"] = mark
-    likely: arithmetic.Columns = {"amount": plan.totals[0]} if plan.totals else {}
+    plan = plan.model_copy(update=statuses.decide(plan, evidence))
+    likely: Columns = {"amount": plan.totals[0]} if plan.totals else {}
     undecided = (plan.mapped | likely, Formula())
     columns, formula = inference.settle(
         "discount", hints.discount, partial(arithmetic.decide, plan, evidence), undecided
     )
     if formula.checked and formula.discount and evidence["number", columns["discount"], "nonzero"]:
         inference.proved["discount"] = formula.discount
-    if status := next(
-        (column for column in _hidden_statuses(plan) if evidence["status words", column]), None
-    ):
-        columns = {name: column for name, column in columns.items() if column != status}
-        columns["line_status"] = status
+    columns = statuses.settled(columns, plan, evidence)
+    _doubt_minor_units(inference, evidence, spellings)
     # A blank or ruined id column is no id column.
     has_ids = any(evidence["id", "order_id", kind] for kind in ("whole", "dotted", "text"))
     if not (has_ids or "order_id" in contract.require):
@@ -146,42 +160,48 @@ def decide(plan: Plan, evidence: Evidence, hints: Contract) -> Inference:
                 if evidence["id", name, "dotted"] and not evidence["id", name, "whole"]
             ],
             "guarded_ids": [name for name in ids if evidence["id", name, "guarded"]],
-            "return_prefixes": statuses.return_prefixes(evidence)
+            "return_prefixes": prefixes.of_returns(evidence)
             if contract.negatives == "auto"
             else [],
-            **_currency(inference, evidence),
+            "has_receipt_totals": receipts.decide(evidence),
+            **_currency(inference, evidence, hints),
         }
     )
     return inference
 
 
-def _currency(inference: Inference, evidence: Evidence) -> dict[str, str | None]:
-    """A file's only sign, in its cells or its header, speaks for the rows without one."""
+def _currency(inference: Inference, evidence: Evidence, hints: Contract) -> dict[str, str | None]:
+    choose = partial(currency.decide, inference.plan, evidence, hints.currency)
+    found = inference.settle("currency", None, lambda _: choose(), currency.Found(None, None))
+    if found.is_proved and currencies.is_a_unit(str(found.currency)):
+        inference.proved["currency"] = found.currency
+    elif found.currency and found.currency == hints.currency:
+        inference.hinted["currency"] = found.currency
+    return {"currency": found.currency, "currency_sign": found.sign}
+
+
+def _doubt_minor_units(
+    inference: Inference, evidence: Evidence, spellings: dict[str, DateSpelling]
+) -> None:
+    """Whole amounts beside a currency and Unix time are how payment services give cents."""
     plan = inference.plan
-    signs = {key[2] for key in evidence if key[0] == "sign"}
-    for column in plan.number_columns:
-        signs |= {
-            sign.upper()
-            for sign in re.findall(r"[$€£¥]|(?<![A-Za-z])(?i:USD|EUR|GBP|CAD|AUD|CHF)\b", column)
-        }
-    unclear = sorted({sign.rstrip(".") for sign in signs - numbers.CURRENCIES.keys()})
-    if len(unclear) > 1 and "currency" not in plan.mapped:
-        message = (
-            f"its amounts carry the signs {' and '.join(unclear)}, which name no one currency. "
-            "Add a currency column."
-        )
-        inference.doubts.append(AmbiguousError(message))
-    named = {numbers.CURRENCIES.get(sign, sign) for sign in signs}
-    only = named.pop() if len(named) == 1 and not unclear else None
-    return {"currency": only or plan.contract.currency, "currency_sign": next(iter(unclear), None)}
+    money = [column for column in plan.number_columns if column != plan.mapped.get("quantity")]
+    is_whole = not any(
+        evidence["number", column, kind] or in_cents(column)
+        for column in money
+        for kind in (".", ",", "unclear")
+    )
+    is_of_a_service = "currency" in plan.mapped and "epoch" in spellings.values()
+    if plan.contract.minor_units is None and is_whole and is_of_a_service:
+        inference.doubts.append(doubts.minor_units(money[0]))
 
 
 def guess(text: pl.DataFrame, plan: Plan, hints: Contract) -> Inference:
-    """Decide on these rows alone, looking again if the arithmetic was tried under other decimal marks."""
+    """Decide on these rows alone, looking again if they were profiled under other spellings."""
     inference = decide(plan, profile(text, plan), hints)
-    if any(
-        mark != plan.decimal_marks.get(column, ".")
-        for column, mark in inference.plan.decimal_marks.items()
+    marks = inference.plan.decimal_marks.items()
+    if any(mark != plan.decimal_marks.get(column, ".") for column, mark in marks) or (
+        plan.contract.restarts and inference.plan.date_spellings != plan.date_spellings
     ):
         return guess(text, inference.plan, hints)
     return inference

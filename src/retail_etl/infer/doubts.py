@@ -4,9 +4,12 @@ from decimal import Decimal
 
 from retail_etl.contract.mapping import map_flag
 from retail_etl.contract.model import Field
-from retail_etl.contract.questions import about_columns, answer, one_of
+from retail_etl.contract.questions import about_columns, answer, choice, one_of
 from retail_etl.model.errors import AmbiguousError
-from retail_etl.model.wording import plain_money
+from retail_etl.model.results import Question
+from retail_etl.model.wording import money, plain_money, plural
+
+_MOST_WORDS = 7  # with the answer that all count, a question has eight
 
 
 def _quoted(columns: list[str]) -> str:
@@ -30,7 +33,7 @@ def whose_money(field: Field, column: str) -> AmbiguousError:
     return AmbiguousError(message, question)
 
 
-def whose_total(total: str, *, is_sure: bool) -> AmbiguousError:
+def whose_total(total: str, *, is_sure: bool, extras: list[str]) -> AmbiguousError:
     """The only column of money is the same on each line of an order."""
     message = (
         f"column {total!r} is the order's total, repeated on each of its lines. "
@@ -40,11 +43,17 @@ def whose_total(total: str, *, is_sure: bool) -> AmbiguousError:
     of_line = {"gross_amount": total, "amount": ""} if is_sure else {"amount": total}
     if not is_sure:
         message += f"; if each line really is worth that much, {map_flag('amount', total)}"
+    once = [
+        answer("The whole order's: count it once", columns={"order_subtotal": total, "amount": ""})
+    ]
+    if extras:
+        label = f"The whole order's, with {_quoted(extras)} in it"
+        once.append(answer(label, columns={"order_total": total, "amount": ""}))
     question = about_columns(
         "order_subtotal",
         f"“{total}” repeats on each line of an order. Whose total is it?",
         [total],
-        answer("The whole order's: count it once", columns={"order_subtotal": total, "amount": ""}),
+        *once,
         answer("Each line's", columns=of_line),
     )
     return AmbiguousError(f"{message}.", question)
@@ -110,3 +119,45 @@ def total_disagrees(
         answer("Use quantity × price", columns={"amount": ""}),
     )
     return AmbiguousError(message, question)
+
+
+def minor_units(column: str) -> AmbiguousError:
+    answers = [choice("minor_units", True), choice("minor_units", False)]
+    text = f"“{column}” has only whole numbers, as a payment service gives them. Is it in cents?"
+    return AmbiguousError(
+        f"column {column!r} may be in cents. Say so with --minor-units, or give --no-minor-units.",
+        Question(setting="minor_units", choices=["true", "false"], text=text, answers=answers),
+    )
+
+
+def shortfall(total: str, orders: int) -> AmbiguousError:
+    below = f"is below its lines in {plural(orders, 'order')}"
+    return AmbiguousError(
+        f"column {total!r} {below}. If the difference is a discount, use --shortfall discount; if "
+        "the lines are right, --shortfall ignore.",
+        one_of("shortfall", f"“{total}” {below}. Why?", ["discount", "ignore"]),
+    )
+
+
+def unknown_statuses(amounts: dict[tuple[str, str | None], Decimal]) -> AmbiguousError:
+    """`amounts` are by word and currency. The words with the most money come first."""
+    ranked = sorted(amounts.items(), key=lambda item: (-abs(item[1]), item[0][0]))
+    words = list(dict.fromkeys(word for (word, _), _ in ranked))
+    shown = words[:_MOST_WORDS]
+
+    def behind(word: str) -> str:
+        return " and ".join(money(total, unit) for (own, unit), total in ranked if own == word)
+
+    listed = ", ".join(f"“{word[:40]}” ({behind(word)})" for word in shown)
+    listed += f" and {len(words) - len(shown):,} more" * (len(words) > len(shown))
+    all_count = dict.fromkeys(shown, "sale") | ({"*": "sale"} if len(words) > len(shown) else {})
+    answers = [answer("All are sales" if len(words) > 1 else "They are sales", status=all_count)]
+    answers += [
+        answer(f"“{word[:40]}” does not count", status=all_count | {word: "void"}) for word in shown
+    ]
+    text = f"It has the statuses {listed}. Which are sales?"
+    return AmbiguousError(
+        f"it has {plural(len(words), 'status word')} of unknown meaning. Give each with "
+        "--status WORD=sale, void, return or other.",
+        Question(setting="status", choices=shown, text=text, answers=answers),
+    )

@@ -3,8 +3,10 @@
 import hashlib
 import re
 import unicodedata
+from typing import cast
 
 import polars as pl
+import polars_hash
 
 from retail_etl.contract.mapping import find_column
 from retail_etl.contract.model import Field
@@ -97,9 +99,23 @@ def _printed_number(plan: Plan) -> pl.Expr:
     if not plan.has_numbers:
         return order_day(plan).cast(pl.String).alias("order_id")
     columns = (str(find_column(name, plan.header)) for name in plan.contract.key[:-1])
+    number = plan.text("order_id")
     if parts := [plan.column_text(column) for column in columns]:
-        return pl.concat_str(*parts, plan.text("order_id"), separator="/").alias("order_id")
-    return plan.text("order_id")
+        number = pl.concat_str(*parts, number, separator="/")
+    if plan.return_words:
+        of_the_sale = pl.when(plan.says(plan.return_words)).then(plan.text("refund_of"))
+        number = pl.coalesce(of_the_sale, number)
+    if plan.no_sale_words:
+        number = pl.coalesce(number, pl.when(plan.says(plan.no_sale_words)).then(_stand_in(plan)))
+    return number.alias("order_id")
+
+
+def _stand_in(plan: Plan) -> pl.Expr:
+    """A payout has no order number. It goes by what it says, so that it is one in every export."""
+    columns = [plan.columns.get("order_date"), *plan.no_sale_words, *plan.number_columns]
+    said = (plan.column_text(column).fill_null("") for column in columns if column)
+    digest = cast(polars_hash.HExpr, pl.concat_str(said, separator="|")).nchash.xxh3_64()
+    return pl.format("no sale {}", digest % 10**12)
 
 
 def order_day(plan: Plan) -> pl.Expr:

@@ -1,9 +1,8 @@
 """Numbers as people and spreadsheets spell them, read exactly or not at all."""
 
-import re
-
 import polars as pl
 
+from retail_etl.contract.currencies import SIGN, UNITS, unit
 from retail_etl.contract.model import DecimalMark
 from retail_etl.contract.questions import one_of
 from retail_etl.infer.plan import NOT_AVAILABLE, Evidence, by_distinct
@@ -11,36 +10,6 @@ from retail_etl.model.columns import MONEY
 from retail_etl.model.errors import AmbiguousError
 from retail_etl.model.tables import PRECISION, SCALE
 from retail_etl.readers.sheet import Numbers
-
-_CODES = (
-    "USD EUR GBP CAD AUD NZD CHF JPY CNY HKD SGD INR SEK NOK DKK PLN CZK HUF RON MXN BRL ZAR AED SAR TRY KRW ILS "
-    "THB IDR MYR PHP VND PKR NGN UAH ARS CLP COP"
-)
-CURRENCIES = {code: code for code in _CODES.split()} | {
-    "€": "EUR",
-    "EURO": "EUR",
-    "£": "GBP",
-    "₹": "INR",
-    "₩": "KRW",
-    "₺": "TRY",
-    "₪": "ILS",
-    "฿": "THB",
-    "US$": "USD",
-    "CA$": "CAD",
-    "AU$": "AUD",
-    "A$": "AUD",
-    "NZ$": "NZD",
-    "HK$": "HKD",
-    "R$": "BRL",
-    "ZŁ": "PLN",
-    "KČ": "CZK",
-}
-UNCLEAR_SIGNS = ("$", "C$", "¥", "KR.", "KR", "RS.", "RS")
-SIGN = (
-    "(?i)("
-    + "|".join(map(re.escape, sorted([*CURRENCIES, *UNCLEAR_SIGNS], key=len, reverse=True)))
-    + ")"
-)
 
 _LARGEST = 10 ** (PRECISION - SCALE)
 _PLAIN = rf"^-?[0-9]{{1,{PRECISION - SCALE}}}(\.[0-9]{{1,{SCALE}}})?$"
@@ -122,7 +91,9 @@ def profile(column: str, values: pl.Series, numbers: Numbers) -> Evidence:
     evidence.update(
         {("number", column, kind): count for kind, count in found.items() if kind != "example"}
     )
-    evidence.update({("sign", column, sign): 1 for sign in parts["sign"].drop_nulls().unique()})
+    evidence.update(
+        {("sign", column, unit(sign)): 1 for sign in parts["sign"].drop_nulls().unique()}
+    )
     return +evidence
 
 
@@ -184,9 +155,7 @@ def parse(
         return parts.select(
             "blank",
             value=pl.when("negative").then(-value).otherwise(value),
-            currency=pl.col("sign").replace_strict(
-                CURRENCIES, default=None, return_dtype=pl.String
-            ),
+            currency=pl.col("sign").replace_strict(UNITS, default=None, return_dtype=pl.String),
         )
 
     parsed = by_distinct(values, read)

@@ -8,7 +8,7 @@ from typing import Literal
 import polars as pl
 from pydantic import BaseModel, ConfigDict
 
-from retail_etl.contract.model import Contract, DecimalMark, DiscountKind, Field
+from retail_etl.contract.model import Contract, DecimalMark, DiscountKind, Field, Meaning
 from retail_etl.model.errors import WarehouseError
 from retail_etl.readers.sheet import Numbers, cell
 
@@ -24,21 +24,16 @@ READER_VERSION = 2
 
 NOT_AVAILABLE = ["NA", "N/A", "NULL", "#N/A", "na", "n/a", "null", "#n/a", "Null"]
 
-DATE_FIELDS: tuple[Field, ...] = ("order_date", "updated_at")
+DATE_FIELDS: tuple[Field, ...] = ("order_date", "updated_at", "refunded_at")
 ID_FIELDS: tuple[Field, ...] = ("order_id", "line_id", "customer_id", "product_id", "sku")
-NUMBER_FIELDS: tuple[Field, ...] = (
-    *(
-        "quantity",
-        "unit_price",
-        "discount",
-        "gross_amount",
-        "amount",
-        "total",
-        "tax",
-        "shipping",
-        "refund",
-    ),
+ORDER_MONEY: tuple[Field, ...] = (
     *("order_subtotal", "order_discount", "order_refund"),
+    *("order_tax", "order_shipping", "order_total"),
+)
+NUMBER_FIELDS: tuple[Field, ...] = (
+    *("quantity", "unit_price", "discount", "gross_amount", "amount", "total", "tax", "shipping"),
+    *("shipping_tax", "shipping_discount", "tip", "gift_cards"),
+    *("refund", "net_refund", "refund_total", "returned_quantity", *ORDER_MONEY),
 )
 PLACE_FIELDS: tuple[Field, ...] = ("store", "city", "state", "region", "country")
 CUSTOMER_FIELDS: tuple[Field, ...] = (
@@ -48,7 +43,7 @@ CUSTOMER_FIELDS: tuple[Field, ...] = (
 # What a row says of the sale, and not of the person.
 IMPERSONAL_FIELDS: tuple[Field, ...] = (
     *("order_id", "line_id", "status", "line_status", "cancelled_at", "currency", "segment"),
-    *("product_id", "sku", "product_name", "category"),
+    *("product_id", "sku", "product_name", "category", "line_type", "line_kind", "taxable"),
     *(*PLACE_FIELDS, "till", *DATE_FIELDS, *NUMBER_FIELDS),
 )
 # A spreadsheet rewrites these by itself, so a row's key leaves them out.
@@ -65,6 +60,11 @@ class Formula(BaseModel):
     shipping: bool = False
     tax_inside: bool = False  # the price and the total both include the tax
     checked: bool = False  # whether a row whose total disagrees is rejected
+    tax_column: DiscountKind = "money"  # what it holds, if the total does not add it
+    shipping_is_taxed: bool = True  # for an order whose own rate does not tell
+    # What `order_total` holds beside the lines.
+    order_total_has_tax: bool = True
+    order_total_has_shipping: bool = True
 
 
 class Plan(BaseModel):
@@ -86,7 +86,16 @@ class Plan(BaseModel):
     return_prefixes: list[str] = []
     currency: str | None = None
     currency_sign: str | None = None
+    titled_units: list[str] = []  # the currencies that the lines above the header name
     fitted_prices: dict[str, Decimal] | None = None
+    more_statuses: list[str] = []  # columns beside those that fields have
+    flags: dict[str, Meaning] = {}  # what a yes means, by column
+    pays_by_transfer: bool = False
+    # By column, as the file spells them.
+    no_sale_words: dict[str, list[str]] = {}
+    return_words: dict[str, list[str]] = {}
+    counted_words: list[str] = []  # what an earlier release has counted as sales in this source
+    has_receipt_totals: bool = True  # a line called Total is its order's sum, and no product
 
     @classmethod
     def parse(cls, stored: str) -> "Plan":
@@ -112,7 +121,7 @@ class Plan(BaseModel):
 
     @property
     def has_order_money(self) -> bool:
-        return bool(self.columns.keys() & {"order_subtotal", "order_discount", "order_refund"})
+        return bool(self.columns.keys() & set(ORDER_MONEY))
 
     def cell_of(self, column: str) -> str:
         return cell(self.header.index(column))
@@ -128,9 +137,15 @@ class Plan(BaseModel):
         missing = self.contract.missing + NOT_AVAILABLE * not_available
         return pl.when(~text.is_in(missing)).then(text) if missing else text
 
+    def says(self, words: dict[str, list[str]]) -> pl.Expr:
+        """Whether a row has one of these words in its column."""
+        found = (pl.col(self.cell_of(column)).is_in(own) for column, own in words.items())
+        return pl.any_horizontal(found).fill_null(False)
+
     @property
     def number_columns(self) -> list[str]:
-        return [self.mapped[field] for field in NUMBER_FIELDS if field in self.mapped] + self.totals
+        mapped = (self.mapped[field] for field in NUMBER_FIELDS if field in self.mapped)
+        return list(dict.fromkeys([*mapped, *self.totals]))
 
 
 def by_distinct(values: pl.Series, work: Callable[[pl.Series], pl.DataFrame]) -> pl.DataFrame:

@@ -1,145 +1,215 @@
-"""What a status says about a line's money, and which order ids mark returns."""
+"""Which columns say what became of a sale, and what they say of each row."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
 
 import polars as pl
 
+from retail_etl.contract.mapping import find_column
 from retail_etl.contract.model import Field
+from retail_etl.contract.vocabulary import plain, vocabulary
+from retail_etl.infer import words
 from retail_etl.infer.plan import Evidence, Plan, by_distinct
+from retail_etl.infer.words import Sense
 from retail_etl.model.columns import Checked
 
-_REFUNDED = (
-    r"refund(ed)?|return(ed)?|(zu)?(rück)?erstatt(et|ung)|retoure|retourniert|rembours([eé]e?|ement)|retour(n[eé]e?)?"
-    r"|reembols(ad[oa]|o)|devuelt[oa]|devoluci[oó]n"
-)
-_FAILED = (
-    r"failed|declined|rejected|fehlgeschlagen|abgelehnt|[eé]chou[eé]e?|fallid[oa]|rechazad[oa]"
-)
-_CANCELLED = (
-    r"cancel(l?ed|lation)?|void(ed)?|expired|abandoned|trash(ed)?|checkout draft|storn(iert|o|ierung)|abgebrochen"
-    r"|annul([eé]e?|ation)|cancelad[oa]|anulad[oa]"
-)
-# Beside one of those words, these say that it has not happened, or only in part.
-_HEDGE = (
-    r"part(ial|ially|ly)?|teil\w*|partiel\w*|parcial\w*|not?|non|nicht|kein\w*|pending|await\w*|request\w*|initiated"
-    r"|progress|processing|approved|authori[sz]ed|eligible|denied|window|period|delivery|beantragt|demand\w+|solicit\w+"
-)
-_SAYS_RETURN = rf"refund|return|credit[ _-]?note|gutschrift|avoir|{_REFUNDED}"
-_RETURN_TYPE = r"^(refund|return|credit[ _-]?note)$"
-_YES = r"(?i)[1-9]|^(y|yes|true|x|ja|oui|s[ií])$"
+ANY_OTHER = "*"  # in `--status`, stands for the words that nothing else knows
 
-_LETTER_PREFIX = r"^([A-Za-z]+)[-_ #/]?[0-9][0-9/-]*$"
-# In a file without any sale, a prefix is unique to returns by default. Only the customary ones count there.
-_CUSTOMARY_PREFIXES = {"C", "CN", "CR", "R", "RET", "RETURN", "REF", "REFUND", "RF", "RMA", "RT"}
+_FIELDS: tuple[Field, ...] = ("status", "line_status", "line_type")
+_NUMBER = r"^[^\pL]{0,4}\d[\d.,' ]*[^\pL]{0,4}$"
+_MOST_WORDS = 2_000  # a column with more holds notes
+_SAID = pl.Schema(
+    {
+        "status": pl.String(),
+        "meaning": pl.String(),
+        "explains_minus": pl.Boolean(),
+        "has_failed": pl.Boolean(),
+    }
+)
+
+c = pl.col
+
+
+def _candidates(plan: Plan) -> list[str]:
+    """The columns that no field has, and that the contract has not ruled out."""
+    contract = plan.contract
+    if not contract.synonyms:
+        return []
+    is_open = {"state"} - contract.columns.keys()
+    taken = {*(one for field, one in plan.mapped.items() if field not in is_open), *plan.totals}
+    taken |= {find_column(name, plan.header) or "" for name in contract.unused}
+    return [column for column in plan.header if column not in taken]
+
+
+def _hidden(plan: Plan) -> list[str]:
+    """A column called Type or State can be about anything, so its words must show what it holds."""
+    is_ruled_out = any(plan.contract.columns.get(field) == "" for field in _FIELDS)
+    return [] if is_ruled_out else list(filter(words.may_hold_statuses, _candidates(plan)))
+
+
+def _possible_flags(plan: Plan) -> list[str]:
+    refund = (
+        [plan.mapped["refund"]] if "refund" in plan.mapped.keys() - plan.contract.columns else []
+    )
+    return [column for column in (*_candidates(plan), *refund) if words.flag_meaning(column)]
+
+
+def _named(columns: dict[Field, str]) -> list[str]:
+    return [columns[field] for field in _FIELDS if field in columns]
+
+
+def profile(text: pl.DataFrame, plan: Plan) -> Evidence:
+    evidence = Evidence()
+    for column in (*_named(plan.mapped), *_hidden(plan)):
+        counted = text.select(plan.column_text(column)).to_series().drop_nulls().value_counts()
+        for status, rows in counted.head(_MOST_WORDS).iter_rows():
+            evidence["status", column, status] += rows
+    for column in _possible_flags(plan):
+        cells = text[plan.cell_of(column)].unique().drop_nulls()
+        numbers = cells.filter(cells.str.contains(_NUMBER) & ~cells.is_in(["0", "1"]))
+        evidence["no flag", column] += sum(not words.is_yes(one) for one in numbers.head(100))
+    return +evidence
+
+
+def decide(plan: Plan, evidence: Evidence) -> dict[str, Any]:
+    """The parts of a plan that the statuses give."""
+    seen = {
+        column: _words_of(column, evidence) for column in (*_named(plan.mapped), *_hidden(plan))
+    }
+    tender = vocabulary("statuses")["tender"]
+    pays_by_transfer = any(tender.is_all_of(word) for own in seen.values() for word in own)
+    plan = plan.model_copy(update={"pays_by_transfer": pays_by_transfer})
+    more = [column for column in _hidden(plan) if _holds_statuses(plan, column, seen[column])]
+
+    def meaning(wanted: str) -> dict[str, list[str]]:
+        found = {
+            column: sorted(w for w in seen[column] if _sense(plan, column, w).meaning == wanted)
+            for column in (*_named(plan.mapped), *more)
+        }
+        return {column: own for column, own in found.items() if own}
+
+    flags = (column for column in _possible_flags(plan) if not evidence["no flag", column])
+    return {
+        "more_statuses": more,
+        "pays_by_transfer": pays_by_transfer,
+        "flags": {column: words.flag_meaning(column) for column in flags},
+        "no_sale_words": meaning("other"),
+        "return_words": meaning("return") if "refund_of" in plan.mapped else {},
+    }
+
+
+def settled(columns: dict[Field, str], plan: Plan, evidence: Evidence) -> dict[Field, str]:
+    """The mapping, now that words have shown what `State`, `Estado` and `Refund` hold."""
+    of_statuses = {*plan.flags, *plan.more_statuses}
+    columns = {field: column for field, column in columns.items() if column not in of_statuses}
+    for field in set(_FIELDS) & columns.keys() - plan.contract.columns.keys():
+        may_be_a_place = plain(columns[field]) in ("estado", "etat")
+        if may_be_a_place and not any(
+            words.sense(w).meaning for w in _words_of(columns[field], evidence)
+        ):
+            columns.setdefault("state", columns.pop(field))
+    return columns
+
+
+def _words_of(column: str, evidence: Evidence) -> dict[str, int]:
+    return {key[2]: rows for key, rows in evidence.items() if key[:2] == ("status", column)}
+
+
+def _holds_statuses(plan: Plan, column: str, counts: dict[str, int]) -> bool:
+    """`Refund` shows it by itself. `Draft` and `Deposit` may be beer, so they need words of sales."""
+    known = vocabulary("statuses")
+    if any(known[name].is_all_of(word) for word in counts for name in ("return", "cancelled")):
+        return True
+    is_type = _is_type(plan, column)
+    meanings = {
+        word: words.sense(word, is_type=is_type, pays_by_transfer=plan.pays_by_transfer).meaning
+        for word in counts
+    }
+    understood = sum(rows for word, rows in counts.items() if meanings[word])
+    found = set(meanings.values()) - {None}
+    return "sale" in found and len(found) > 1 and 2 * understood >= sum(counts.values())
+
+
+def _is_type(plan: Plan, column: str) -> bool:
+    return column == plan.mapped.get("line_type") or words.is_type_column(column)
+
+
+def _sense(plan: Plan, column: str, status: str) -> Sense:
+    """By the contract, else as the warehouse counts it already, else by the vocabulary."""
+    contract, word = plan.contract, plain(status)
+    given = {plain(name): meaning for name, meaning in contract.status.items()}
+    if meaning := given.get(word):
+        return Sense(meaning, explains_minus=meaning == "return")
+    is_type = _is_type(plan, column)
+    found = words.sense(status, is_type=is_type, pays_by_transfer=plan.pays_by_transfer)
+    if word in map(plain, plan.counted_words):
+        return found._replace(meaning="sale")
+    # Under `statuses`, a word that is not listed is rejected, and so needs no meaning.
+    is_asked_about = not contract.statuses and (is_type or column in _named(plan.columns))
+    if found.meaning or (is_asked_about and ANY_OTHER not in given):
+        return found
+    return Sense(given.get(ANY_OTHER, "sale"))
+
+
+def tidied(statuses: pl.Series) -> pl.Series:
+    plain_text = statuses.str.normalize("NFKC").str.to_lowercase()
+    return plain_text.str.replace_all(r"\s+", " ").str.strip_suffix(".")
+
+
+def _said_by_statuses(plan: Plan, column: str, cells: pl.Series) -> pl.DataFrame:
+    senses = (_sense(plan, column, cell) if cell else Sense("sale") for cell in cells)
+    rows = [(status, *one) for status, one in zip(tidied(cells), senses, strict=True)]
+    return pl.DataFrame(rows, _SAID, orient="row")
+
+
+def _said_by_a_flag(meaning: str, cells: pl.Series) -> pl.DataFrame:
+    """Cells that hold a time are nearly all different, so those that cannot be a no are told at once."""
+    is_return = meaning == "return"
+    yes = ("refunded" if is_return else "cancelled", meaning, is_return, False)
+    rows = [yes if cell and words.is_yes(cell) else (None, "sale", False, False) for cell in cells]
+    return pl.DataFrame(rows, _SAID, orient="row")
+
+
+def _sayings(text: pl.DataFrame, plan: Plan) -> Iterator[tuple[pl.DataFrame, bool]]:
+    """What each column says of the rows, and whether it is a type."""
+    for column in (*_named(plan.columns), *plan.more_statuses):
+        cells = text.select(plan.column_text(column)).to_series()
+        yield by_distinct(cells, partial(_said_by_statuses, plan, column)), _is_type(plan, column)
+    flags = plan.flags | (
+        {plan.columns["cancelled_at"]: "void"} if "cancelled_at" in plan.columns else {}
+    )
+    for column, meaning in flags.items():
+        cells = text.select(plan.column_text(column)).to_series()
+        # A time says yes, and times are all different.
+        cells = cells.str.replace(r"^.*[1-9].*\d.*$", "yes")
+        yield by_distinct(cells, partial(_said_by_a_flag, meaning)), False
 
 
 def read(text: pl.DataFrame, plan: Plan) -> pl.DataFrame:
-    """The columns `status`, and `VOID`, `SAYS_RETURN` and `TYPED_RETURN` of `Checked`."""
-    never = pl.repeat(False, text.height)
-    if not plan.columns.keys() & {"status", "line_status", "cancelled_at"}:
-        flags = (Checked.VOID, Checked.SAYS_RETURN, Checked.TYPED_RETURN)
-        nothing = pl.repeat(None, text.height, dtype=pl.String)
-        return pl.select(nothing.alias("status"), *(never.alias(name) for name in flags))
-    texts = text.with_columns(
-        plan.text("status"), plan.text("line_status"), plan.text("cancelled_at")
-    )
-    order = by_distinct(texts["status"], _meaning)
-    line = by_distinct(texts["line_status"], _meaning)
-    cancelled = texts["cancelled_at"].str.contains(_YES).fill_null(False)
-    status = (
-        pl.when(order["void"])
-        .then(order["status"])
-        .when(line["void"])
-        .then(line["status"])
-        .when(cancelled)
-        .then(pl.lit("cancelled"))
-        .otherwise(pl.coalesce(order["status"], line["status"]))
-    )
-    named: dict[Field, pl.DataFrame] = {"status": order, "line_status": line}
-    types = (
-        meant["type"]
-        for field, meant in named.items()
-        if _is_type_column(plan.columns.get(field, ""))
-    )
+    """The column `status`, and those of `Checked` that say what became of each row."""
+    sayings = list(_sayings(text, plan))
+    never, nothing = pl.repeat(False, text.height), pl.repeat(None, text.height, dtype=pl.String)
+
+    def any_means(meaning: str, *, in_types: bool | None = None) -> pl.Expr:
+        chosen = (said for said, is_type in sayings if in_types in (None, is_type))
+        return pl.any_horizontal(never, *(said["meaning"].eq_missing(meaning) for said in chosen))
+
+    def first_status(is_wanted: pl.Expr) -> pl.Expr:
+        found = (said.select(pl.when(is_wanted).then("status")).to_series() for said, _ in sayings)
+        return pl.coalesce(nothing, *found)
+
+    def any_says(name: str) -> pl.Expr:
+        return pl.any_horizontal(never, *(said[name] for said, _ in sayings))
+
+    shown = pl.coalesce(first_status(c("meaning") != "sale"), first_status(pl.lit(True)))
     return pl.select(
-        status.alias("status"),
-        (order["void"] | line["void"] | cancelled).alias(Checked.VOID),
-        (order["return"] | line["return"]).alias(Checked.SAYS_RETURN),
-        pl.any_horizontal(never, *types).alias(Checked.TYPED_RETURN),
+        shown.alias("status"),
+        any_means("void").alias(Checked.VOID),
+        any_means("return", in_types=False).alias(Checked.REFUNDED),
+        any_means("return", in_types=True).alias(Checked.TYPED_RETURN),
+        any_means("other").alias(Checked.NO_SALE),
+        any_says("explains_minus").alias(Checked.SAYS_RETURN),
+        any_says("has_failed").alias(Checked.FAILED),
+        first_status(c("meaning").is_null()).alias(Checked.UNKNOWN_WORD),
     )
-
-
-def _is_type_column(name: str) -> bool:
-    """In a status, Refund says what became of a sale. In a transaction type, it says that the line is none."""
-    return name.lower().endswith("type")
-
-
-def _meaning(statuses: pl.Series) -> pl.DataFrame:
-    status = pl.col("status")
-    tidied = (
-        statuses.str.normalize("NFKC")
-        .str.to_lowercase()
-        .str.replace_all(r"\s+", " ")
-        .str.strip_suffix(".")
-    )
-    return tidied.to_frame("status").with_columns(
-        status.str.contains(_SAYS_RETURN).fill_null(False).alias("return"),
-        type=status.str.contains(_RETURN_TYPE).fill_null(False),
-        void=is_void(status),
-    )
-
-
-def _has(status: pl.Expr, words: str) -> pl.Expr:
-    return status.str.contains(rf"(^|[\W_])({words.replace(' ', '.')})([\W_]|$)").fill_null(False)
-
-
-def is_void(status: pl.Expr) -> pl.Expr:
-    """Cancelled, failed or fully refunded. A refund that failed leaves the sale standing."""
-    asked_for = _has(status, f"{_REFUNDED}|cancel|cancellation")
-    void = (
-        pl.when(has_failed(status)).then(~asked_for).otherwise(asked_for | _has(status, _CANCELLED))
-    )
-    return void & ~_has(status, _HEDGE)
-
-
-def has_failed(status: pl.Expr) -> pl.Expr:
-    return _has(status, _FAILED)
-
-
-def is_cancelled(status: pl.Expr) -> pl.Expr:
-    """Void, and not by a refund."""
-    return is_void(status) & (_has(status, _CANCELLED) | ~_has(status, _REFUNDED))
-
-
-def profile(column: str, values: pl.Series) -> Evidence:
-    meant = _meaning(values.unique())
-    return +Evidence({("status words", column): int((meant["void"] | meant["return"]).sum())})
-
-
-def prefix(order_id: pl.Expr) -> pl.Expr:
-    return order_id.str.extract(_LETTER_PREFIX).str.to_uppercase()
-
-
-def profile_prefixes(order_ids: pl.Series, signed: pl.Series) -> Evidence:
-    """The letter prefixes of the order ids, on negative lines and on the others."""
-    minus = signed.str.contains_any(["-", "(", "−"]).fill_null(False)
-    evidence = Evidence()
-    for side, ids in (
-        ("negative", order_ids.filter(minus)),
-        ("positive", order_ids.filter(~minus)),
-    ):
-        ends = pl.Series([ids.min(), ids.max()], dtype=pl.String).str.extract(r"^([^0-9]*)[0-9]")
-        if ends.n_unique() == 1 and not ends.has_nulls():
-            # Every id lies between these two, so all share the prefix.
-            ids = ids.drop_nulls().head(1000)
-        letters = ids.str.extract(_LETTER_PREFIX if side == "negative" else r"^([A-Za-z]{0,12})")
-        evidence.update(
-            ("prefix", side, found) for found in letters.drop_nulls().unique().str.to_uppercase()
-        )
-    return evidence
-
-
-def return_prefixes(evidence: Evidence) -> list[str]:
-    negative, positive = (
-        {key[2] for key in evidence if key[:2] == ("prefix", side)}
-        for side in ("negative", "positive")
-    )
-    return sorted(negative - positive if positive else negative & _CUSTOMARY_PREFIXES)

@@ -44,8 +44,14 @@ class Checked(Step):
 
     # Numbers the orders of the frame from 0. An order's lines are next to each other.
     ORDER: Annotated[str, pl.UInt32()] = "_order"
-    # The status says that the sale does not count.
+    # The status says that the sale never counted, that it was paid back, or that it is none.
     VOID: _Flag = "_void"
+    REFUNDED: _Flag = "_refunded"
+    NO_SALE: _Flag = "_no_sale"
+    # A payment or a refund did not go through.
+    FAILED: _Flag = "_failed"
+    # A status that nothing gives a meaning.
+    UNKNOWN_WORD: _Words = "_unknown_word"
     # The status would explain a minus sign.
     SAYS_RETURN: _Flag = "_says_return"
     # The type of transaction makes it a return, even without a minus sign.
@@ -53,6 +59,10 @@ class Checked(Step):
     # The line's value by its own total, and by its quantity and price.
     STATED: _Sum = "_stated"
     EXPECTED: _Sum = "_expected"
+    # What the file's own total holds beside the line's amount, tax and shipping.
+    TIP: _Sum = "_tip"
+    GIFT_CARDS: _Sum = "_gift_cards"
+    UNEXPLAINED: _Sum = "_unexplained"
     # The row is bad, and its order's other lines cannot be valued without it.
     HOLDS_ORDER: _Flag = "holds_order"
 
@@ -129,6 +139,8 @@ class Folded(Step):
     OUTCOME: _Words = "_outcome"
     # The fault that holds it back or, if it is not held, that a decision has overruled.
     HOLD: _Words = "_hold"
+    # Its own file has a newer version of it.
+    IS_OUTDATED: _Flag = "_is_outdated"
 
 
 class Stored(Step):

@@ -85,6 +85,8 @@ class Fault(NamedTuple):
         """A sentence without its full stop. `names` says what to call each field."""
         if self.code == "order_conflict":
             return ": ".join(filter(None, (MEANINGS[self.code], _CONFLICTS.get(self.cause))))
+        if self == ("amount_mismatch", "product_name"):
+            return "the row is called Total, but is not the sum of its order's other lines"
         name = (names or {}).get(self.field or "", self.field) or "a value"
         if self.code == "invalid_quantity" and self.cause:
             return _QUANTITIES[self.cause].replace("quantity", name)

@@ -9,6 +9,21 @@ from pydantic import BaseModel, ConfigDict, PlainSerializer, computed_field
 from retail_etl.model.wording import plain_money
 
 ERRORS_SHOWN = 100
+_BRIDGE_STEPS = {
+    "total": "The file's own total",
+    "quarantined": "Quarantined",
+    "older_versions": "Older versions",
+    "not_sales": "Not sales",
+    "void": "Cancelled or void",
+    "refunds": "Refunded",
+    "tax": "Tax",
+    "shipping": "Shipping",
+    "gift_cards": "Gift cards",
+    "tips": "Tips",
+    "fees": "Fees charged",
+    "other": "Otherwise in the orders' totals",
+    "revenue": "Revenue",
+}
 
 Money = Annotated[
     Decimal, PlainSerializer(lambda amount: plain_money(amount), return_type=str, when_used="json")
@@ -34,6 +49,41 @@ class Balance(Result):
     read: Money = Decimal(0)
     accepted: Money = Decimal(0)
     rejected: Money = Decimal(0)
+
+
+class Bridge(Result):
+    """From the files' own total to their revenue, in one currency. The steps add up exactly.
+
+    Attributes:
+        refunds: Those that a sale's own row gives. A return is a negative row, and in the total.
+        other: What an order's total holds beyond all of these, such as a marketplace's own tax.
+    """
+
+    currency: str | None = None
+    total: Money = Decimal(0)
+    quarantined: Money = Decimal(0)
+    older_versions: Money = Decimal(0)
+    not_sales: Money = Decimal(0)
+    void: Money = Decimal(0)
+    refunds: Money = Decimal(0)
+    tax: Money = Decimal(0)
+    shipping: Money = Decimal(0)
+    gift_cards: Money = Decimal(0)
+    tips: Money = Decimal(0)
+    fees: Money = Decimal(0)
+    other: Money = Decimal(0)
+    revenue: Money = Decimal(0)
+
+
+def bridge_rows(bridges: list[Bridge]) -> list[tuple[str, list[Decimal]]]:
+    """The bridges as a table: each step that any has, in words, with what it adds in each."""
+    rows = []
+    for step, label in _BRIDGE_STEPS.items():
+        is_an_end = step in ("total", "revenue")
+        amounts = [getattr(bridge, step) * (1 if is_an_end else -1) for bridge in bridges]
+        if bridges and (is_an_end or any(amounts)):
+            rows.append((label, amounts))
+    return rows
 
 
 class RowError(Result):
@@ -139,6 +189,7 @@ class FileReport(Result):
     notes: list[str] = []
     rows: Rows = Rows()
     money: list[Balance] = []
+    bridge: list[Bridge] = []
     currency_sign: str | None = None
     reasons: dict[str, int] = {}
     orders: OrderChanges = OrderChanges()
@@ -160,6 +211,7 @@ class RunResult(Result):
     dry_run: bool = False
     rows: Rows = Rows()
     money: list[Balance] = []
+    bridge: list[Bridge] = []
     reasons: dict[str, int] = {}
     errors: list[RowError] = []
     orders: OrderChanges = OrderChanges()

@@ -12,6 +12,10 @@ Kind = Literal["text", "integer", "decimal", "boolean", "date", "timestamp", "da
 
 PRECISION, SCALE = 18, 6
 UNKNOWN = "(unknown)"
+# In `derived`: a fact that is the dated refund of another, and so no row of an export.
+REFUND_LINE = "refund"
+# In `derived`: a coupon or summary row, whose money is in its order's other lines.
+OF_THE_ORDER = "shared"
 
 
 @dataclass(frozen=True)
@@ -46,8 +50,12 @@ class Table:
 
     def with_extras(self, extras: Iterable[str]) -> "Table":
         """The table as a warehouse has it once contracts have carried these columns onto the order lines."""
-        carried = (Column(name, "text", "Carried from the export by a contract") for name in extras)
-        return replace(self, columns=(*self.columns, *carried)) if self.holds_lines else self
+        carried = {
+            name: Column(name, "text", "Carried from the export by a contract") for name in extras
+        }
+        # Until it is migrated, an earlier format may carry a name that a new column has.
+        own = (column for column in self.columns if column.name not in carried)
+        return replace(self, columns=(*own, *carried.values())) if self.holds_lines else self
 
     def polars_schema(self) -> "pl.Schema":
         return _polars_schema(self.columns)
@@ -75,7 +83,9 @@ _SOURCE = Column("source", "text", "The shop or channel", True)
 _SOURCE_LINE = Column(
     "source_line", "integer", "Physical line, sheet row or 1-based JSON position", True
 )
-_CURRENCY = Column("currency", "text", "Null when the export does not say")
+_CURRENCY = Column(
+    "currency", "text", "A code, or a sign such as `$`; null if the export has neither"
+)
 _IS_RETURN = Column("is_return", "boolean", "Whether the line gives money back", True)
 _TOLD_APART_BY = (
     Column("till_id", "text", "The till or register"),
@@ -101,7 +111,7 @@ _LINE = (
     Column(
         "written_off",
         "decimal",
-        "The part of `amount` that was cancelled, failed or refunded",
+        "The part of `amount` that is no revenue: void, refunded, or no product",
         True,
     ),
     Column(
@@ -110,8 +120,8 @@ _LINE = (
         "What counts as sales; sum it without a filter, within a currency",
         True,
     ),
-    Column("tax", "decimal", "Never part of revenue"),
-    Column("shipping", "decimal", "Never part of revenue"),
+    Column("tax", "decimal", "Less what was void or refunded; sum it like `revenue`"),
+    Column("shipping", "decimal", "Likewise, and without tax"),
     _CURRENCY,
     _IS_RETURN,
     Column(
@@ -124,13 +134,19 @@ _LINE = (
     Column(
         "derived",
         "text",
-        "The blank field that was worked out, such as `quantity` or `unit_price:median`",
+        "The blank field that was worked out, such as `quantity`; `refund` on a refund's own line",
     ),
     _RUN,
     _FILE,
     _SOURCE_LINE,
     Column("order_minute", "integer", "The time of day as written, in minutes after midnight"),
     *_TOLD_APART_BY,
+    Column("kind", "text", "`product`, `gift_card`, `tip`, `shipping`, `fee` or `other`"),
+    Column("is_voided", "boolean", "Whether it was cancelled, failed or never was a sale"),
+    Column("tax_charged", "decimal", "The line's tax, before anything was void or refunded"),
+    Column("shipping_charged", "decimal", "Its share of the shipping, likewise"),
+    Column("refund_given", "decimal", "What its own row says was paid back, tax and shipping too"),
+    Column("refund_day", "date", "The day of that refund, if the row has one"),
 )
 _CUSTOMER = (
     Column("customer_id", "text", "The export's id, or one derived from email or name", True),
@@ -200,7 +216,7 @@ FACTS = Table(
         "order_date": (DATES.name, "date"),
     },
     holds_lines=True,
-    measures=("amount", "revenue"),
+    measures=("amount", "revenue", "tax", "shipping"),
 )
 FACT_HISTORY = Table(
     "fact_orders_history",
@@ -208,7 +224,7 @@ FACT_HISTORY = Table(
     (*_LINE, Column("replaced_by", "text", "The run that replaced it", True)),
     ("file_id", "source_line"),
     holds_lines=True,
-    measures=("amount", "revenue"),
+    measures=("amount", "revenue", "tax", "shipping"),
 )
 REJECTS = Table(
     "rejects",
@@ -352,6 +368,7 @@ FILES = Table(
         ),
         Column("order_key", "text", "The columns that `--key` named"),
         Column("places", "text", "Under `period`, the stores and tills that it has, as JSON"),
+        Column("counted_words", "text", "Only from format 1: its statuses that counted, as JSON"),
         Column("workbook", "integer", "The same for the sheets of one workbook"),
         Column("rebuilt_from", "integer", "The reading that `rebuild` replaced with this one"),
         Column("rows_lost", "boolean", "Whether damage took rows that no archive could give back"),

@@ -21,15 +21,15 @@ def cents(amount: Decimal) -> Decimal:
         return Decimal(f"{amount:.2f}")
 
 
-def affixes(currency: str | None, sign: str | None = None) -> tuple[str, str]:
-    """What stands before and after an amount. `sign` is for money whose currency is not known."""
-    unit = _SIGNS.get(currency, currency) if currency else sign or ""
+def affixes(currency: str | None) -> tuple[str, str]:
+    """What stands before and after an amount."""
+    unit = _SIGNS.get(currency or "", currency or "")
     return ("", f"\N{NO-BREAK SPACE}{unit}") if unit.isalpha() else (unit, "")
 
 
-def money(amount: Decimal, currency: str | None, sign: str | None = None) -> str:
+def money(amount: Decimal, currency: str | None) -> str:
     """With every significant place, so that a balance can be checked by eye."""
-    before, after = affixes(currency, sign)
+    before, after = affixes(currency)
     return f"{'-' if amount < 0 else ''}{before}{plain_money(abs(amount), ',')}{after}"
 
 

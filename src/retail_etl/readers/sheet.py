@@ -17,6 +17,7 @@ from retail_etl.readers.blob import Blob
 
 # The name under which a row's overflow stands among its cells.
 EXTRA_CELLS = "Extra_Cells"
+FORMAT_COLUMN = "(currency of "
 
 PART_BYTES = 30 * limits.MIB
 PART_CELLS = 6_000_000
@@ -126,6 +127,11 @@ class _WidenedPart:
 
 def rows_per_part(width: int) -> int:
     return PART_CELLS // max(16, width)
+
+
+def format_column(column: str) -> str:
+    """The column in which a workbook's reader gives the currency of another's cell formats."""
+    return f"{FORMAT_COLUMN}{column})"
 
 
 def cell(index: int) -> str:

@@ -15,7 +15,7 @@ from retail_etl.contract.model import Contract
 from retail_etl.model import limits
 from retail_etl.model.columns import LINE
 from retail_etl.model.errors import RefusedError
-from retail_etl.readers import sheet
+from retail_etl.readers import cell_formats, sheet
 from retail_etl.readers.sheet import FramePart, Sheet
 
 
@@ -35,7 +35,9 @@ def open_workbook(path: Path, contract: Contract) -> Iterator[Sheet]:
             )
         for name in names:
             grid = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string").to_polars()
-            yield replace(_sheet(name, grid, contract), workbook=path)
+            yield replace(
+                _sheet(name, grid, cell_formats.signs(path, name), contract), workbook=path
+            )
     except fastexcel.FastExcelError:
         raise RefusedError(
             "the workbook is damaged or has a password. Open it and save it again as .xlsx."
@@ -81,14 +83,11 @@ def _corner(block: bytes) -> tuple[int, int]:
         text.str.extract_all(r' r="(?:(?:[O-Z]|[A-Z]{2,3})\d+|[A-Z]\d{8,})"').explode().drop_nulls()
     )
     deepest = far.str.extract(r"(\d{1,18})").cast(pl.Int64).top_k(1)
-    columns = (
-        sum((ord(letter) - 64) * 26**place for place, letter in enumerate(letters[::-1]))
-        for letters in far.str.extract("([A-Z]+)").unique()
-    )
+    columns = (cell_formats.index_of(one) + 1 for one in far.str.extract("([A-Z]+)").unique())
     return max([int(last_row[1]) if last_row else 0, *deepest]), max([14, *columns])
 
 
-def _sheet(name: str, grid: pl.DataFrame, contract: Contract) -> Sheet:
+def _sheet(name: str, grid: pl.DataFrame, signs: pl.DataFrame, contract: Contract) -> Sheet:
     grid.columns = sheet.cells(grid.width)
     first_used = grid.select(
         pl.any_horizontal(pl.lit(False), pl.all().is_not_null()).arg_true().first()
@@ -102,9 +101,14 @@ def _sheet(name: str, grid: pl.DataFrame, contract: Contract) -> Sheet:
         return Sheet("workbook", [], [], name)
     header = sheet.name_columns(head[top])
     body = grid.slice(top + 1).with_row_index(LINE, top + 2)
-    body = sheet.tidy(
-        body.with_columns(_mark_lost_digits(body[cell]) for cell in grid.columns), grid.width
-    )
+    body = body.with_columns(_mark_lost_digits(body[cell]) for cell in grid.columns)
+    for index in sorted(set(signs["column"].unique()) & set(range(grid.width))):
+        own = signs.filter(column=index).unique(LINE)
+        units = pl.col(LINE).cast(pl.Int64).replace_strict(own[LINE], own["unit"], default=None)
+        is_filled = pl.col(sheet.cell(index)).is_not_null()
+        body = body.with_columns(pl.when(is_filled).then(units).alias(sheet.cell(len(header))))
+        header.append(sheet.format_column(header[index]))
+    body = sheet.tidy(body, len(header))
     parts = [FramePart(part) for part in body.iter_slices(sheet.PART_CELLS // grid.width)]
     titles = [" ".join(filter(None, row)) for row in head[:top]]
     return Sheet("workbook", header, parts, name, titles, numbers="binary")

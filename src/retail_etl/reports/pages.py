@@ -15,8 +15,8 @@ from retail_etl.model.faults import meaning
 from retail_etl.model.wording import cents, money
 
 
-def _money(amount: Decimal, currency: str | None, sign: str | None = None) -> str:
-    return money(amount, currency, sign).replace("-", "\N{MINUS SIGN}")
+def _money(amount: Decimal, currency: str | None) -> str:
+    return money(amount, currency).replace("-", "\N{MINUS SIGN}")
 
 
 def _asset(name: str) -> str:

@@ -1,6 +1,6 @@
 """One run's report as an offline page."""
 
-from retail_etl.model.results import Balance, Rows, RunResult
+from retail_etl.model.results import Balance, Rows, RunResult, bridge_rows
 from retail_etl.reports import pages
 from retail_etl.storage.ledger import RunEntry
 
@@ -14,7 +14,7 @@ def run_report(run: RunResult, entry: RunEntry | None = None) -> str:
         ["tables.js"],
         run=run,
         entry=entry,
-        sign=next((file.currency_sign for file in run.files if file.currency_sign), None),
+        bridge=bridge_rows(run.bridge),
         balances=all(one.read == one.accepted + one.rejected for one in sides),
         untouched=not any(table.rewritten for table in run.tables.values()),
     )

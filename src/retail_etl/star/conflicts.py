@@ -6,7 +6,8 @@ would replace. It returns the keys of the orders that it applies to.
 
 import polars as pl
 
-from retail_etl.infer import identity, statuses
+from retail_etl.contract.currencies import SHARED
+from retail_etl.infer import identity
 from retail_etl.model.columns import LINE, Folded, Keyed, OfReading, Version
 from retail_etl.model.faults import Fault
 from retail_etl.model.tables import UNKNOWN
@@ -75,10 +76,20 @@ def _of_another_order(
     return {
         "store": pl.concat(_differing(new, old, name) for name in ("store", "till_id")),
         "customer": _differing(_known(new), _known(old), "customer_id"),
-        "currency": _differing(new, old, "currency"),
+        "currency": _in_another_currency(new, old),
         "order_date": _among(_differing(new, old, "order_date"), _undated(versions)),
         "order_minute": _among(_at_another_time(new, old, but_for_zones=False), _undated(versions)),
     }
+
+
+def _in_another_currency(new: pl.DataFrame, old: pl.DataFrame) -> pl.DataFrame:
+    """`$` may be `CAD`, so it is held against the sign that a currency shares."""
+    signs = {code: sign for sign in reversed(SHARED) for code in SHARED[sign].split()}
+    is_sign = c("currency").is_in(list(SHARED))
+    by_sign = pl.concat([new.filter(is_sign), old.filter(is_sign)])
+    unit = pl.when(c(KEY).is_in(by_sign[KEY].implode())).then(c("currency").replace(signs))
+    new, old = (lines.with_columns(unit.otherwise("currency")) for lines in (new, old))
+    return _differing(new, old, "currency")
 
 
 def alike_but_apart(new: pl.DataFrame, old: pl.DataFrame) -> pl.DataFrame:
@@ -122,7 +133,9 @@ def summaries(versions: pl.DataFrame, bare: pl.DataFrame, itemised: pl.DataFrame
     def summed(lines: pl.DataFrame) -> pl.DataFrame:
         return lines.group_by(KEY).agg(
             c("order_date").min(),
-            (c("amount") - c("written_off")).sum(),
+            pl.when(~c("is_voided"), kind="product")
+            .then(c("amount") - c("refund_given").fill_null(0))
+            .sum(),
             has_items=(c("product_id") != UNKNOWN).any(),
         )
 
@@ -216,11 +229,12 @@ def _taking_back_a_refund(new: pl.DataFrame, old: pl.DataFrame) -> pl.DataFrame:
     """Or a cancellation. It may be an export from before that."""
 
     def summed(lines: pl.DataFrame) -> pl.DataFrame:
-        lines = lines.select(KEY, "written_off", is_void=statuses.is_void(c("status")))
-        return lines.group_by(KEY).agg(c("is_void").any(), c("written_off").sum().abs())
+        is_void = c("is_voided") | (c("refund_given") >= c("amount"))
+        back = pl.when("is_voided").then(c("amount").abs()).otherwise("refund_given")
+        return lines.group_by(KEY).agg(is_void=is_void.any(), back=back.sum())
 
     both = summed(new).join(summed(old), on=KEY, suffix="_old")
-    was_more = c("is_void_old") | (c("written_off") < c("written_off_old"))
+    was_more = c("is_void_old") | (c("back") < c("back_old"))
     return both.filter(~c("is_void"), was_more)
 
 

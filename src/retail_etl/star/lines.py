@@ -4,13 +4,15 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from retail_etl.checks.orders import return_day
-from retail_etl.model.columns import LINE, MONEY, Checked, Folded, Keyed, OfReading
+from retail_etl.checks.orders import is_apart, return_day
+from retail_etl.model.columns import LINE, Checked, Folded, Keyed, OfReading
 from retail_etl.model.tables import FACTS
+from retail_etl.star import valuing
 
 _CONTENT = [
     *("order_date", "customer_id", "product_id", "location_id", "status", "currency"),
-    *("quantity", "unit_price", "discount", "amount", "written_off", "tax", "shipping"),
+    *("quantity", "unit_price", "discount", "amount", "tax_charged", "shipping_charged"),
+    *("kind", "is_voided", "refund_given", "refund_day"),
 ]
 
 c = pl.col
@@ -40,25 +42,16 @@ def finish_folded(lines: pl.DataFrame) -> pl.DataFrame:
     out_of_force = pl.when(~c(OfReading.IN_FORCE)).then("file_id").alias("_out_of_force")
     group = ["source", "order_id", Folded.TABLE, "_apart", "_out_of_force"]
     lines = lines.with_columns(apart, out_of_force).sort(*group, OfReading.POSITION, LINE)
-    return finish(lines.with_columns(pl.struct(group).rle_id().alias(Checked.ORDER)))
+    lines = lines.with_columns(pl.struct(group).rle_id().alias(Checked.ORDER))
+    return finish(lines, stands=c(Folded.TABLE) == FACTS.name)
 
 
-def finish(lines: pl.DataFrame) -> pl.DataFrame:
-    """Add `line_no` and `revenue` to lines that are grouped by order."""
+def finish(lines: pl.DataFrame, stands: pl.Expr | None = None) -> pl.DataFrame:
+    """Number and value lines that are grouped by order. `stands` tells the facts, if not all are."""
     order = c(Checked.ORDER)
-    revenue = c("amount") - c("written_off")
-    if lines["is_return"].any():
+    if lines.select(is_apart().any()).item():
         lines = lines.sort(order, return_day(), maintain_order=True)
-        if lines["written_off"].ne(0).any():
-            revenue += _refunded_twice()
     index = pl.int_range(pl.len(), dtype=pl.Int64)
     start = pl.when((order != order.shift(1)).fill_null(True)).then(index).forward_fill()
-    return lines.with_columns(line_no=index - start + 1, revenue=revenue.cast(MONEY))
-
-
-def _refunded_twice() -> pl.Expr:
-    """The part of a return line that its sale has written off already, by its status."""
-    already = pl.when(~c("is_return")).then("written_off").sum().over(Checked.ORDER)
-    returned = pl.when("is_return").then(c("written_off") - c("amount")).fill_null(0)
-    so_far = returned.cum_sum().over(Checked.ORDER)
-    return pl.min_horizontal(so_far, already) - pl.min_horizontal(so_far - returned, already)
+    lines = lines.with_columns(line_no=index - start + 1)
+    return valuing.value(lines, pl.lit(True) if stands is None else stands)

@@ -6,6 +6,7 @@ from decimal import Decimal
 import polars as pl
 
 from retail_etl.model.columns import ROW, WIDE_MONEY
+from retail_etl.star.valuing import is_a_row
 
 BY = ["month", "currency"]
 _ORDER = ["source", "order_id", "currency"]
@@ -29,7 +30,7 @@ def moved(gone: pl.LazyFrame, come: pl.LazyFrame) -> pl.DataFrame:
 def by_currency(facts: pl.DataFrame) -> list[tuple[str | None, int, Decimal]]:
     """Each currency, with its orders and their revenue."""
     sums = ((c("line_no") == 1).sum(), c("revenue").sum())
-    if not facts["currency"].count():
+    if facts["currency"].null_count() == facts.height:
         return facts.select(c("currency").first(), *sums).rows() if facts.height else []
     return facts.group_by("currency").agg(sums).sort("currency").rows()
 
@@ -37,7 +38,7 @@ def by_currency(facts: pl.DataFrame) -> list[tuple[str | None, int, Decimal]]:
 def by_kind(old: pl.DataFrame, new: pl.DataFrame) -> Iterator[tuple[str, str | None, int, Decimal]]:
     """How some orders' facts have changed: `added`, `replaced` or `removed`, in each currency."""
     # A line that stays a fact under another id has not moved.
-    old = old.update(new.select(*ROW, "order_id"), on=ROW)
+    old = old.update(new.filter(is_a_row()).select(*ROW, "order_id"), on=ROW)
 
     def orders(facts: pl.DataFrame) -> pl.DataFrame:
         lines = pl.struct(ROW).hash().cast(pl.Int128).sum().alias("lines")

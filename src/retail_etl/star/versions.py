@@ -35,7 +35,16 @@ OUTCOME, HOLD = Folded.OUTCOME, Folded.HOLD
 _JUDGED_BY = [
     *(*ROW, KEY, VERSION, CONTENT, OfReading.WORKBOOK),
     *("line_id", "order_date", "customer_id", "product_id", "location_id", "store"),
-    *("status", "quantity", "amount", "written_off", "currency", "order_minute", "updated_at"),
+    *(
+        "kind",
+        "is_voided",
+        "refund_given",
+        "quantity",
+        "amount",
+        "currency",
+        "order_minute",
+        "updated_at",
+    ),
     *("till_id", "platform_order_id", OfReading.LAYOUT),
 ]
 # Two versions that agree in these, one right after the other, need only one verdict.
@@ -46,7 +55,6 @@ _ALIKE = [
     *(Version.HAS_BAD_ROW, Version.MUST_WAIT, Version.HAS_DISMISSED_ROW),
 ]
 _TURN, _IS_ECHO, _IS_SETTLED = "_turn", "_is_echo", "_is_settled"
-_IS_OUTDATED = "_is_outdated"
 
 c = pl.col
 
@@ -75,8 +83,10 @@ def fold(lines: pl.DataFrame, bad_rows: pl.DataFrame, rulings: Rulings) -> pl.Da
         bad_rows: The rejects of these orders that are in force and have a fault of their own.
     """
     left_out = rulings.left_out(lines)
-    lines = lines.with_columns(_is_outdated(lines).alias(_IS_OUTDATED))
-    offered = lines.filter(OfReading.IN_FORCE, ~c(_IS_OUTDATED)).join(left_out, on=ROW, how="anti")
+    lines = lines.with_columns(_is_outdated(lines).alias(Folded.IS_OUTDATED))
+    offered = lines.filter(OfReading.IN_FORCE, ~c(Folded.IS_OUTDATED)).join(
+        left_out, on=ROW, how="anti"
+    )
     versions = summarise(offered, bad_rows, left_out, rulings.settled(lines))
     judged = take_turns(versions, offered.select(_JUDGED_BY))
 
@@ -95,7 +105,7 @@ def fold(lines: pl.DataFrame, bad_rows: pl.DataFrame, rulings: Rulings) -> pl.Da
         .then(pl.when(c(HOLD).is_null()).then(pl.lit(DORMANT.name)).otherwise(pl.lit(HELD.name)))
         .when(is_held)
         .then(pl.lit(HELD.name))
-        .when(has_outcome(Outcome.IDENTICAL, Outcome.STALE) | c(_IS_OUTDATED))
+        .when(has_outcome(Outcome.IDENTICAL, Outcome.STALE) | c(Folded.IS_OUTDATED))
         .then(pl.lit(DORMANT.name))
         .when(c("replaced_by").is_not_null())
         .then(pl.lit(FACT_HISTORY.name))
@@ -106,7 +116,7 @@ def fold(lines: pl.DataFrame, bad_rows: pl.DataFrame, rulings: Rulings) -> pl.Da
         table.alias(Folded.TABLE),
         pl.when(OfReading.IN_FORCE).then(hold).otherwise(HOLD).alias(HOLD),
         is_addition=is_piece & ~is_held,
-    ).drop(f"{HOLD}_of_line", f"{HOLD}_of_version", _IS_OUTDATED)
+    ).drop(f"{HOLD}_of_line", f"{HOLD}_of_version")
 
 
 def _same_line() -> pl.Expr:

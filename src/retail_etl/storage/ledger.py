@@ -9,6 +9,7 @@ from typing import Any
 
 import polars as pl
 
+from retail_etl.contract.model import overlaid
 from retail_etl.infer.plan import READER_VERSION, Plan
 from retail_etl.model.columns import OfReading
 from retail_etl.model.errors import UsageError
@@ -62,6 +63,7 @@ class Reading:
     doubt: str | None = None
     order_key: str | None = None
     places: str | None = None
+    counted_words: str | None = None
     workbook: int | None = None
     rebuilt_from: int | None = None
     rows_lost: bool | None = None
@@ -299,11 +301,12 @@ class Ledger:
         found = self.files.filter(holds, source=source, layout=layout)
         # A rebuild reads an old file again, which does not make its settings the latest.
         stored = found.sort(pl.coalesce("rebuilt_from", "file_id"))["remembered"].drop_nulls()
-        merged: dict[str, Any] = {}
-        for settings in map(json.loads, stored.reverse().unique(maintain_order=True).reverse()):
-            columns = merged.get("columns", {}) | settings.get("columns", {})
-            merged |= settings | ({"columns": columns} if columns else {})
-        return merged
+        return overlaid(*map(json.loads, stored.reverse().unique(maintain_order=True).reverse()))
+
+    def words_counted(self, source: str) -> list[str]:
+        """The statuses that an earlier release has counted as sales, in the files that it read."""
+        listed = self.files.filter("in_force", source=source)["counted_words"].drop_nulls()
+        return sorted({word for words in listed.unique() for word in json.loads(words)})
 
     def savepoint(self) -> Callable[[], None]:
         """What takes the readings back to how they are now."""

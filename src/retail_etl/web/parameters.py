@@ -5,7 +5,7 @@ from typing import Annotated, Any, get_type_hints
 from fastapi import Body, Path
 from pydantic import BaseModel, ConfigDict, Field, create_model
 
-from retail_etl.contract.model import FIELDS, FLAGGED, Contract
+from retail_etl.contract.model import FIELDS, FLAGGED, PAIRED, Contract, pairs
 from retail_etl.model import limits
 
 Name = Annotated[
@@ -37,6 +37,7 @@ class Parameters(BaseModel):
         columns = {
             field: given.pop(key) for field in FIELDS if (key := f"columns.{field}") in given
         }
+        given |= {name: pairs(name, given[name]) for name in PAIRED if name in given}
         return given | ({"columns": columns} if columns else {})
 
 
@@ -67,7 +68,10 @@ class Chosen(Matching):
 # The contract's settings that have a flag, under the names that a result's `question` uses.
 _TYPES = get_type_hints(Contract, include_extras=True)
 _SETTINGS: dict[str, Any] = {
-    name: (_TYPES[name] | None, Field(None, description=setting.meaning))
+    name: (
+        (list[str] if name in PAIRED else _TYPES[name]) | None,
+        Field(None, description=setting.meaning),
+    )
     for name, setting in FLAGGED.items()
     if name != "columns"
 } | {f"columns.{field}": (str | None, None) for field in FIELDS}

@@ -3,8 +3,8 @@
 from retail_etl.contract.model import FLAGGED
 from retail_etl.contract.questions import FIELD_NAMES, answer
 from retail_etl.model.faults import Fault
-from retail_etl.model.results import Answer, RowError, RunResult
-from retail_etl.model.wording import plural
+from retail_etl.model.results import Answer, RowError, RunResult, bridge_rows
+from retail_etl.model.wording import money, plural
 
 FIELDS = {field: name.capitalize() for field, name in FIELD_NAMES.items()}
 # The settings that the pages offer, those with a few values first.
@@ -69,12 +69,27 @@ def sentence(text: str) -> str:
     return text[:1].upper() + text[1:]
 
 
-def parameters(chosen: Answer) -> dict[str, str]:
+def parameters(chosen: Answer) -> dict[str, str | list[str]]:
     """An answer's settings as the query parameters of a request."""
-    settings = dict(chosen.settings)
-    columns = {f"columns.{field}": column for field, column in settings.pop("columns", {}).items()}
-    plain = {k: str(v).lower() if isinstance(v, bool) else str(v) for k, v in settings.items()}
-    return plain | columns
+    found: dict[str, str | list[str]] = {}
+    for name, value in chosen.settings.items():
+        if name == "columns":
+            found |= {f"columns.{field}": column for field, column in value.items()}
+        elif isinstance(value, dict):
+            found[name] = [f"{word}={meaning}" for word, meaning in value.items()]
+        elif isinstance(value, list):
+            found[name] = value
+        else:
+            found[name] = str(value).lower() if isinstance(value, bool) else str(value)
+    return found
+
+
+def bridges(result: RunResult) -> list[str]:
+    """For each currency, the way from the file's total to its revenue, in one line."""
+    return [
+        " · ".join(f"{step} {money(amount, one.currency)}" for step, [amount] in bridge_rows([one]))
+        for one in result.bridge
+    ]
 
 
 def explain(error: RowError, columns: dict[str, str]) -> str:

@@ -7,9 +7,11 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from retail_etl.execution.commit import as_if_migrated
+from retail_etl.execution.job import start_job
 from retail_etl.model.errors import StorageError
 from retail_etl.model.tables import UNKNOWN
-from retail_etl.reports.dashboard import cubes, definitions
+from retail_etl.reports.dashboard import cubes
 from retail_etl.reports.dashboard.figures import Figures, compute
 from retail_etl.reports.dashboard.model import Amount, Quality, Summary
 from retail_etl.reports.dashboard.quality import assess
@@ -40,15 +42,12 @@ def build(state: Snapshot, *, names: bool = False) -> Edition:
     from retail_etl.reports.dashboard import page  # imports Jinja, which only a page needs
 
     today = dt.datetime.now(dt.UTC).date()
-    with _reading():
-        signs = definitions.currency_signs(state)
-        lines = cubes.order_lines(state, signs)
+    with _reading(state) as current:
+        lines = cubes.order_lines(current)
         days = cubes.daily(lines)
-        figures, quality = (
-            compute(state, lines, days, today, names=names),
-            assess(state, days, signs, today),
-        )
-    html = page.render(figures, quality, state.record.run_id, definitions.only_sign(signs))
+        figures = compute(current, lines, days, today, names=names)
+        quality = assess(current, days, today)
+        html = page.render(figures, quality, state.record.run_id)
     return Edition(state, names, figures, quality, html)
 
 
@@ -74,8 +73,8 @@ def write_dashboard(store: Store) -> str:
 
 def summary(state: Snapshot) -> Summary:
     """Revenue by currency, and the orders, customers and products of all time."""
-    with _reading():
-        lines = cubes.order_lines(state, definitions.currency_signs(state))
+    with _reading(state) as current:
+        lines = cubes.order_lines(current)
         sales = lines.filter("sale")
         revenue = (
             lines.group_by("currency")
@@ -94,9 +93,14 @@ def summary(state: Snapshot) -> Summary:
 
 
 @contextmanager
-def _reading() -> Iterator[None]:
+def _reading(state: Snapshot) -> Iterator[Snapshot]:
+    """The state in this release's format, whose columns the figures rest on."""
     try:
-        yield
+        if state.record.format == record.FORMAT:
+            yield state
+        else:
+            with start_job(state.store) as job:
+                yield as_if_migrated(job, state)
     except (OSError, pl.exceptions.ComputeError) as error:
         cause = str(error).split("\n")[0]
         raise StorageError(

@@ -12,6 +12,7 @@ import polars as pl
 from retail_etl.model.columns import WIDE_MONEY
 from retail_etl.model.tables import CUSTOMERS, FACTS, LOCATIONS, UNKNOWN
 from retail_etl.reports.dashboard import definitions
+from retail_etl.star.valuing import is_a_row
 from retail_etl.storage.snapshot import Snapshot
 
 BOOK = ["source", "currency"]
@@ -20,19 +21,17 @@ _PLACES = ("region", "country", "store", "state", "city")
 c = pl.col
 
 
-def order_lines(state: Snapshot, signs: dict[int, str]) -> pl.LazyFrame:
+def order_lines(state: Snapshot) -> pl.LazyFrame:
     lines = state.scan(FACTS).select(FACTS.names).rename({"order_date": "day"})
-    return lines.with_columns(
-        definitions.currency(signs), c("status").fill_null(UNKNOWN), sale=definitions.is_sale()
-    )
+    return lines.with_columns(c("status").fill_null(UNKNOWN), sale=definitions.is_sale())
 
 
 def daily(lines: pl.LazyFrame) -> pl.DataFrame:
     """Money by source, currency, day and status."""
-    sums = lines.group_by(*BOOK, "day", "status", "is_return").agg(
-        c("amount", "discount", "revenue").sum(), lines=pl.len()
+    sums = lines.group_by(*BOOK, "day", "status", "is_return", "is_voided", "sale").agg(
+        c("amount", "discount", "revenue").sum(), lines=is_a_row().sum()
     )
-    return sums.with_columns(sale=definitions.is_sale()).collect()
+    return sums.collect()
 
 
 def scopes_of(days: pl.DataFrame) -> pl.DataFrame:

@@ -108,7 +108,7 @@ def _totals(found: Cubes, calendar: pl.LazyFrame) -> pl.LazyFrame:
             gross=total(c("amount") + c("discount"), sale),
             discounts=total(c("discount"), sale),
             returns=total(c("amount") - c("revenue"), sale) - total(c("revenue"), c("is_return")),
-            cancelled=total(c("amount"), ~sale & ~c("is_return")),
+            cancelled=total(c("amount"), c("is_voided") & ~c("is_return")),
         )
     )
     orders = _within(found.orders.filter("sale"), calendar).group_by(VIEW).agg(orders=_distinct())

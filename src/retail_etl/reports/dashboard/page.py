@@ -28,7 +28,7 @@ _STATIC_PRODUCTS = 10
 c = pl.col
 
 
-def render(figures: Figures, quality: Quality, run_id: str, sign: str | None) -> str:
+def render(figures: Figures, quality: Quality, run_id: str) -> str:
     tables = _trimmed(figures) if figures.tables else {}
     scopes = figures.scopes.to_dicts()
     data = {
@@ -38,7 +38,7 @@ def render(figures: Figures, quality: Quality, run_id: str, sign: str | None) ->
         "periods": [
             vars(period) | {"firstCohort": period.first_cohort} for period in figures.periods
         ],
-        "scopes": [scope | {"affixes": affixes(scope["currency"], sign)} for scope in scopes],
+        "scopes": [scope | {"affixes": affixes(scope["currency"])} for scope in scopes],
     }
     columns = ",".join(f'"{name}":{_columns(table)}' for name, table in tables.items())
     payload = f'{json.dumps(data, default=str)[:-1]},"tables":{{{columns}}}}}'
@@ -57,7 +57,6 @@ def render(figures: Figures, quality: Quality, run_id: str, sign: str | None) ->
         quality=quality,
         has_write_offs=any(one.revenue != one.amounts["counted"] for one in quality.money),
         definitions=definitions.WORDS,
-        sign=sign,
         run_id=run_id,
         built_at=dt.datetime.now(dt.UTC),
     )

@@ -10,7 +10,6 @@ from retail_etl.model.columns import WIDE_MONEY
 from retail_etl.model.faults import SEPARATOR
 from retail_etl.model.results import ReasonCount
 from retail_etl.model.tables import DORMANT, FACT_HISTORY, FILES, REJECTS, RUNS, Table
-from retail_etl.reports.dashboard import definitions
 from retail_etl.reports.dashboard.model import Account, Quality, Quarantine, RecentRun
 from retail_etl.reports.dashboard.periods import newest_day
 from retail_etl.star.rejects import counts_as_rejected
@@ -34,17 +33,16 @@ _BALANCES = pl.List(
 c = pl.col
 
 
-def assess(state: Snapshot, days: pl.DataFrame, signs: dict[int, str], today: dt.date) -> Quality:
+def assess(state: Snapshot, days: pl.DataFrame, today: dt.date) -> Quality:
     """`days` holds the sums from which the page's figures come, so that it is they which are reconciled."""
-    currency = definitions.currency(signs)
-    groups = state.scan(REJECTS).filter(state="open").group_by(currency, "reasons")
+    groups = state.scan(REJECTS).filter(state="open").group_by("currency", "reasons")
     rejects = groups.agg(
         c("amount").sum(), rows=pl.len(), unreadable=c("amount").null_count()
     ).collect()
     quarantine = rejects.group_by("currency").agg(c("amount", "rows", "unreadable").sum())
     by_reason = rejects.with_columns(reason=c("reasons").str.split(SEPARATOR)).explode("reason")
     reasons = by_reason.group_by("reason", "currency").agg(c("amount", "rows").sum())
-    rows, money = _accounts(state, days, currency)
+    rows, money = _accounts(state, days)
     revenue = dict(days.group_by("currency").agg(c("revenue").sum()).rows())
     newest = newest_day(days["day"].unique().to_list(), today) if days.height else None
     loads = state.scan(RUNS).filter(
@@ -77,7 +75,7 @@ def _balances(account: Mapping[str, int | Decimal]) -> bool:
 
 
 def _accounts(
-    state: Snapshot, days: pl.DataFrame, currency: pl.Expr
+    state: Snapshot, days: pl.DataFrame
 ) -> tuple[dict[str, int], dict[str | None, dict[str, Decimal]]]:
     """What the ledger says was read, against the lines that are stored."""
     files = state.scan(FILES).filter("in_force")
@@ -93,19 +91,19 @@ def _accounts(
         steps.append(files.filter(which).select(step=pl.lit(step), rows=f"rows_{side}"))
         steps.append(
             balances.filter(which).select(
-                currency, step=pl.lit(step), amount=c(side).cast(WIDE_MONEY)
+                "currency", step=pl.lit(step), amount=c(side).cast(WIDE_MONEY)
             )
         )
 
     def stored(table: Table, step: str) -> pl.LazyFrame:
         lines = state.scan(table).join(files, on="file_id", how="semi")
-        return lines.group_by(currency).agg(c("amount").sum(), rows=pl.len(), step=pl.lit(step))
+        return lines.group_by("currency").agg(c("amount").sum(), rows=pl.len(), step=pl.lit(step))
 
     # The ledger counts a resolved row as accepted. It is shown as set aside, and then as fixed.
     resolved = (
         state.scan(REJECTS).filter(~counts_as_rejected()).join(files, on="file_id", how="semi")
     )
-    sums_of_resolved = resolved.group_by(currency).agg(c("amount").sum(), rows=pl.len())
+    sums_of_resolved = resolved.group_by("currency").agg(c("amount").sum(), rows=pl.len())
     steps += [sums_of_resolved.with_columns(step=pl.lit(step)) for step in ("set_aside", "fixed")]
     steps += [stored(FACT_HISTORY, "replaced"), stored(DORMANT, "repeated")]
     steps.append(days.lazy().select("currency", "amount", rows="lines", step=pl.lit("counted")))

@@ -3,6 +3,7 @@
 -- A resolved reject counts as its line. In format 1, which set resolved_by, that line was the replay's.
 WITH lines AS (
     SELECT file_id, 1 AS fact, 0 AS superseded, 0 AS dormant, 0 AS rejected FROM fact_orders
+        WHERE COALESCE(derived, '') <> 'refund' -- a refund's own line is no row of the file
     UNION ALL SELECT file_id, 0 AS fact, 1 AS superseded, 0 AS dormant, 0 AS rejected FROM fact_orders_history
     UNION ALL SELECT file_id, 0 AS fact, 0 AS superseded, 1 AS dormant, 0 AS rejected FROM dormant_lines
     UNION ALL SELECT file_id, 0 AS fact, 0 AS superseded, 0 AS dormant, 1 AS rejected FROM rejects

@@ -1,6 +1,6 @@
 """From format 1, whose replays and dismissals were marks on one file's rejects, to `decisions`.
 
-Lines and rejects stay in their files. A reject of format 1 has no `row_key`, so the first run that
+A reject of format 1 has no `row_key`, so the first run that
 touches its order checks it again from the archive, which is also how an old conflict gets its line.
 """
 
@@ -25,6 +25,7 @@ from retail_etl.model.tables import (
 from retail_etl.readers.sheet import from_json
 from retail_etl.star.dimensions import DIMENSIONS
 from retail_etl.storage.ledger import Reading
+from retail_etl.storage.migrations import money_columns
 from retail_etl.storage.migrations.typed_cells import cells_that_were_fixed
 from retail_etl.storage.snapshot import Stage
 from retail_etl.storage.transaction import Transaction
@@ -39,7 +40,8 @@ c = pl.col
 def upgrade(transaction: Transaction) -> None:
     stage = transaction.stage
     runs = stage.read(RUNS)
-    files = _with_new_columns(stage.read(FILES), runs)
+    names = money_columns.free_names(transaction.extras)
+    files = money_columns.with_free_names(_with_new_columns(stage.read(FILES), runs), names)
     # Written again, these get their spare copies.
     for table, rows in ((FILES, files), (RUNS, runs), (FORGOTTEN, stage.read(FORGOTTEN))):
         transaction.swap(table, stage.files(table), stage.write(table, rows))
@@ -55,6 +57,7 @@ def upgrade(transaction: Transaction) -> None:
             decision_id=pl.int_range(1, pl.len() + 1), last_file_id=files.height
         )
         transaction.append(DECISIONS, numbered)
+    money_columns.upgrade(transaction, names)
 
 
 def _with_new_columns(files: pl.DataFrame, runs: pl.DataFrame) -> pl.DataFrame:

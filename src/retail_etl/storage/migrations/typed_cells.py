@@ -13,7 +13,7 @@ from retail_etl.model.columns import LINE, OVERFLOW, WIDE_MONEY
 from retail_etl.model.tables import UNKNOWN
 from retail_etl.readers.sheet import EXTRA_CELLS
 
-_NUMBERS = ["quantity", "unit_price", "discount", "amount", "tax", "shipping", "written_off"]
+_NUMBERS = ["quantity", "unit_price", "discount", "amount", "tax", "shipping"]
 # The id that each description belongs to.
 _DESCRIBES: dict[Field, str] = {
     **dict.fromkeys(("customer_name", "segment"), "customer_id"),

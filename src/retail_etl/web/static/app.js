@@ -30,8 +30,8 @@ class Task {
     if (this.card.ariaBusy) return;
     const query = new URL(this.url).searchParams;
     for (const [name, value] of Object.entries(changes)) {
-      if (value === null) query.delete(name);
-      else query.set(name, value);
+      query.delete(name);
+      for (const one of [value ?? []].flat()) query.append(name, one);
     }
     const saving = !query.has("dry_run");
     const [bar, status] = this.card.querySelector(".busy").children;

@@ -1,0 +1,73 @@
+"""Which lines are no product: gift cards, tips, postage, fees and coupons."""
+
+import re
+from functools import cache
+
+import polars as pl
+
+from retail_etl.contract.model import Field, Kind
+from retail_etl.contract.vocabulary import plain, vocabulary, without_accents
+from retail_etl.infer import words
+from retail_etl.infer.plan import Plan, by_distinct
+
+_NAMED: tuple[Kind, ...] = ("gift_card", "tip", "shipping", "fee")
+_NAMES: tuple[Field, ...] = ("product_name", "sku", "product_id")
+# As in `Gift Card - $50.00`, `50 EUR Gutschein` and `Tip (15%)`.
+_VALUE = r"(?:[-–:/ ()\[\]0-9.,%$€£¥₹]|usd|eur|euro|gbp|cad|aud|chf|kr)*"
+
+
+@cache
+def _pattern(*kinds: Kind) -> str:
+    entries = (entry for kind in kinds for entry in vocabulary("kinds")[kind].entries)
+    spellings = sorted(
+        {spelled for entry in entries for spelled in (entry, without_accents(entry))}
+    )
+    names = "|".join(re.sub(r"[ -]", "[ _-]?", spelled) for spelled in spellings)
+    return f"^{_VALUE}(?:{names}){_VALUE}$"
+
+
+def _by_name(names: pl.Series) -> pl.DataFrame:
+    lower = names.str.to_lowercase()
+    kinds = _NAMED if lower.str.contains(_pattern(*_NAMED)).any() else ()
+    found = (pl.when(lower.str.contains(_pattern(kind))).then(pl.lit(kind)) for kind in kinds)
+    return pl.select(kind=pl.coalesce(pl.repeat(None, names.len(), dtype=pl.String), *found))
+
+
+def _by_flag(header: str, cells: pl.Series) -> pl.DataFrame:
+    """The platform's own column: a word such as `Gift Card`, or a yes under such a header."""
+    of_header = _by_name(pl.Series([plain(header).removeprefix("is ")])).item()
+    said_yes = pl.Series([bool(cell) and words.is_yes(cell) for cell in cells], dtype=pl.Boolean)
+    of_yes = pl.when(said_yes).then(pl.lit(of_header, pl.String))
+    return _by_name(cells).with_columns(kind=pl.coalesce("kind", of_yes))
+
+
+def read(text: pl.DataFrame, plan: Plan) -> pl.Series:
+    """Each line's kind: by the contract, else by the platform's flag, else by its name."""
+
+    def cells(field: Field) -> pl.Series:
+        return text.select(plan.text(field)).to_series()
+
+    names = [field for field in _NAMES if field in plan.columns]
+    flag: list[Field] = ["line_kind"] if "line_kind" in plan.columns else []
+    found = [
+        cells(field).str.to_lowercase().replace_strict(plan.contract.kinds, default=None)
+        for field in (*names, *flag)
+        if plan.contract.kinds
+    ]
+    for field in flag:
+        header = plan.columns[field]
+        found.append(by_distinct(cells(field), lambda own: _by_flag(header, own))["kind"])  # noqa: B023
+    if names:
+        label = text.select(pl.coalesce(map(plan.text, names))).to_series()
+        distinct = label.unique()
+        special = _by_name(distinct).with_columns(name=distinct).drop_nulls()
+        if special.height:
+            found.append(label.replace_strict(special["name"], special["kind"], default=None))
+    product = pl.repeat("product", text.height)
+    return pl.select(kind=pl.coalesce(*found, product)).to_series()
+
+
+def names_a_coupon(names: pl.Series) -> pl.Series:
+    coupon = vocabulary("kinds")["coupon"]
+    found = [name for name in names.drop_nulls().unique() if coupon.among(name)]
+    return names.is_in(found).fill_null(False)
