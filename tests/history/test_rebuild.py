@@ -3,9 +3,9 @@
 import pytest
 
 import retail_etl
-from retail_etl.checks import rows as checking
 from retail_etl.commands import rebuild as rebuilding
 from retail_etl.execution import intake
+from retail_etl.infer import words
 from retail_etl.model.tables import TABLES
 from retail_etl.storage import ledger
 from retail_etl.storage.snapshot import Snapshot
@@ -16,7 +16,9 @@ FIRST = export(
     "1,2026-07-01,ann,mug,1,80,paid", "2,2026-08-02,bo,lamp,1,,paid", "3,soon,bo,cup,1,1,paid"
 )
 SECOND = export(
-    "1,2026-07-01,ann,mug,2,80,paid", "2,2026-08-02,bo,vase,1,9,paid", "4,2026-08-03,cy,cap,1,7,odd"
+    "1,2026-07-01,ann,mug,2,80,paid",
+    "2,2026-08-02,bo,vase,1,9,paid",
+    "4,2026-08-03,cy,cap,1,7,packed",
 )
 
 
@@ -28,7 +30,7 @@ def history(tmp_path_factory):
     shop.fix({"R1-3": {"unit_price": "500"}})
     shop.dismiss()
     shop.load(shop.file(SECOND, "second.csv"))
-    shop.load(export("4,2026-08-03,cy,cap,1,7,odd"))
+    shop.load(export("4,2026-08-03,cy,cap,1,7,packed"))
     shop.load(export("9,never,cy,cap,1,7,paid"))
     shop.undo(shop.load(export("8,2026-08-03,di,cap,1,7,paid")).run_id)
     retail_etl.forget("di", warehouse=shop.warehouse)
@@ -119,7 +121,7 @@ def test_rows_that_are_lost_with_their_archive_come_back_from_the_original(shop)
 def test_it_fills_a_new_carried_column_and_can_be_undone(shop):
     carried = "select said from fact_orders order by order_id"
     filled = rebuild(shop, contract=retail_etl.Contract(extra={"said": "status"}))
-    assert shop.column(carried) == ["paid", "paid", "odd"]
+    assert shop.column(carried) == ["paid", "paid", "packed"]
     assert rebuild(shop).files == []
     shop.undo(filled.run_id)
     assert shop.column(carried) == [None] * 3
@@ -129,10 +131,10 @@ def test_it_fills_a_new_carried_column_and_can_be_undone(shop):
 
 @pytest.fixture
 def later_release(monkeypatch):
-    """It takes the status `odd` for a cancellation."""
-    read = checking.statuses.is_void
+    """It takes the status `packed` for a cancellation."""
+    sense = words.sense
     monkeypatch.setattr(
-        checking.statuses, "is_void", lambda status: read(status) | (status == "odd")
+        words, "sense", lambda word, **how: sense(word.replace("packed", "void"), **how)
     )
     for module in (rebuilding, intake, ledger):
         monkeypatch.setattr(module, "READER_VERSION", 99)

@@ -139,9 +139,7 @@ def test_sums_match_to_the_last_decimal(shop, database):
 def test_a_refund_given_twice_passes_the_checks(shop, database):
     shop.load("order_id,order_date,product,quantity,price,status\n1,2026-01-05,Mug,1,5,refunded\n")
     shop.load("order_id,order_date,product,quantity,price,status\n1,2026-01-09,Mug,-1,5,return\n")
-    assert shop.column(
-        "select count(*) from fact_orders where revenue <> amount - written_off"
-    ) == [1]
+    assert shop.column("select revenue from fact_orders order by order_date") == [5, -5]
     database.publish()
     database.assert_level()
 

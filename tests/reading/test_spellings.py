@@ -108,7 +108,6 @@ def test_a_timestamp_keeps_its_day_unless_a_zone_is_given(shop):
             for text in (
                 "1234.5",
                 "1,234.50",
-                "$1,234.50",
                 "1.234,50",
                 "1 234,50",
                 "1'234.50",
@@ -116,6 +115,7 @@ def test_a_timestamp_keeps_its_day_unless_a_zone_is_given(shop):
             )
         ),
         ("1.2345E+03", None),
+        ("$1,234.50", "$"),
         *(
             ("1.234,50 €", "EUR"),
             ("£1,234.50", "GBP"),

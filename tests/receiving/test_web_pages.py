@@ -132,11 +132,21 @@ def test_a_dropped_file_has_its_columns_chosen_by_clicks(shop, page):
     [
         ("order_id,order_date,amount\n1,2026-08-01,1.200\n", "decimal comma", 1200),
         ("order_id,order_date,price,discount\n1,2026-08-01,50,10\n", "A percent", 45),
-        ("order_id,order_date,total,tax\n1,2026-08-01,12,2\n", "Yes, take them off", 10),
-        ("order_id,order_date,total,tax\n1,2026-08-01,12,2\n", re.compile("^No$"), 12),
+        (
+            "order_id,order_date,total,tax\n1,2026-08-01,120,21.37\n",
+            "Yes, take them off",
+            Decimal("98.63"),
+        ),
+        ("order_id,order_date,total,tax\n1,2026-08-01,120,21.37\n", re.compile("^No$"), 120),
+        (
+            "order_id,order_date,amount,status\n1,2026-08-01,5,ZA\n2,2026-08-01,7,ZX\n",
+            "“ZX” does",
+            5,
+        ),
+        ("order_id,order_date,price,Knocked\n1,2026-08-01,20.00,2.50\n", "No part of", 20),
         ("order_id,order_date,qty,price,amount\n1,2026-08-01,2,5,77\n", "Use quantity × price", 10),
         (
-            "order_id,order_date,item,order_total\n1,2026-08-01,a,30\n1,2026-08-01,b,30\n",
+            "order_id,order_date,item,total\n1,2026-08-01,a,30\n1,2026-08-01,b,30\n",
             "count it once",
             30,
         ),

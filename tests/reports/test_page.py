@@ -160,7 +160,8 @@ def test_users_text_stays_text_on_the_page_and_in_a_spreadsheet(shop, visit):
     attack, formula = "</script><img src=x onerror=alert(1)>", '=HYPERLINK("x","y")'
     rows = f"1,2026-08-01,Ann,{attack},1,9,<!--<script>,USD\n"
     rows += '2,2026-08-02,Bo,"=HYPERLINK(""x"",""y"")",-1,5,returned,USD\n'
-    address = shop.load(shop.file(HEADER + rows, "a&amp;{{ b }}.csv"), dashboard=True).dashboard
+    file = shop.file(HEADER + rows, "a&amp;{{ b }}.csv")
+    address = shop.load(file, status={"*": "sale"}, dashboard=True).dashboard
     for page in visit(address, java_script_enabled=False), visit(address):
         assert page.get_by_role("rowheader", name=attack).is_visible()
         assert page.get_by_text("a&amp;{{ b }}.csv").is_visible()

@@ -243,12 +243,12 @@ def test_a_column_that_a_release_adds_reaches_the_delta_log_behind_the_carried_o
     with_extras = tables.Table.with_extras
 
     def with_one_more(table, extras):
-        return with_extras(table, ["kind", *extras])
+        return with_extras(table, ["shade", *extras])
 
     monkeypatch.setattr(tables.Table, "with_extras", with_one_more)
     retail_etl.compact(warehouse=shop.warehouse)
     logged = pl.read_delta(f"{shop.warehouse}/curated/fact_orders")
-    assert logged.select("via", "kind").rows() == [("mug", None)]
+    assert logged.select("via", "shade").rows() == [("mug", None)]
 
 
 def test_a_record_with_one_digit_changed_is_damaged(shop):

@@ -7,12 +7,13 @@ from retail_etl.checks.reasons import flag
 from retail_etl.checks.shares import is_first
 from retail_etl.contract.vocabulary import vocabulary
 from retail_etl.infer.plan import Plan, by_distinct
-from retail_etl.infer.taxes import at_a_vat_rate
+from retail_etl.infer.taxes import gap_to_a_step, gap_to_vat
 from retail_etl.model.columns import MONEY, WIDE_MONEY
 from retail_etl.model.faults import Fault
 
 # Of a row: its amount and shipping include its tax; it can bear any; how much is the shipping's.
-IS_INSIDE, IS_TAXABLE, TAX_ON_SHIPPING = "_tax_is_inside", "_is_taxable", "_tax_on_shipping"
+IS_INSIDE, IS_TAXABLE, TAX_ON_SHIPPING = "_tax_is_inside", "_is_taxable", "tax_on_shipping"
+_ROUNDING, _EXACT = 0.0081, 1e-6
 
 c = pl.col
 
@@ -48,20 +49,29 @@ def _portion(money: pl.Expr, part: pl.Expr, whole: pl.Expr) -> pl.Expr:
     return divide(money.cast(WIDE_MONEY) * part, whole).round(2, "half_away_from_zero")
 
 
-def _is_at_a_rate(tax: pl.Expr, with_tax: pl.Expr) -> pl.Expr:
-    tax, with_tax = (one.abs().cast(pl.Float64) for one in (tax, with_tax))
-    return at_a_vat_rate(tax, with_tax - tax, 0.0131)
+def _is_rather_on(tax: pl.Expr, one: pl.Expr, other: pl.Expr) -> pl.Expr:
+    """Whether the tax is a round rate of the one value and not of the other. Null if that cannot be told."""
+    tax = tax.abs().cast(pl.Float64)
+
+    def gap(value: pl.Expr) -> pl.Expr:
+        value = value.abs().cast(pl.Float64)
+        inside, on_top = gap_to_vat(tax, value - tax), gap_to_a_step(tax, value, 0.125)
+        return pl.when(IS_INSIDE).then(inside).otherwise(on_top)
+
+    nearest = pl.min_horizontal(gap(one), gap(other))
+    is_clear = (nearest < _ROUNDING) & (pl.max_horizontal(gap(one), gap(other)) >= _ROUNDING)
+    is_exact = (nearest < _EXACT) & ((gap(one) - gap(other)).abs() >= _EXACT)
+    return pl.when(is_clear | is_exact).then(gap(one) == nearest)
 
 
 def part_on_shipping(tax: pl.Expr, goods: pl.Expr, shipping: pl.Expr, plan: Plan) -> pl.Expr:
-    """How much of a tax is inside the shipping. Only one way gives a round rate, or else the file's holds.
+    """How much of a tax is the shipping's. Only one way gives a round rate, or else the file's holds.
 
-    goods  shipping  tax   with shipping  without  ->  on shipping
-    24.00  6.00      5.00  20%            26.3%        1.00
-    24.00  6.00      4.00  15.4%          20%          0.00
+    goods  shipping  tax inside   with shipping  without  ->  on shipping
+    24.00  6.00      5.00         20%            26.3%        1.00
+    24.00  6.00      4.00         15.4%          20%          0.00
     """
-    with_it, without = _is_at_a_rate(tax, goods + shipping), _is_at_a_rate(tax, goods)
-    is_taxed = pl.when(with_it != without).then(with_it).otherwise(plan.formula.shipping_is_taxed)
+    is_taxed = _is_rather_on(tax, goods + shipping, goods).fill_null(plan.formula.shipping_is_taxed)
     return pl.when(is_taxed).then(_portion(tax, shipping, goods + shipping)).fill_null(0)
 
 
@@ -71,18 +81,17 @@ def take_out(rows: pl.DataFrame, plan: Plan) -> pl.DataFrame:
         rows = _with_the_shippings_own_tax(rows)
     if plan.contract.tax_rate is not None:
         rows = _at_the_given_rate(rows, plan)
+    amount, shipping, tax = c("amount"), c("shipping"), c("tax").fill_null(0)
+    if "tax" in plan.columns and rows["shipping"].count() and "shipping_tax" not in plan.columns:
+        # A line's tax may cover its own shipping, but hardly a share of its order's.
+        own = shipping.fill_null(0) * int("shipping" in plan.columns)
+        rows = rows.with_columns(
+            c(TAX_ON_SHIPPING).fill_null(part_on_shipping(tax, amount, own, plan))
+        )
     if not rows[IS_INSIDE].any():
         return rows
-    amount, shipping, tax = c("amount"), c("shipping"), c("tax").fill_null(0)
-    on_shipping = c(TAX_ON_SHIPPING)
-    if "shipping" in plan.columns and not plan.columns.keys() & {"shipping_tax", "order_tax"}:
-        on_shipping = on_shipping.fill_null(
-            part_on_shipping(tax, amount, shipping.fill_null(0), plan)
-        )
-    rows = rows.with_columns(
-        pl.when(IS_INSIDE).then(on_shipping).fill_null(0).alias(TAX_ON_SHIPPING)
-    )
-    on_goods = pl.when(IS_INSIDE).then(tax - c(TAX_ON_SHIPPING)).otherwise(0)
+    in_shipping = pl.when(IS_INSIDE).then(TAX_ON_SHIPPING).fill_null(0)
+    on_goods = pl.when(IS_INSIDE).then(tax - in_shipping).otherwise(0)
     if "tax" in plan.columns and plan.formula.discount:
         rows = rows.with_columns(_after_the_discount(on_goods))
     rows = flag(rows, {Fault("negative_amount", "amount"): on_goods.abs() > amount.abs()})
@@ -92,7 +101,7 @@ def take_out(rows: pl.DataFrame, plan: Plan) -> pl.DataFrame:
         discount=pl.when(on_goods != 0)
         .then(_portion(c("discount"), net, amount))
         .fill_null(c("discount")),
-        shipping=(shipping - c(TAX_ON_SHIPPING)).cast(MONEY),
+        shipping=(shipping - in_shipping).cast(MONEY),
     )
 
 
@@ -108,7 +117,7 @@ def _with_the_shippings_own_tax(rows: pl.DataFrame) -> pl.DataFrame:
 def _after_the_discount(on_goods: pl.Expr) -> pl.Expr:
     """Some reports give the tax of the price before its discount, which the rate shows."""
     gross = c("amount") + c("discount")
-    is_of_gross = _is_at_a_rate(on_goods, gross) & ~_is_at_a_rate(on_goods, c("amount"))
+    is_of_gross = _is_rather_on(on_goods, gross, c("amount"))
     surplus = pl.when(is_of_gross).then(_portion(on_goods, c("discount"), gross)).fill_null(0)
     return (c("tax") - surplus).cast(MONEY)
 

@@ -239,7 +239,7 @@ def _share_tax_and_shipping(rows: pl.DataFrame, plan: Plan) -> pl.DataFrame:
     taxed = pl.when(is_taxed).then(c("amount").clip(0))
     rows = of_orders(rows, _order_taxed=taxed.sum())
     on_shipping = inside_tax.part_on_shipping(c(_TAX), c("_order_taxed"), c(_SHIPPING), plan)
-    rows = rows.with_columns(_order_on_shipping=pl.when(IS_INSIDE).then(on_shipping).fill_null(0))
+    rows = rows.with_columns(_order_on_shipping=on_shipping)
     of_shipping = spread(rows, c("_order_on_shipping"), by_goods)
     by_taxed = first_with_any(rows, taxed, by_goods)
     of_goods = spread(rows, c(_TAX) - c("_order_on_shipping"), by_taxed)

@@ -104,6 +104,15 @@ def fill_down(text: pl.DataFrame, plan: Plan) -> pl.DataFrame:
         field for field in _ORDER_LEVEL if field != "refunded_at" or "order_refund" in plan.columns
     )
     changes = [filled(name, c(ORDER)) for name in blank_somewhere(of_orders)]
+    if "status" in plan.columns:
+        # Another status may be each line's own, unless the line leaves the order's cells blank.
+        goes_on = c(plan.cell_of(plan.columns["status"])).is_null()
+        others = {*plan.more_statuses, *plan.flags, plan.columns.get("line_status")}
+        names = (name for name in map(plan.cell_of, filter(None, others)) if text[name].has_nulls())
+        changes += [
+            pl.when(goes_on).then(filled(name, c(ORDER))).otherwise(name).alias(name)
+            for name in names
+        ]
     if details := blank_somewhere(_CUSTOMER):
         who = [plan.text(field) for field in _CUSTOMER[:3] if field in plan.columns]
         first = c(ORDER) != c(ORDER).shift(1)

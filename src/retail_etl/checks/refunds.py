@@ -3,6 +3,7 @@
 import polars as pl
 
 from retail_etl.checks.formula import cell, divide
+from retail_etl.checks.inside_tax import TAX_ON_SHIPPING
 from retail_etl.checks.order_money import ORDER_REFUND, SHARES
 from retail_etl.checks.shares import of_orders, spread
 from retail_etl.infer.plan import Plan
@@ -15,11 +16,15 @@ c = pl.col
 
 
 def _with_tax() -> pl.Expr:
-    return c("amount") + c("tax").fill_null(0)
+    return c("amount") + c("tax").fill_null(0) - c(TAX_ON_SHIPPING).fill_null(0)
+
+
+def _shipping_with_tax() -> pl.Expr:
+    return c("shipping").fill_null(0) + c(TAX_ON_SHIPPING).fill_null(0)
 
 
 def _paid() -> pl.Expr:
-    return _with_tax() + c("shipping").fill_null(0)
+    return _with_tax() + _shipping_with_tax()
 
 
 def read_refunds(rows: pl.DataFrame, plan: Plan) -> pl.DataFrame:
@@ -89,7 +94,7 @@ def _with_the_orders_refund(rows: pl.DataFrame) -> pl.DataFrame:
     is_product = c("kind") == "product"
     bearers = (
         pl.when(is_product).then(_with_tax()),
-        c("shipping"),
+        _shipping_with_tax(),
         pl.when(~is_product).then(_with_tax()),
     )
     weights = {f"_bears{n}": pl.when(SHARES).then(one.clip(0)) for n, one in enumerate(bearers)}

@@ -4,6 +4,7 @@ import polars as pl
 
 from retail_etl.checks import inside_tax, orders, rules
 from retail_etl.checks.amounts import IS_COUPON, IS_SUMMARY, read_amounts
+from retail_etl.checks.inside_tax import TAX_ON_SHIPPING
 from retail_etl.checks.order_money import share_order_money
 from retail_etl.checks.reasons import REMARK, faults, flag, mark
 from retail_etl.checks.refunds import read_refunds
@@ -29,7 +30,11 @@ def check(text: pl.DataFrame, plan: Plan) -> pl.DataFrame:
     rows = _flag_receipt_totals(inside_tax.presume(_mark_void(rows), plan), plan)
     rows = orders.flag_duplicates(_flag_malformed(_apply_contract(rows, plan), plan), plan)
     rows = inside_tax.take_out(share_order_money(rows, plan), plan)
-    return read_refunds(rows, plan).with_columns(tax_charged="tax", shipping_charged="shipping")
+    return read_refunds(rows, plan).with_columns(
+        c(TAX_ON_SHIPPING).replace(0, None).cast(MONEY),
+        tax_charged="tax",
+        shipping_charged="shipping",
+    )
 
 
 def _mark_void(rows: pl.DataFrame) -> pl.DataFrame:

@@ -17,7 +17,7 @@ _NOT_YET_KNOWN = {
     "is_addition",
     "run_id",
     "file_id",
-    *("tax_charged", "shipping_charged", "refund_given", "refund_day"),
+    *("tax_charged", "tax_on_shipping", "shipping_charged", "refund_given", "refund_day"),
 }
 _FUNCTIONS = """abs ceil ceiling floor round mod sign pow power least greatest coalesce nullif ifnull if cast try_cast
     length char_length lower upper trim ltrim rtrim left right substr substring replace concat starts_with ends_with

@@ -155,7 +155,9 @@ def _commit(run: Run, result: RunResult) -> Record:
     transaction.absorb_small_files()
     with ThreadPoolExecutor(1) as background:
         syncing = background.submit(transaction.sync)  # the disk works while the processors check
-        require_reconciled(transaction, run.expected, run.job.engine, adds_only=run.adds_only)
+        # A migration changes no key, and must get past damage so that `rebuild` can repair it.
+        checks = {"adds_only": run.adds_only, "with_keys": result.command != "migrate"}
+        require_reconciled(transaction, run.expected, run.job.engine, **checks)
         syncing.result()
     return transaction.commit()
 

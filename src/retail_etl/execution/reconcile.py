@@ -61,8 +61,13 @@ class Inspection:
     faults: list[str]
 
 
-def inspect(state: Snapshot, inspected: frozenset[str], item: tuple[Table, DataFile]) -> Inspection:
-    """Read one file back. `inspected` names all the files that are, so that each pair is compared once."""
+def inspect(
+    state: Snapshot, inspected: frozenset[str] | None, item: tuple[Table, DataFile]
+) -> Inspection:
+    """Read one file back. `inspected` names all the files that are, so that each pair is compared once.
+
+    Without it, the file's keys are not held against other files'.
+    """
     table, file = item
     stored = state.open(table, file)
     if "amount" not in table.names:
@@ -80,7 +85,9 @@ def inspect(state: Snapshot, inspected: frozenset[str], item: tuple[Table, DataF
             (~c("is_return") & c("revenue").ne_missing(c("amount") - c("written_off"))).any()
         ).item():
             faults.append(f"{file.key} has revenue that does not follow from its amounts")
-        if _has_repeats(frame, FACTS) or _shares_keys(state, inspected, file, frame):
+        if _has_repeats(frame, FACTS) or (
+            inspected and _shares_keys(state, inspected, file, frame)
+        ):
             faults.append(f"{file.key} repeats the key of an order line")
     return Inspection(table.name, frame.height, frame.select(c("amount").sum()).item(), faults)
 
@@ -142,7 +149,12 @@ def _orphans(state: Snapshot, files: list[DataFile]) -> Counter[str]:
 
 
 def require_reconciled(
-    transaction: Transaction, expected: Expected, engine: Engine, *, adds_only: bool
+    transaction: Transaction,
+    expected: Expected,
+    engine: Engine,
+    *,
+    adds_only: bool,
+    with_keys: bool = True,
 ) -> None:
     """Raises `WarehouseError` unless the staged files hold what the base did, changed by exactly what was expected."""
     stage, base = transaction.stage, Snapshot(transaction.store, transaction.base)
@@ -153,7 +165,8 @@ def require_reconciled(
         if transaction.is_new(file)
     ]
     actual, faults = Expected(), []
-    inspecting = partial(inspect, stage, frozenset(file.key for _, file in written))
+    inspected = frozenset(file.key for _, file in written) if with_keys else None
+    inspecting = partial(inspect, stage, inspected)
     for found in engine.map(inspecting, written):
         actual.count(TABLES[found.table], found.rows, found.amount)
         faults += found.faults
@@ -178,6 +191,6 @@ def require_reconciled(
         for file in stage.files(FACTS)
         if transaction.is_new(file) or (changed and not adds_only)
     ]
-    faults += dangling_keys(stage, facts, engine)
+    faults += dangling_keys(stage, facts, engine) if with_keys else []
     if faults:
         raise WarehouseError(f"What was written does not reconcile: {'; '.join(faults)}.")

@@ -179,7 +179,7 @@ class _Reading:
 
     def _with_tax(self, formula: Formula, tax: Tax, *, is_inside: bool) -> Formula:
         kind = tax.kind() if "tax" in self.columns else "money"
-        taxed = tax.shipping_is_taxed() or not is_inside
+        taxed = tax.shipping_is_taxed(is_inside=is_inside)
         update = {"tax_inside": is_inside, "tax_column": kind, "shipping_is_taxed": taxed}
         return formula.model_copy(update=update)
 
@@ -278,8 +278,10 @@ class _Reading:
             formula = self._by_the_terms(formula, terms, has_line_total=bool(total))
         else:
             formula = self._by_what_repeats(formula, has_line_total=bool(total))
-        if formula.tax or not self._has("tax", "order_tax"):
+        if not self._has("tax", "order_tax"):
             return formula
+        if formula.tax:
+            return self._with_tax(formula, self._tax(_LINES, ""), is_inside=False)
         if "order_subtotal" in self.columns:
             return self._by_the_orders_sums(formula)
         return self._with_tax_that_no_line_adds(formula, terms)
@@ -368,6 +370,7 @@ class _Reading:
         tax = self._tax(price if "amount" in columns and "tax" in columns else _LINES, price)
         if terms and terms.tax:
             kind = "money" if terms.tax == ONCE else terms.tax
+            formula = self._with_tax(formula, tax, is_inside=False)
             return formula.model_copy(update={"tax_column": kind})
         total = simplify(columns.get("order_total") or columns.get("amount", ""))
         is_final = bool(_FINAL.search(total) or (terms and _MAY_INCLUDE_TAX.search(total)))

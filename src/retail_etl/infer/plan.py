@@ -8,6 +8,7 @@ from typing import Literal
 import polars as pl
 from pydantic import BaseModel, ConfigDict
 
+from retail_etl.contract import currencies
 from retail_etl.contract.model import Contract, DecimalMark, DiscountKind, Field, Meaning
 from retail_etl.model.errors import WarehouseError
 from retail_etl.readers.sheet import Numbers, cell
@@ -61,7 +62,7 @@ class Formula(BaseModel):
     tax_inside: bool = False  # the price and the total both include the tax
     checked: bool = False  # whether a row whose total disagrees is rejected
     tax_column: DiscountKind = "money"  # what it holds, if the total does not add it
-    shipping_is_taxed: bool = True  # for an order whose own rate does not tell
+    shipping_is_taxed: bool = False  # for an order whose own rate does not tell
     # What `order_total` holds beside the lines.
     order_total_has_tax: bool = True
     order_total_has_shipping: bool = True
@@ -104,6 +105,8 @@ class Plan(BaseModel):
             raise WarehouseError(
                 "A later release has read some of these files. Upgrade retail-etl."
             )
+        if plan.version == 1 and plan.currency_sign and not plan.currency:
+            return plan.model_copy(update={"currency": currencies.unit(plan.currency_sign)})
         return plan
 
     @property

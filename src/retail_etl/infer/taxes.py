@@ -8,6 +8,7 @@ price    tax     as inside   as on top   so
 
 import re
 from dataclasses import dataclass
+from functools import cache
 
 import polars as pl
 
@@ -20,50 +21,75 @@ from retail_etl.infer.plan import Evidence, Plan
 from retail_etl.model.errors import AmbiguousError
 from retail_etl.model.results import Question
 
-# In percent: every whole and half one up to Hungary's 27, and those of France and Switzerland.
-_VAT_RATES = sorted({*(half / 2 for half in range(4, 57)), 2.1, 2.6, 3.7, 3.8, 4.8, 7.7, 8.1})
+# In percent, as countries have or had them.
+_VAT_RATES = sorted(
+    [
+        *map(float, range(3, 28)),
+        2.1,
+        2.5,
+        2.6,
+        3.7,
+        3.8,
+        4.8,
+        5.5,
+        7.5,
+        7.7,
+        8.1,
+        12.5,
+        13.5,
+        17.5,
+        25.5,
+    ]
+)
 _ROUNDING = 0.0051
 _NEARLY_ALL = 0.75
 
 c = pl.col
 
 
-def at_a_vat_rate(tax: pl.Expr, base: pl.Expr, rounding: pl.Expr | float = _ROUNDING) -> pl.Expr:
-    """Whether the tax is a rate of VAT on the base, as floats."""
-    tenths = (tax / base * 1000).round()
-    nearest = pl.when(tenths.is_in([round(rate * 10.0) * 1.0 for rate in _VAT_RATES])).then(tenths)
-    halves = (tax / base * 200).round().clip(4, 56) * 5
-    fits = ((rate / 1000 * base - tax).abs() < rounding for rate in (nearest, halves))
-    return (tax > 0) & pl.any_horizontal(fit.fill_null(False) for fit in fits)
+@cache
+def _nearest_rates() -> pl.Series:
+    """For each tenth of a percent."""
+    tenths = range(10 * int(_VAT_RATES[-1]) + 1)
+    return pl.Series([min(_VAT_RATES, key=lambda rate: abs(10 * rate - n)) / 100 for n in tenths])
 
 
-def _at_a_step(tax: pl.Expr, base: pl.Expr, percent: float, rounding: pl.Expr) -> pl.Expr:
+def gap_to_vat(tax: pl.Expr, base: pl.Expr) -> pl.Expr:
+    """How far the tax is from the nearest rate of VAT on the base, as floats."""
+    rates = _nearest_rates()
+    tenths = (tax / base * 1000).round().fill_nan(0).clip(0, rates.len() - 1).cast(pl.Int64)
+    return (pl.lit(rates).gather(tenths) * base - tax).abs()
+
+
+def gap_to_a_step(tax: pl.Expr, base: pl.Expr, percent: float) -> pl.Expr:
+    """Sales taxes have many rates, in quarters or eighths of a percent."""
     step = percent / 100
-    return ((tax / base / step).round() * step * base - tax).abs() < rounding
+    return pl.min_horizontal(
+        ((tax / base / step).round() * step * base - tax).abs(), gap_to_vat(tax, base)
+    )
 
 
 def profile(name: str, rows: pl.DataFrame) -> Evidence:
     """`rows` has a `value`, with its `tax` and `shipping`, and the `rounding` that the tax may have."""
     rows = rows.filter(c("tax") > 0, c("value") > 0).select("value", "tax", "shipping", "rounding")
-    tax, value, rounding = c("tax"), c("value"), c("rounding")
+    tax, value, both, rounding = c("tax"), c("value"), c("value") + c("shipping"), c("rounding")
     # Within a price, the tax's own rounding also moves the base.
-    inside = at_a_vat_rate(tax, value - tax, rounding * 1.28)
-    with_shipping = at_a_vat_rate(tax, value + c("shipping") - tax, rounding * 1.28)
+    inside, inside_both = (gap_to_vat(tax, base - tax) < rounding * 1.28 for base in (value, both))
 
-    def on_top(percent: float) -> pl.Expr:
-        return pl.any_horizontal(
-            _at_a_step(tax, base, percent, rounding) | at_a_vat_rate(tax, base, rounding)
-            for base in (value, value + c("shipping"))
-        )
+    def on_top(percent: float) -> list[pl.Expr]:
+        return [gap_to_a_step(tax, base, percent) < rounding for base in (value, both)]
 
+    of_goods, of_both = on_top(0.125)
     conditions = {
         "rows": tax > 0,
-        "inside": inside | with_shipping,
-        "inside, by any rate": _at_a_step(tax, value - tax, 0.125, rounding * 1.28) | inside,
-        "on top": on_top(0.25),
-        "on top, by any rate": on_top(0.125) | on_top(0.1),
-        "shipping is taxed": with_shipping & ~inside,
-        "shipping is free of tax": inside & ~with_shipping,
+        "inside": inside | inside_both,
+        "inside, by any rate": gap_to_a_step(tax, value - tax, 0.125) < rounding * 1.28,
+        "on top": pl.any_horizontal(on_top(0.25)),
+        "on top, by any rate": pl.any_horizontal(of_goods, of_both, *on_top(0.1)),
+        "inside, with shipping": inside_both & ~inside,
+        "inside, without shipping": inside & ~inside_both,
+        "on top, with shipping": of_both & ~of_goods,
+        "on top, without shipping": of_goods & ~of_both,
         "is a percent": tax.is_in(_VAT_RATES),
         "is a fraction": (tax * 100).round(4).is_in(_VAT_RATES),
         "over 1": tax > 1,
@@ -106,8 +132,11 @@ class Tax:
                 return "fraction"
         return "money"
 
-    def shipping_is_taxed(self) -> bool:
-        return self._count("shipping is taxed") >= self._count("shipping is free of tax")
+    def shipping_is_taxed(self, *, is_inside: bool) -> bool:
+        """By most orders. If none tells, prices with VAT have it in the shipping too."""
+        way = "inside" if is_inside else "on top"
+        taxed, free = (self._count(f"{way}, {how} shipping") for how in ("with", "without"))
+        return taxed > free if taxed != free else is_inside
 
     def stated(self) -> bool | None:
         """Whether it is inside, by the settings or the header."""

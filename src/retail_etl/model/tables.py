@@ -145,6 +145,7 @@ _LINE = (
     Column("is_voided", "boolean", "Whether it was cancelled, failed or never was a sale"),
     Column("tax_charged", "decimal", "The line's tax, before anything was void or refunded"),
     Column("shipping_charged", "decimal", "Its share of the shipping, likewise"),
+    Column("tax_on_shipping", "decimal", "The part of `tax_charged` that is the shipping's"),
     Column("refund_given", "decimal", "What its own row says was paid back, tax and shipping too"),
     Column("refund_day", "date", "The day of that refund, if the row has one"),
 )

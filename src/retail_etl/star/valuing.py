@@ -6,7 +6,7 @@ Like the rest of the fold, it is worked out anew whenever one of an order's line
 import polars as pl
 
 from retail_etl.infer import identity
-from retail_etl.model.columns import MONEY, WIDE_MONEY
+from retail_etl.model.columns import MONEY, WIDE_MONEY, Checked
 from retail_etl.model.tables import REFUND_LINE, UNKNOWN
 from retail_etl.star import keys
 
@@ -63,13 +63,26 @@ def value(lines: pl.DataFrame, stands: pl.Expr) -> pl.DataFrame:
     ).drop(*_BACK.values())
 
 
-def _split(refund: pl.Expr, amount: pl.Expr, tax: pl.Expr, shipping: pl.Expr) -> list[pl.Expr]:
-    """Into goods, tax and shipping."""
-    with_tax = amount + tax
-    first = pl.min_horizontal(refund, with_tax)
-    part = (first.cast(WIDE_MONEY) * amount / pl.when(with_tax != 0).then(with_tax)).round(2)
-    goods = pl.when(first == with_tax).then(amount).when(tax == 0).then(first).otherwise(part)
-    return [goods, first - goods, pl.min_horizontal(refund - first, shipping)]
+def _split(refund: pl.Expr, *, within: str | None = None) -> list[pl.Expr]:
+    """Into goods, tax and shipping, as the line was charged. `within` an order, no cent gets lost."""
+    amount, shipping, on_shipping = map(_charged, ("amount", "shipping_charged", "tax_on_shipping"))
+
+    def net(paid: pl.Expr, without_tax: pl.Expr, with_tax: pl.Expr) -> pl.Expr:
+        is_exact = (paid == with_tax) | (with_tax == without_tax) | (paid == 0)
+        part = paid.cast(WIDE_MONEY) * without_tax / pl.when(with_tax != 0).then(with_tax)
+        to_round = pl.when(is_exact).then(0).otherwise(part)
+        so_far = to_round.cum_sum().over(within) if within else to_round
+        rounded = so_far.round(2) - (so_far - to_round).round(2)
+        return pl.when(~is_exact).then(rounded).otherwise(pl.min_horizontal(paid, without_tax))
+
+    goods_with_tax = amount + _charged("tax_charged") - on_shipping
+    first = pl.min_horizontal(refund, goods_with_tax).clip(0)
+    second = pl.min_horizontal(refund - first, shipping + on_shipping).clip(0)
+    goods, postage = (
+        net(first, amount, goods_with_tax),
+        net(second, shipping, shipping + on_shipping),
+    )
+    return [goods, first + second - goods - postage, postage]
 
 
 def _with_refunds(lines: pl.DataFrame, stands: pl.Expr) -> pl.DataFrame:
@@ -77,7 +90,7 @@ def _with_refunds(lines: pl.DataFrame, stands: pl.Expr) -> pl.DataFrame:
     if not lines["refund_given"].count():
         return lines.with_columns(ZERO.alias(name) for name in _BACK.values())
     of_sale = pl.when(~c("is_return")).then("refund_given")
-    parts = _split(of_sale.fill_null(0), *map(_charged, _BACK))
+    parts = _split(of_sale.fill_null(0), within=Checked.ORDER)
     lines = lines.with_columns(
         pl.when(of_sale > 0).then(part).otherwise(0).cast(MONEY).alias(name)
         for part, name in zip(parts, _BACK.values(), strict=True)
@@ -86,7 +99,7 @@ def _with_refunds(lines: pl.DataFrame, stands: pl.Expr) -> pl.DataFrame:
         return lines
     needed = [*_ORDER, "order_date", "customer_id", "product_id", "is_return", "refund_given"]
     own = lines.with_row_index("row").filter(stands, ~c("is_voided"), c("kind") != "other")
-    own = own.select("row", *needed, *_BACK, *_BACK.values())
+    own = own.select("row", *needed, "tax_on_shipping", *_BACK, *_BACK.values())
     own = own.update(_bare_refunds(own), on="row")
     changes = pl.concat([own.filter("is_return").select("row", *_BACK.values()), _given_twice(own)])
     return lines.with_row_index("row").update(changes, on="row").drop("row")
@@ -94,11 +107,11 @@ def _with_refunds(lines: pl.DataFrame, stands: pl.Expr) -> pl.DataFrame:
 
 def _bare_refunds(lines: pl.DataFrame) -> pl.DataFrame:
     """A return that is one sum is split as its sale was. What goes `back` of it is then no goods."""
-    sales = lines.filter(~c("is_return")).group_by(_ORDER).agg(c(*_BACK).sum())
+    sales = lines.filter(~c("is_return")).group_by(_ORDER).agg(c(*_BACK, "tax_on_shipping").sum())
     bare = lines.filter("is_return", c("refund_given").is_not_null())
     bare = bare.select("row", *_ORDER, "order_date", "refund_given").sort("order_date", "row")
     so_far = c("refund_given").cum_sum().over(_ORDER)
-    after, before = (_split(one, *map(c, _BACK)) for one in (so_far, so_far - c("refund_given")))
+    after, before = (_split(one) for one in (so_far, so_far - c("refund_given")))
     tax, shipping = (now - was for now, was in zip(after[1:], before[1:], strict=True))
     found = {_GOODS: -(tax + shipping), _TAX: tax, _SHIPPING: shipping}
     matched = bare.join(sales, on=_ORDER, maintain_order="left")
@@ -172,7 +185,7 @@ def with_refund_lines(facts: pl.DataFrame) -> pl.DataFrame:
         *((c(name) - one).cast(MONEY).alias(name) for name, one in whole.items()),
         *(
             pl.lit(None, MONEY).alias(name)
-            for name in ("tax_charged", "shipping_charged", "refund_given")
+            for name in ("tax_charged", "shipping_charged", "tax_on_shipping", "refund_given")
         ),
         line_no=c("_last") + pl.int_range(1, pl.len() + 1).over(_ORDER),
         order_date="refund_day",

@@ -92,7 +92,10 @@ class Reading:
 
     def frozen_plan(self) -> Plan:
         assert self.plan, "only a reading that got as far as its rows is asked for its plan"
-        return Plan.parse(self.plan)
+        plan = Plan.parse(self.plan)
+        if plan.version == 1 and self.counted_words:
+            return plan.model_copy(update={"counted_words": json.loads(self.counted_words)})
+        return plan
 
 
 @dataclass(frozen=True)

@@ -96,6 +96,7 @@ def _as_said(lines: pl.DataFrame) -> pl.DataFrame:
         tax_charged="tax",
         shipping_charged="shipping",
         refund_given=pl.when(is_refunded).then(refund).cast(MONEY),
+        tax_on_shipping=pl.lit(None, MONEY),
         refund_day=pl.lit(None, pl.Date),
     )
 
@@ -105,13 +106,9 @@ def _entry(row: dict[str, Any], signs: dict[int, str], statuses: pl.DataFrame) -
     sign = signs.get(row["file_id"])
     own = statuses.filter(file_id=row["file_id"])["status"].drop_nulls().unique().sort()
     counted = [status for status in own if words.sense(status).meaning != "sale"]
-    balances = [one | {"currency": one["currency"] or sign} for one in json.loads(row["balances"])]
-    row = row | {
-        "balances": json.dumps(balances),
-        "counted_words": json.dumps(counted) if counted else None,
-    }
-    if row["plan"]:
-        plan = json.loads(row["plan"])
-        plan |= {"currency": plan.get("currency") or sign, "counted_words": counted}
-        row["plan"] = json.dumps(plan)
-    return row
+    if sign:
+        balances = (
+            one | {"currency": one["currency"] or sign} for one in json.loads(row["balances"])
+        )
+        row = row | {"balances": json.dumps(list(balances))}
+    return row | {"counted_words": json.dumps(counted) if counted else None}
