@@ -75,12 +75,12 @@ def test_the_example_contract_is_one():
     ).rules
 
 
-EXAMPLES = re.findall(r"(?s)```console\n(\$ cat .*?)```", page("history"))
+EXAMPLES = re.findall(r"(?s)```console\n(\$ cat .*?)```", page("history") + page("rules"))
 
 
 @pytest.mark.thorough
 @pytest.mark.parametrize("example", EXAMPLES, ids=lambda example: example.split()[2])
-def test_the_examples_of_which_order_is_which_print_what_they_say(shop, example):
+def test_the_examples_print_what_they_say(shop, example):
     for command, shown in re.findall(r"(?m)^\$ (.*)\n((?:[^$].*\n)*)", example):
         program, *arguments = shlex.split(command)
         if program == "cat":

@@ -9,7 +9,7 @@ from retail_etl.checks.shares import of_orders
 from retail_etl.contract import currencies
 from retail_etl.contract.mapping import in_cents
 from retail_etl.contract.model import Field
-from retail_etl.infer import currency, figures, kinds, numbers, prefixes
+from retail_etl.infer import currency, figures, identity, kinds, numbers, prefixes
 from retail_etl.infer.plan import NUMBER_FIELDS, Plan
 from retail_etl.model.columns import MONEY, WIDE_MONEY, Checked
 from retail_etl.model.faults import FRACTION, Fault
@@ -22,7 +22,8 @@ IS_COUPON, IS_SUMMARY = "_is_coupon", "_is_summary"
 _SIGNED: tuple[Field, ...] = (
     *("quantity", "unit_price", "gross_amount", "amount", "order_subtotal", "order_total"),
 )
-_IS_NEGATIVE = "_is_negative"
+_IS_NEGATIVE, _IS_KEPT = "_is_negative", "_is_kept"
+_FREE = ["Free", "FREE", "free", "Gratis", "gratis", "kostenlos", "Gratuit", "Offert"]
 
 c = pl.col
 
@@ -38,10 +39,10 @@ def read_amounts(rows: pl.DataFrame, plan: Plan) -> pl.DataFrame:
     known = faults(rows)
     rows = _parse(rows.with_columns(kinds.read(rows, plan)), plan, used)
     rows = _mark_returns(_with_bare_refunds(rows, plan), plan, used)
-    rows = rows.with_columns(cell(field).abs() for field in used)
+    rows = _for_the_whole_line(rows.with_columns(cell(field).abs() for field in used), plan, used)
     rows = formula.complete(_with_the_shippings_discount(rows, plan), plan)
     rows = flag(_zero_where_unsold(rows), _faults(plan, used))
-    rows = _mark_summaries(_restore_signs(rows), plan)
+    rows = _mark_summaries(_with_tax_lines(_restore_signs(rows)), plan)
     is_no_line = c(Checked.NO_SALE) | c(IS_SUMMARY)
     if not rows.select(is_no_line.any()).item():
         return rows
@@ -65,9 +66,7 @@ def _parse(rows: pl.DataFrame, plan: Plan, used: list[Field]) -> pl.DataFrame:
         kind = {"discount": formula_.discount, "tax": formula_.tax or formula_.tax_column}.get(
             field
         )
-        cells = rows.select(plan.text(field)).to_series()
-        mark = plan.decimal_marks[column]
-        parsed = numbers.parse(cells, mark, plan.numbers, percent=kind == "percent")
+        parsed = _numbers(rows, plan, field, is_percent=kind == "percent")
         value = (parsed["value"] / 100).cast(MONEY) if in_cents(column) else parsed["value"]
         columns += [value.alias(cell_name(field)), parsed["blank"].alias(blank_name(field))]
         if parsed["currency"].count():
@@ -81,6 +80,43 @@ def _parse(rows: pl.DataFrame, plan: Plan, used: list[Field]) -> pl.DataFrame:
     if plan.contract.minor_units:
         rows = rows.with_columns((cell(field) / _minor_units()).cast(MONEY) for field in money)
     return rows
+
+
+def _numbers(rows: pl.DataFrame, plan: Plan, field: Field, *, is_percent: bool) -> pl.DataFrame:
+    """As `numbers.parse` gives them, for the field's column and any that add to it."""
+
+    def parsed(column: str) -> pl.DataFrame:
+        cells = rows.select(plan.column_text(column)).to_series()
+        if "shipping" in field:
+            cells = cells.replace(_FREE, "0")
+        percent = None if field == "discount" and "discount_type" in plan.columns else is_percent
+        return numbers.parse(cells, plan.decimal_marks[column], plan.numbers, percent=percent)
+
+    parts = [
+        parsed(column) for column in (plan.columns[field], *plan.added.get(plan.columns[field], ()))
+    ]
+    if len(parts) == 1:
+        return parts[0]
+    is_readable = pl.all_horizontal(one["value"].is_not_null() | one["blank"] for one in parts)
+    is_blank_in_all = pl.all_horizontal(one["blank"] for one in parts)
+    total = pl.sum_horizontal(one["value"].abs() for one in parts).cast(MONEY)
+    return parts[0].with_columns(
+        value=pl.when(is_readable & ~is_blank_in_all).then(total), blank=is_blank_in_all
+    )
+
+
+def _for_the_whole_line(rows: pl.DataFrame, plan: Plan, used: list[Field]) -> pl.DataFrame:
+    """A discount or tax may be given for one unit, and a row may say that its discount is a percent."""
+    per_unit = [field for field in used if plan.columns[field] in plan.per_unit]
+    rows = rows.with_columns(
+        (cell(field) * cell("quantity")).cast(MONEY, strict=False) for field in per_unit
+    )
+    if "discount_type" not in plan.columns or "discount" not in used:
+        return rows
+    gross = pl.coalesce(cell("gross_amount"), cell("quantity") * cell("unit_price"))
+    in_money = (gross.cast(WIDE_MONEY) * cell("discount") / 100).round(2, "half_away_from_zero")
+    discount = pl.when(plan.is_percent_off()).then(in_money).otherwise(cell("discount"))
+    return rows.with_columns(discount.cast(MONEY, strict=False).alias(cell_name("discount")))
 
 
 def _currency(rows: pl.DataFrame, signs: list[pl.Series], plan: Plan) -> pl.Expr:
@@ -164,7 +200,9 @@ def _mark_returns(rows: pl.DataFrame, plan: Plan, used: list[Field]) -> pl.DataF
     shown = has_minus
     if total := next((field for field in reversed(signed) if field.endswith("amount")), None):
         shown = pl.when(cell(total).is_null()).then(has_minus).otherwise(_has_minus(total))
-    rows = rows.with_columns((c("is_return") | shown).alias(_IS_NEGATIVE))
+    rows = rows.with_columns(
+        ((c("is_return") | shown | c(IS_COUPON)) & ~c(_IS_KEPT)).alias(_IS_NEGATIVE)
+    )
 
     unexplained, needs_a_cause = {}, (c("kind") == "product") & ~c("is_return") & ~c(IS_COUPON)
     for field in signed:
@@ -174,16 +212,41 @@ def _mark_returns(rows: pl.DataFrame, plan: Plan, used: list[Field]) -> pl.DataF
 
 
 def _mark_coupons(rows: pl.DataFrame, plan: Plan, has_minus: pl.Expr) -> pl.DataFrame:
-    """A negative line that is named like one. Without other lines in its order, it is a return."""
-    is_candidate = has_minus & ~c("is_return") & ~c(Checked.NO_SALE) & (c("kind") == "product")
-    if plan.contract.negatives == "reject" or not rows.select(is_candidate.any()).item():
-        return rows.with_columns(pl.lit(False).alias(IS_COUPON))
+    """A negative line that is named like one. Without other lines in its order, it is a return.
+
+    Among its order's returns, such a line is the discount that is not paid back.
+    """
+    rows = rows.with_columns(pl.lit(False).alias(IS_COUPON), pl.lit(False).alias(_IS_KEPT))
     name = pl.coalesce(plan.text("product_name"), plan.text("sku"), plan.text("product_id"))
-    is_named = kinds.names_a_coupon(rows.select(pl.when(is_candidate).then(name)).to_series())
-    rows = of_orders(rows, _has_goods=(~has_minus & ~c("is_return")).any())
+    names = rows.select(pl.when(c("kind") == "product", ~c(Checked.NO_SALE)).then(name)).to_series()
+    is_named = kinds.is_only_a_coupon(names)
+    if rows.select(has_minus.any()).item():
+        is_named |= kinds.names_a_coupon(rows.select(pl.when(has_minus).then(names)).to_series())
+    if plan.contract.negatives == "reject" or not is_named.any():
+        return rows
+    is_goods, is_named = ~c("_is_named"), is_named.alias("_is_named")
+    rows = of_orders(
+        rows.with_columns(is_named),
+        _has_goods=(is_goods & ~has_minus & ~c("is_return")).any(),
+        _has_returns=(is_goods & c("is_return")).any(),
+    )
+    is_positive = ~has_minus | (_has_minus("quantity") & _has_minus("unit_price"))
+    is_kept = is_named & c("_has_returns") & is_positive & (c("is_return") | ~c("_has_goods"))
     return rows.with_columns(
-        (c("_has_goods") & is_named).alias(IS_COUPON),
-        is_return=c("is_return") | (~c("_has_goods") & is_named),
+        (is_named & c("_has_goods") & ~c("is_return")).alias(IS_COUPON),
+        is_kept.alias(_IS_KEPT),
+        is_return=c("is_return") | is_kept | (is_named & has_minus & ~c("_has_goods")),
+    )
+
+
+def _with_tax_lines(rows: pl.DataFrame) -> pl.DataFrame:
+    is_tax = rows["kind"] == kinds.TAX
+    if not is_tax.any():
+        return rows
+    return rows.with_columns(
+        tax=pl.when(is_tax).then("amount").otherwise("tax"),
+        amount=pl.when(is_tax & c("amount").is_not_null()).then(ZERO).otherwise("amount"),
+        kind=c("kind").replace(kinds.TAX, "fee"),
     )
 
 
@@ -210,13 +273,18 @@ def _is_explained(has_minus: pl.Expr, plan: Plan) -> pl.Expr:
     """Whether a minus sign would mean a return: by a setting, the status or the id's prefix."""
     if plan.contract.negatives in ("returns", "reject"):
         return pl.lit(plan.contract.negatives == "returns")
+    says_so = c(Checked.SAYS_RETURN)
+    if plan.has_return_suffixes:
+        says_so |= prefixes.has_suffix(plan)
+    if "refund_of" in plan.columns:
+        says_so |= identity.names_its_sale(plan)
     if not plan.return_prefixes:
-        return c(Checked.SAYS_RETURN)
+        return says_so
     prefix = prefixes.prefix(pl.when(has_minus).then("order_id"))
     is_prefixed = prefix.is_in(plan.return_prefixes).fill_null(False)
     if "quantity" in plan.columns:
         is_prefixed &= _has_minus("quantity")
-    return c(Checked.SAYS_RETURN) | is_prefixed
+    return says_so | is_prefixed
 
 
 def _is_unsold() -> pl.Expr:
@@ -268,7 +336,11 @@ def _faults(plan: Plan, used: list[Field]) -> dict[Fault, pl.Expr]:
 
 
 def _restore_signs(rows: pl.DataFrame) -> pl.DataFrame:
-    beside: dict[str, Field] = {Checked.TIP: "tip", Checked.GIFT_CARDS: "gift_cards"}
+    beside: dict[str, Field] = {
+        Checked.TIP: "tip",
+        Checked.CHARGES: "charges",
+        Checked.GIFT_CARDS: "gift_cards",
+    }
     rows = rows.with_columns(
         *(cell(field).fill_null(0).cast(WIDE_MONEY).alias(name) for name, field in beside.items()),
         pl.lit(0, WIDE_MONEY).alias(Checked.UNEXPLAINED),

@@ -93,7 +93,15 @@ def _rate(field: Field, formula: Formula) -> pl.Expr:
 
 
 def _without_shipping(formula: Formula) -> pl.Expr:
-    return cell("amount") - cell("shipping").fill_null(0) if formula.shipping else cell("amount")
+    """The line's total as it would be with only its tax."""
+    total = cell("amount")
+    if formula.shipping:
+        total -= cell("shipping").fill_null(0)
+    if formula.shipping and formula.tax:
+        total -= cell("shipping_tax").fill_null(0)
+    if formula.beside:
+        total -= cell("tip").fill_null(0) + cell("charges").fill_null(0)
+    return total + cell("refund").fill_null(0) if formula.refund else total
 
 
 def stated_net(formula: Formula) -> pl.Expr:

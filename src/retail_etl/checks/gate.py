@@ -25,7 +25,7 @@ def require_passable(tally: Tally, plan: Plan) -> None:
         return
     mismatched = tally.reasons["amount_mismatch"]
     many_mismatched = read >= _ENOUGH_ROWS and mismatched > read * _MOST_MISMATCHED
-    if tally.sums and (mismatched == read or many_mismatched):
+    if tally.sums and (mismatched == read or mismatched > max(2, read / 2) or many_mismatched):
         stated, expected = tally.sums[Checked.STATED], tally.sums[Checked.EXPECTED]
         raise doubts.total_disagrees(plan.columns["amount"], (mismatched, read), stated, expected)
     commonest = ", ".join(

@@ -6,6 +6,7 @@ from retail_etl.checks.formula import cell, divide
 from retail_etl.checks.reasons import flag
 from retail_etl.checks.shares import is_first
 from retail_etl.contract.vocabulary import vocabulary
+from retail_etl.infer import words
 from retail_etl.infer.plan import Plan, by_distinct
 from retail_etl.infer.taxes import gap_to_a_step, gap_to_vat
 from retail_etl.model.columns import MONEY, WIDE_MONEY
@@ -25,9 +26,16 @@ def presume(rows: pl.DataFrame, plan: Plan) -> pl.DataFrame:
     is_inside = (
         by_currency | plan.formula.tax_inside if is_open else pl.lit(plan.formula.tax_inside)
     )
+    if "includes_tax" in plan.columns:
+        cells = rows.select(plan.text("includes_tax")).to_series()
+        is_inside = pl.lit(by_distinct(cells, _yes_or_no).to_series()).fill_null(is_inside)
     is_taxable: pl.Expr | pl.Series = pl.lit(True)
     if "taxable" in plan.columns:
-        is_taxable = by_distinct(rows.select(plan.text("taxable")).to_series(), _not_no)["taxable"]
+        is_taxable = (
+            by_distinct(rows.select(plan.text("taxable")).to_series(), _yes_or_no)
+            .to_series()
+            .fill_null(True)
+        )
     # Like the shipping itself, its tax may be the order's. The order's whole tax has it already.
     is_counted = is_first() if "order_shipping" in plan.columns else pl.lit(True)
     on_shipping = pl.when(is_counted, "order_tax" not in plan.columns).then(cell("shipping_tax"))
@@ -38,11 +46,12 @@ def presume(rows: pl.DataFrame, plan: Plan) -> pl.DataFrame:
     )
 
 
-def _not_no(cells: pl.Series) -> pl.DataFrame:
+def _yes_or_no(cells: pl.Series) -> pl.DataFrame:
     no = vocabulary("statuses")["no"]
-    return pl.DataFrame(
-        {"taxable": [not no.is_all_of(one or "") for one in cells]}, {"taxable": pl.Boolean}
-    )
+    said = [
+        words.is_yes(one or "") or (False if no.is_all_of(one or "") else None) for one in cells
+    ]
+    return pl.Series(said, dtype=pl.Boolean).to_frame()
 
 
 def _portion(money: pl.Expr, part: pl.Expr, whole: pl.Expr) -> pl.Expr:

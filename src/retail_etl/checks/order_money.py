@@ -22,6 +22,7 @@ _IS_BAD = "_is_bad"
 # Of its order: what the cells say, and what its lines are worth.
 _SUBTOTAL, _DISCOUNT, _TOTAL = "_order_subtotal", "_order_discount", "_order_total"
 _TAX, _SHIPPING, _COUPONS = "_order_tax", "_order_shipping", "_order_coupons"
+_COUPONS_TAX = "_order_coupons_tax"
 _LINES, _TIPS, _GOODS, _BESIDE = "_order_lines", "_order_tips", "_order_goods", "_order_beside"
 _ALL_VALUED, _HAS_BAD, _LEEWAY = "_order_all_valued", "_order_has_bad", "_order_leeway"
 # The discount to share, and by how much the order's total exceeds all that is known to be in it.
@@ -87,11 +88,7 @@ def _with_order_sums(rows: pl.DataFrame, plan: Plan) -> pl.DataFrame:
             return stated(field)
         return pl.when(own.min() < own.max()).then(own.sum()).otherwise(stated(field))
 
-    of_lines = (
-        c("tax").fill_null(0) + c(TAX_ON_SHIPPING).fill_null(0),
-        c("shipping").fill_null(0),
-        c(Checked.TIP),
-    )
+    of_lines = (c("tax").fill_null(0) + c(TAX_ON_SHIPPING).fill_null(0), c("shipping").fill_null(0))
     has_line_refunds = pl.sum_horizontal(cell("refund"), cell("net_refund")).sum() > 0
     sums = {
         _SUBTOTAL: stated("order_subtotal"),
@@ -105,6 +102,8 @@ def _with_order_sums(rows: pl.DataFrame, plan: Plan) -> pl.DataFrame:
         _TIPS: _value("tip").sum(),
         _COUPONS: -pl.when(IS_COUPON).then("amount").sum(),
         **{f"{_BESIDE}{n}": _of_sharing(one).sum() for n, one in enumerate(of_lines)},
+        f"{_BESIDE}2": _of_sharing(c(Checked.TIP) + c(Checked.CHARGES)).max(),
+        _COUPONS_TAX: pl.when(IS_COUPON).then("tax").sum(),
         _LEEWAY: (pl.len() + 1) * 0.0101,
         _ALL_VALUED: (~c(SHARES) | c("amount").is_not_null()).all(),
         _HAS_BAD: (c(SHARES) & c(_IS_BAD)).any(),
@@ -182,8 +181,13 @@ def _share_discount(rows: pl.DataFrame, plan: Plan) -> pl.DataFrame:
     bearers = pl.when(owed <= c(_GOODS)).then(_value("product")).otherwise(_value())
     shares = spread(rows, total, bearers.clip(0))
     is_taken = c(IS_COUPON) & ~c(_IS_BAD) & total.is_not_null()
-    share = pl.when(_IS_BAD).then(0).otherwise(shares)
+    # A day's returns give their own discount once.
+    of_returns = pl.struct(Checked.ORDER, "order_date", "is_return").is_first_distinct()
+    kept = pl.when(of_returns).then(-cell("order_discount")).fill_null(0)
+    share = pl.when(_IS_BAD).then(0).when("is_return").then(kept).otherwise(shares)
+    its_tax = spread(rows, c(_COUPONS_TAX), bearers.clip(0))
     return rows.with_columns(
+        tax=pl.when(is_taken).then(c("tax") * 0).otherwise(c("tax") + its_tax),
         amount=pl.when(is_taken).then(0).otherwise(c("amount") - share),
         discount=pl.when(is_taken).then(0).otherwise(c("discount") + share),
         kind=pl.when(is_taken).then(pl.lit("other")).otherwise("kind"),
@@ -229,7 +233,8 @@ def _share_tax_and_shipping(rows: pl.DataFrame, plan: Plan) -> pl.DataFrame:
         return rows
     is_good = c(SHARES) & ~c(_IS_BAD) & ~c(IS_SUMMARY)
     goods = pl.when(is_good).then(_value("product").clip(0))
-    by_goods = first_with_any(rows, goods, is_good.cast(pl.Int8))
+    sold = pl.when(~c("is_voided")).then(goods)
+    by_goods = first_with_any(rows, sold, goods, is_good.cast(pl.Int8))
     if "order_shipping" in plan.columns:
         shipping = spread(rows, c(_SHIPPING), by_goods)
         rows = rows.with_columns(shipping=_plus("shipping", shipping, "order_shipping"))

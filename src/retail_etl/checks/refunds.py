@@ -6,11 +6,13 @@ from retail_etl.checks.formula import cell, divide
 from retail_etl.checks.inside_tax import TAX_ON_SHIPPING
 from retail_etl.checks.order_money import ORDER_REFUND, SHARES
 from retail_etl.checks.shares import of_orders, spread
+from retail_etl.contract.model import Field
 from retail_etl.infer.plan import Plan
 from retail_etl.model.columns import MONEY, WIDE_MONEY, Checked
 
 _GIVEN = "_refund_in_cells"
-_FIELDS = {"refund", "net_refund", "returned_quantity", "order_refund", "refunded_at"}
+_AMOUNTS: tuple[Field, ...] = ("refund", "net_refund", "returned_quantity", "order_refund")
+_FIELDS = {*_AMOUNTS, "refunded_at"}
 
 c = pl.col
 
@@ -45,10 +47,13 @@ def read_refunds(rows: pl.DataFrame, plan: Plan) -> pl.DataFrame:
     rows = rows.with_columns(_of_the_line(plan).fill_null(0).alias(_GIVEN))
     if "order_refund" in plan.columns:
         rows = _with_the_orders_refund(rows)
+    elif rows.select((c(_GIVEN) > _paid()).any()).item():
+        rows = _with_the_surplus_shared(rows)
     # Where a refund of one line is given, the order's status does not speak for its others.
     rows = of_orders(rows, _has_amounts=(c(_GIVEN) > 0).any())
     day = c("refunded_at").cast(pl.Date) if "refunded_at" in plan.columns else nothing["refund_day"]
-    is_dated_only = day.is_not_null() & (not plan.columns.keys() & (_FIELDS - {"refunded_at"}))
+    amounts = (cell(field) for field in _AMOUNTS)
+    is_dated_only = day.is_not_null() & pl.all_horizontal(one.is_null() for one in amounts)
     says_all = c(Checked.REFUNDED) | (is_dated_only & ~c(Checked.SAYS_RETURN))
     given = (
         pl.when(says_all & ~c("_has_amounts"))
@@ -64,7 +69,7 @@ def read_refunds(rows: pl.DataFrame, plan: Plan) -> pl.DataFrame:
 
 def _is_a_bare_refund(plan: Plan) -> pl.Expr:
     """A return that is one sum, in a file that gives a sale's tax and shipping apart."""
-    if "refund_total" not in plan.columns and "refund_of" not in plan.columns:
+    if "refund_total" not in plan.columns and not plan.mapped.keys() >= {"refund_of", "total"}:
         return pl.lit(False)
     return c("is_return") & (c("tax").fill_null(0) == 0) & (c("shipping").fill_null(0) == 0)
 
@@ -75,8 +80,8 @@ def _of_the_line(plan: Plan) -> pl.Expr:
 
     # Just the line's value is all of the goods, and so their tax goes back too.
     refund = pl.when(cell("refund") == c("amount")).then(_with_tax()).otherwise(cell("refund"))
-    # An order's voucher stays spent when some of its goods come back.
-    has_voucher = "order_discount" in plan.columns and not plan.formula.discount
+    # On a marketplace, an order's voucher stays spent when some of its goods come back.
+    has_voucher = bool(plan.contract.recognise) and not plan.formula.discount
     kept_voucher = divide(c("discount") * cell("returned_quantity"), c("quantity")).round(2) * int(
         has_voucher
     )
@@ -87,6 +92,15 @@ def _of_the_line(plan: Plan) -> pl.Expr:
     }
     found = (pl.when(one > 0).then(one) for field, one in given.items() if field in plan.columns)
     return pl.coalesce(*found, pl.lit(None, MONEY))
+
+
+def _with_the_surplus_shared(rows: pl.DataFrame) -> pl.DataFrame:
+    """A refund that is more than its line is the order's, written on one of its lines."""
+    is_sale = ~(c("is_return") | c(Checked.VOID) | c(Checked.NO_SALE))
+    room = pl.when(is_sale).then(_paid() - c(_GIVEN))
+    rows = of_orders(rows, _surplus=(-room).clip(0).sum(), _room=room.clip(0).sum())
+    more = spread(rows, pl.min_horizontal("_surplus", "_room"), room.clip(0))
+    return rows.with_columns(c(_GIVEN) + more)
 
 
 def _with_the_orders_refund(rows: pl.DataFrame) -> pl.DataFrame:

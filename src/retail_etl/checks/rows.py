@@ -47,7 +47,7 @@ def _mark_void(rows: pl.DataFrame) -> pl.DataFrame:
 
 def _flag_receipt_totals(rows: pl.DataFrame, plan: Plan) -> pl.DataFrame:
     """Those that fit their items were skipped."""
-    if not plan.has_receipt_totals or "product_name" not in plan.mapped:
+    if not (plan.has_receipt_totals and plan.mapped.keys() >= {"order_id", "product_name"}):
         return rows
     return flag(rows, {Fault("amount_mismatch", "product_name"): receipts.is_labelled(plan)})
 

@@ -39,6 +39,7 @@ def fill_report(
 ) -> None:
     plan = inference.plan
     used = {*plan.columns.values(), *plan.contract.extra.values()}
+    used |= {more for column in used for more in plan.added.get(column, ())}
     used |= {*plan.contract.key, *plan.more_statuses, *plan.flags}
     report.source = plan.contract.source
     report.columns = {str(field): column for field, column in plan.columns.items()}

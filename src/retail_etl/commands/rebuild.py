@@ -170,9 +170,10 @@ class _Rebuild:
         if extra := self._extra_for(reading):
             contract = layer(frozen.contract.given(), {"extra": extra})
             frozen = frozen.model_copy(update={"contract": contract})
-        if reading.reader == READER_VERSION and frozen.counted_words == _unknown(
+        is_as_then = frozen.keeps_return_ids or frozen.counted_words != _unknown(
             frozen.counted_words
-        ):
+        )
+        if reading.reader == READER_VERSION and not is_as_then:
             intake.take_sheet(run, reading, sheet, frozen, None, is_last=is_last)
         else:
             self._read_anew(reading, sheet, frozen, is_last=is_last)

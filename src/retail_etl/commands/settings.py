@@ -1,7 +1,7 @@
 """Which settings apply to a sheet: those given, over what is remembered, over its preset."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from retail_etl.checks import doubts
@@ -22,6 +22,7 @@ class Resolved:
     Attributes:
         hints: What counts only where the file itself shows nothing.
         inherited: The remembered settings that nothing given overrides.
+        as_stored: What its plan must keep of an earlier release's rules, until a rebuild.
     """
 
     contract: Contract
@@ -31,7 +32,7 @@ class Resolved:
     layout: str
     inherited: dict[str, Any]
     names_its_source: bool = False
-    counted_words: tuple[str, ...] = ()
+    as_stored: dict[str, Any] = field(default_factory=dict)
 
     def to_remember(self, inference: Inference) -> dict[str, Any]:
         return inference.proved | memorable(self.given)
@@ -80,8 +81,11 @@ def resolve(sheet: Sheet, given: dict[str, Any], ledger: Ledger | None) -> Resol
     }
     if not is_named and contract.source != source:
         inherited["source"] = contract.source
-    counted = tuple(ledger.words_counted(contract.source)) if ledger else ()
-    return Resolved(contract, layer(hinted), given, preset, layout, inherited, is_named, counted)
+    as_stored: dict[str, Any] = {}
+    if ledger:
+        as_stored["counted_words"] = ledger.words_counted(contract.source)
+        as_stored["keeps_return_ids"] = ledger.has_earlier_readings(contract.source)
+    return Resolved(contract, layer(hinted), given, preset, layout, inherited, is_named, as_stored)
 
 
 def unless_disproved(sheet: Sheet, given: dict[str, Any], ledger: Ledger) -> dict[str, Any]:
@@ -102,7 +106,7 @@ def draft_plan(sheet: Sheet, resolved: Resolved) -> Plan:
     if not sheet.header:
         raise UnmappedError("it holds no table.")
     plan = draft(sheet.header, resolved.contract, sheet.numbers, sheet.titles)
-    return plan.model_copy(update={"counted_words": list(resolved.counted_words)})
+    return plan.model_copy(update=resolved.as_stored)
 
 
 def reads_alike(given: dict[str, Any], earlier: Reading) -> bool:

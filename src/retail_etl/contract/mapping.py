@@ -12,7 +12,7 @@ from importlib.resources import files
 
 from retail_etl.contract.model import Contract, Field
 from retail_etl.contract.questions import about_columns, answer, field_name
-from retail_etl.contract.vocabulary import vocabulary
+from retail_etl.contract.vocabulary import plain, vocabulary
 from retail_etl.model.errors import AmbiguousError, RefusedError
 
 LINE_VALUE: tuple[Field, ...] = (
@@ -30,6 +30,7 @@ _STANDS_IN_FOR: dict[Field, Field] = {
     "customer_first_name": "customer_name",
     "customer_last_name": "customer_name",
 }
+_BY_WORDS: tuple[Field, ...] = ("tax", "shipping", "charges", "discount")
 _FEES = {"fee", "fees", "gebuhr", "frais", "comision"}
 _NESTED_LINES = {"items", "lineitems", "lines", "orderlines", "orderitems", "products"}
 _UNIT = re.compile(
@@ -55,6 +56,8 @@ class Mapping:
     columns: dict[Field, str]
     # Columns that may be the line's total, best first; empty once the contract names one.
     totals: list[str]
+    # Further columns that add to a mapped one, as a second tax does.
+    added: dict[str, list[str]]
 
 
 @lru_cache(maxsize=8192)
@@ -81,8 +84,8 @@ def synonyms() -> dict[Field, list[str]]:
     listed = tomllib.loads(files(__package__).joinpath("synonyms.toml").read_text("utf-8"))
     known: dict[Field, list[str]] = {}
     for field, names in listed.items():
-        plain = [name.replace(" ", "") for name in names]
-        known[field] = plain + [name[:-6] + "no" for name in plain if name.endswith("number")]  # type: ignore[index]
+        bare = [name.replace(" ", "") for name in names]
+        known[field] = bare + [name[:-6] + "no" for name in bare if name.endswith("number")]  # type: ignore[index]
     return known
 
 
@@ -115,12 +118,11 @@ def map_columns(header: Sequence[str], contract: Contract) -> Mapping:
     for field, names in synonyms().items() if contract.synonyms else ():
         if field in contract.columns or _STANDS_IN_FOR.get(field) in columns:
             continue
+        known = {column: _known_as(column, field) for column in header}
         free = [
-            column
-            for column in header
-            if column not in (*columns.values(), *unused) and simplify(column) in names
+            one for one in header if one not in (*columns.values(), *unused) and known[one] in names
         ]
-        free.sort(key=lambda column: names.index(simplify(column)))
+        free.sort(key=lambda column: (_rank_by_tax(column, field), names.index(known[column])))
         if field == "amount":
             named = columns.keys() & {"total", "gross_amount", "order_subtotal", "order_total"}
             totals = [] if named else free
@@ -130,8 +132,10 @@ def map_columns(header: Sequence[str], contract: Contract) -> Mapping:
             others[field] = free[1:]
     _use_runners_up(columns, others, totals)
     # Then the net is the payout.
-    if any(simplify(column) in _FEES for column in header) and len(totals) > 1:
+    if any(_FEES & set(plain(column).split()) for column in header) and len(totals) > 1:
         totals = [column for column in totals if not simplify(column).startswith("net")] or totals
+    # What was paid may be only a part, so it stands for a total only where there is none.
+    totals = [column for column in totals if simplify(column) != "amountpaid"] or totals
     if "unit_price" not in columns:
         _refuse_twins("amount", totals)
     if key:
@@ -140,12 +144,74 @@ def map_columns(header: Sequence[str], contract: Contract) -> Mapping:
         stand_in = columns.get("line_id") or find_column("id", header)
         if stand_in and "order_id" not in contract.columns:
             columns["order_id"] = stand_in
-    mapping = Mapping(columns, totals)
+    free = [column for column in header if column not in (*columns.values(), *totals, *unused)]
+    mapping = Mapping(columns, totals, _map_by_words(columns, free, contract))
     if absent := _absent_fields(mapping, contract, header):
         raise _unmapped(absent, header, mapping)
     for name in contract.extra.values():
         _must_find(name, header, "carry onto the fact")
     return mapping
+
+
+def _known_as(column: str, field: Field) -> str:
+    """`Total excl. VAT` is a total, and `Einzelpreis brutto` a price."""
+    name = simplify(column)
+    if field not in ("amount", "unit_price") or name in _known_headers():
+        return name
+    words = vocabulary("columns")
+    rest = words["without_tax"].removed_from(words["with_tax"].removed_from(column))
+    return simplify(words["tax"].removed_from(rest)) if rest != plain(column) else name
+
+
+def _says_of_tax(column: str) -> tuple[bool, bool]:
+    words = vocabulary("columns")
+    return words["with_tax"].among(column), words["without_tax"].among(column)
+
+
+def _rank_by_tax(column: str, field: Field) -> int:
+    """A total without tax is the best. A net price may also be one after its discount."""
+    with_tax, without_tax = _says_of_tax(column)
+    if plain(column).replace(" ", "") in _known_headers() or not (with_tax or without_tax):
+        return 1
+    return 0 if without_tax and field == "amount" else 2 + with_tax
+
+
+def _map_by_words(
+    columns: dict[Field, str], free: list[str], contract: Contract
+) -> dict[str, list[str]]:
+    """Map columns such as `County Tax` and `Shipping & Handling`. Returns those that add to another."""
+    words, added = vocabulary("columns"), dict[str, list[str]]()
+    for field in _BY_WORDS if contract.synonyms else ():
+        found = [
+            column
+            for column in free
+            if words[field].among(column) and not is_rate(column)
+            if not re.search(
+                r"[^\d ]", words["filler"].removed_from(words[field].removed_from(column))
+            )
+        ]
+        free = [column for column in free if column not in found]
+        if found and field not in contract.columns and f"order_{field}" not in columns:
+            if field == "shipping":  # beside what was charged, its cost is the shop's own
+                charged = [one for one in found if re.search("charge|paid", plain(one))]
+                columns[field] = next(iter(charged), columns.get(field, found[0]))
+                continue
+            first = columns.setdefault(field, found[0])
+            # A total is the sum of the others already, and a second discount may be the same one.
+            is_whole = field == "discount" or is_rate(first) or "total" in plain(first)
+            if parts := [one for one in found if one != first and "total" not in plain(one)]:
+                added |= {} if is_whole or _is_their_sum(first, parts) else {first: parts}
+    is_tax_refund = (words["tax"].among(one) and "refund" in plain(one) for one in free)
+    if "refund" in columns.keys() - contract.columns and any(is_tax_refund):
+        columns["net_refund"] = columns.pop("refund")
+    return added
+
+
+def _is_their_sum(first: str, parts: list[str]) -> bool:
+    """As `Tax` is beside `State Tax` and `County Tax`, or `GST` beside `CGST` and `SGST`."""
+    name = simplify(first).removesuffix("amount")
+    is_bare = name in ("tax", "taxes", "gst", "vat") and not re.search(r"\d", first)
+    return is_bare and (name.startswith("tax") or all(name in simplify(part) for part in parts))
 
 
 def _use_runners_up(
@@ -164,7 +230,7 @@ def _use_runners_up(
     reduced = [
         column
         for column in others.get("unit_price", [])
-        if re.match("sales?p|selling", simplify(column))
+        if re.match("sales?p|selling|pricepaid|discounted|final", simplify(column))
     ]
     if reduced and not totals and "amount" not in columns:
         raise _several("unit_price", [columns["unit_price"], *reduced])
@@ -205,6 +271,7 @@ def _must_find(name: str, header: Sequence[str], purpose: str) -> str:
 def _refuse_twins(field: Field, ranked: list[str]) -> None:
     """Two columns of the same name would give different numbers, and nothing says which is meant."""
     twins = [column for column in ranked if simplify(column) == simplify(ranked[0])]
+    twins = [column for column in twins if _says_of_tax(column) == _says_of_tax(ranked[0])]
     if len(twins) > 1 and field in ("order_id", "order_date", "quantity", "unit_price", "amount"):
         raise _several(field, twins)
 
@@ -267,11 +334,9 @@ def _unmapped(absent: list[Field], header: Sequence[str], mapping: Mapping) -> R
 
 def likeness(field: Field, column: str) -> float:
     """From 0 to 1, how much a header looks like one of the field's names."""
-    plain = simplify(column)
+    bare = simplify(column)
     return max(
-        0.8
-        if len(name) > 3 and name in plain
-        else difflib.SequenceMatcher(None, plain, name).ratio()
+        0.8 if len(name) > 3 and name in bare else difflib.SequenceMatcher(None, bare, name).ratio()
         for name in synonyms().get(field, [field])
     )
 

@@ -3,7 +3,7 @@
 import polars as pl
 
 from retail_etl.contract.model import Field
-from retail_etl.infer import numbers
+from retail_etl.infer import numbers, receipts
 from retail_etl.infer.plan import Plan
 from retail_etl.model.columns import LINE, OVERFLOW, WIDE_MONEY, WIDTH
 from retail_etl.model.errors import RefusedError
@@ -47,6 +47,11 @@ def drop_clutter(
     else:
         suspect |= order_id.str.contains("^[^0-9]*$| ")
         undated = pl.lit(True)
+    # Where rows have no order, a total may carry a date.
+    is_called_total = receipts.is_labelled(plan) & (
+        "order_id" not in plan.mapped or order_id.is_null()
+    )
+    suspect |= is_called_total if "order_id" not in plan.mapped else False
     rows = text.with_row_index("_index").filter(suspect | (pl.col("_index") == 0))
     if rows.is_empty():
         return text, text.clear()
@@ -68,7 +73,9 @@ def drop_clutter(
     clutter = pl.any_horizontal("blank", "header", "total") | (
         pl.col("note") & _outside_the_table(text.height, is_last)
     )
-    unsure = kinds.filter(_needs_its_sum(plan))[LINE].implode()
+    unsure = kinds.filter(_needs_its_sum(plan) | (is_called_total & ~pl.col("total")))[
+        LINE
+    ].implode()
     gone = pl.col(LINE).is_in(kinds.filter(clutter)[LINE].implode()) | pl.col(LINE).is_in(unsure)
     if not text.select(gone.any()).item():
         return text, text.clear()
@@ -89,7 +96,7 @@ def _needs_its_sum(plan: Plan) -> pl.Expr:
     numbers_filled = pl.sum_horizontal(
         pl.col(plan.cell_of(column)).is_not_null() for column in plan.number_columns
     )
-    is_bare = pl.col("filled") == numbers_filled
+    is_bare = (pl.col("filled") == numbers_filled) & ~pl.any_horizontal("total", "note", "header")
     names = [plan.cell_of(plan.mapped[field]) for field in _NAMES if field in plan.mapped]
     first = pl.coalesce(cells(len(plan.header)))
     may_be_a_name = pl.any_horizontal(pl.lit(False), *(pl.col(name) == first for name in names))

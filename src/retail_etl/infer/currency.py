@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from retail_etl.contract import currencies
+from retail_etl.contract.model import Field
 from retail_etl.contract.questions import answer
 from retail_etl.infer.plan import Evidence, Plan
 from retail_etl.model.errors import AmbiguousError
@@ -51,10 +52,21 @@ def profile(text: pl.DataFrame, plan: Plan) -> Evidence:
     return evidence
 
 
+def settled(columns: dict[Field, str], evidence: Evidence) -> dict[Field, str]:
+    """Beside `Total (GBP)`, a column of other currencies says only what the customer paid in."""
+    value = columns.get("amount") or columns.get("gross_amount") or columns.get("unit_price", "")
+    of_header = currencies.named_in(value) - currencies.SHARED.keys()
+    named = {key[2] for key in evidence if key[0] == "unit"}
+    is_converted = len(of_header) == 1 and bool(named - of_header)
+    return {
+        field: name for field, name in columns.items() if field != "currency" or not is_converted
+    }
+
+
 def decide(plan: Plan, evidence: Evidence, remembered: str | None) -> Found:
     """Raises `AmbiguousError` if `--currency` fits nothing that the file shows."""
     given = plan.contract.currency
-    named = {key[2] for key in evidence if key[0] == "unit"}
+    named = {key[2] for key in evidence if key[0] == "unit" and "currency" in plan.columns}
     signs = {key[2] for key in evidence if key[0] == "sign"}
     # A header or a title speaks only for cells that do not.
     for texts in (plan.number_columns, plan.titled_units):

@@ -15,8 +15,10 @@ from retail_etl.infer import (
     currency,
     dates,
     doubts,
+    formula_choice,
     identity,
     numbers,
+    per_unit,
     prefixes,
     receipts,
     statuses,
@@ -72,6 +74,7 @@ def draft(header: list[str], contract: Contract, kind: Numbers, titles: Sequence
         numbers=kind,
         mapped=mapping.columns,
         totals=mapping.totals,
+        added=mapping.added,
         columns=mapping.columns,
         titled_units=sorted({unit for title in titles for unit in currencies.named_in(title)}),
     )
@@ -97,6 +100,7 @@ def profile(text: pl.DataFrame, plan: Plan) -> Evidence:
     if "order_id" not in plan.mapped:
         return evidence
     signed = plan.mapped.get("quantity") or plan.number_columns[0]
+    evidence += prefixes.profile_suffixes(text, plan)
     return evidence + prefixes.profile(cells(plan.mapped["order_id"]), cells(signed))
 
 
@@ -136,11 +140,11 @@ def decide(plan: Plan, evidence: Evidence, hints: Contract) -> Inference:
     likely: Columns = {"amount": plan.totals[0]} if plan.totals else {}
     undecided = (plan.mapped | likely, Formula())
     columns, formula = inference.settle(
-        "discount", hints.discount, partial(arithmetic.decide, plan, evidence), undecided
+        "discount", hints.discount, partial(formula_choice.decide, plan, evidence), undecided
     )
     if formula.checked and formula.discount and evidence["number", columns["discount"], "nonzero"]:
         inference.proved["discount"] = formula.discount
-    columns = statuses.settled(columns, plan, evidence)
+    columns = currency.settled(statuses.settled(columns, plan, evidence), evidence)
     _doubt_minor_units(inference, evidence, spellings)
     # A blank or ruined id column is no id column.
     has_ids = any(evidence["id", "order_id", kind] for kind in ("whole", "dotted", "text"))
@@ -163,15 +167,19 @@ def decide(plan: Plan, evidence: Evidence, hints: Contract) -> Inference:
             "return_prefixes": prefixes.of_returns(evidence)
             if contract.negatives == "auto"
             else [],
+            "per_unit": per_unit.decide(plan, evidence),
+            "has_return_suffixes": bool(evidence["return suffixes",]) and not plan.keeps_return_ids,
             "has_receipt_totals": receipts.decide(evidence),
-            **_currency(inference, evidence, hints),
+            **_currency(inference, plan.model_copy(update={"columns": columns}), evidence, hints),
         }
     )
     return inference
 
 
-def _currency(inference: Inference, evidence: Evidence, hints: Contract) -> dict[str, str | None]:
-    choose = partial(currency.decide, inference.plan, evidence, hints.currency)
+def _currency(
+    inference: Inference, plan: Plan, evidence: Evidence, hints: Contract
+) -> dict[str, str | None]:
+    choose = partial(currency.decide, plan, evidence, hints.currency)
     found = inference.settle("currency", None, lambda _: choose(), currency.Found(None, None))
     if found.is_proved and currencies.is_a_unit(str(found.currency)):
         inference.proved["currency"] = found.currency
@@ -199,9 +207,9 @@ def _doubt_minor_units(
 def guess(text: pl.DataFrame, plan: Plan, hints: Contract) -> Inference:
     """Decide on these rows alone, looking again if they were profiled under other spellings."""
     inference = decide(plan, profile(text, plan), hints)
-    marks = inference.plan.decimal_marks.items()
-    if any(mark != plan.decimal_marks.get(column, ".") for column, mark in marks) or (
-        plan.contract.restarts and inference.plan.date_spellings != plan.date_spellings
-    ):
+    found, marks = inference.plan, inference.plan.decimal_marks.items()
+    is_stale = any(mark != plan.decimal_marks.get(column, ".") for column, mark in marks)
+    is_stale |= plan.contract.restarts and found.date_spellings != plan.date_spellings
+    if is_stale or found.per_unit != plan.per_unit:
         return guess(text, inference.plan, hints)
     return inference

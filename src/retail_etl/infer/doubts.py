@@ -74,6 +74,21 @@ def before_discount(total: str, discounts: list[str]) -> AmbiguousError:
     return AmbiguousError(message, question)
 
 
+def before_refund(total: str, refund: str) -> AmbiguousError:
+    message = (
+        f"nothing shows whether {refund!r} is off {total!r} already. If it is, use --map refund= "
+        f"with no column; if not, {map_flag('refund', refund)}."
+    )
+    question = about_columns(
+        "refund",
+        f"Is “{refund}” still to come off “{total}”?",
+        ["", refund],
+        answer("No, it is off already", columns={"refund": ""}),
+        answer("Yes, take it off", columns={"refund": refund}),
+    )
+    return AmbiguousError(message, question)
+
+
 def with_extras(total: str, extras: list[str]) -> AmbiguousError:
     message = (
         f"nothing shows whether {total!r} includes {' and '.join(map(repr, extras))}. If it does, "

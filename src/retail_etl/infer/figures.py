@@ -26,6 +26,17 @@ class Figures:
     _parsed: dict[str, pl.Series] = field(default_factory=dict)
 
     def signed(self, column: str) -> pl.Series:
+        """With the columns that add to it, and for all units if it is for one."""
+        values = self.as_written(column)
+        if more := self.plan.added.get(column):
+            values = pl.select(
+                pl.sum_horizontal(self.as_written(one).abs() for one in (column, *more))
+            ).to_series()
+        if column in self.plan.per_unit:
+            return values * self.of(self.plan.mapped["quantity"])
+        return values
+
+    def as_written(self, column: str) -> pl.Series:
         if column not in self._parsed:
             cells = self.text.select(self.plan.column_text(column)).to_series()
             mark = self.plan.decimal_marks.get(column, ".")
@@ -42,12 +53,20 @@ class Figures:
         return values if absent is None else values.fill_null(absent)
 
     def lines(self, columns: Columns) -> pl.DataFrame:
-        """`quantity`, `unit_price`, `gross`, `discount`, `tax` and `shipping`."""
+        """`quantity`, `unit_price`, `gross`, `discount`, `tax`, `shipping`, `refund` and `beside`."""
         quantity = self.of(columns["quantity"]) if "quantity" in columns else self.of(None, 1)
         price = self.of(columns.get("unit_price"))
         gross = self.of(columns.get("gross_amount")).fill_null(quantity * price)
-        extras: tuple[Field, ...] = ("discount", "tax", "shipping")
+        extras: tuple[Field, ...] = ("discount", "tax", "shipping", "refund")
         named = {str(name): self.of(columns.get(name), 0) for name in extras}
+        named["beside"] = self.of(columns.get("tip"), 0) + self.of(columns.get("charges"), 0)
+        named["shipping"] -= self.of(columns.get("shipping_discount"), 0)
+        named["shipping_tax"] = self.of(columns.get("shipping_tax"), 0)
+        if "discount_type" in columns:
+            is_percent = self.text.select(self.plan.is_percent_off()).to_series()
+            named["discount"] = (named["discount"] * gross / 100).zip_with(
+                is_percent, named["discount"]
+            )
         return pl.DataFrame({"quantity": quantity, "unit_price": price, "gross": gross} | named)
 
     @cached_property
@@ -73,7 +92,7 @@ class Figures:
             rows.drop_nulls("order")
             .group_by("order")
             .agg(
-                c("explained").any(),
+                c("explained").all(),
                 is_several=c("line").min() != c("line").max(),
                 is_one=c("value").min() == c("value").max(),
                 filled=c("value").count(),

@@ -10,7 +10,7 @@ import polars_hash
 
 from retail_etl.contract.mapping import find_column
 from retail_etl.contract.model import Field
-from retail_etl.infer import dates
+from retail_etl.infer import dates, prefixes
 from retail_etl.infer.plan import NOT_AVAILABLE, PLACE_FIELDS, Evidence, Plan, by_distinct
 from retail_etl.model.tables import LOCATIONS, UNKNOWN
 
@@ -102,12 +102,23 @@ def _printed_number(plan: Plan) -> pl.Expr:
     number = plan.text("order_id")
     if parts := [plan.column_text(column) for column in columns]:
         number = pl.concat_str(*parts, number, separator="/")
-    if plan.return_words:
-        of_the_sale = pl.when(plan.says(plan.return_words)).then(plan.text("refund_of"))
-        number = pl.coalesce(of_the_sale, number)
+    # A return that names its sale takes that number, so that the fold sees both.
+    if plan.has_return_suffixes:
+        bare = number.str.replace(prefixes.RETURN_SUFFIX, "$1")
+        number = pl.when(prefixes.has_suffix(plan)).then(bare).otherwise(number)
+    if "refund_of" in plan.columns and not plan.keeps_return_ids:
+        number = pl.coalesce(pl.when(names_its_sale(plan)).then(plan.text("refund_of")), number)
     if plan.no_sale_words:
         number = pl.coalesce(number, pl.when(plan.says(plan.no_sale_words)).then(_stand_in(plan)))
     return number.alias("order_id")
+
+
+def names_its_sale(plan: Plan) -> pl.Expr:
+    """Where a minus sign may be a purchase, only the type makes a row a return."""
+    is_return = plan.says(plan.return_words)
+    if plan.contract.negatives != "purchases":
+        is_return |= plan.has_minus()
+    return is_return & plan.text("refund_of").is_not_null()
 
 
 def _stand_in(plan: Plan) -> pl.Expr:

@@ -5,25 +5,31 @@ from functools import cache
 
 import polars as pl
 
-from retail_etl.contract.model import Field, Kind
+from retail_etl.contract.model import Field
 from retail_etl.contract.vocabulary import plain, vocabulary, without_accents
 from retail_etl.infer import words
 from retail_etl.infer.plan import Plan, by_distinct
 
-_NAMED: tuple[Kind, ...] = ("gift_card", "tip", "shipping", "fee")
+TAX = "tax"  # such a line becomes a `fee` that is all tax
+_NAMED = ("gift_card", "tip", "shipping", "fee", TAX)
 _NAMES: tuple[Field, ...] = ("product_name", "sku", "product_id")
 # As in `Gift Card - $50.00`, `50 EUR Gutschein` and `Tip (15%)`.
-_VALUE = r"(?:[-–:/ ()\[\]0-9.,%$€£¥₹]|usd|eur|euro|gbp|cad|aud|chf|kr)*"
+_VALUE = r"[-–:/ ()\[\]0-9.,%$€£¥₹@]|usd|eur|euro|gbp|cad|aud|chf|kr"
 
 
-@cache
-def _pattern(*kinds: Kind) -> str:
-    entries = (entry for kind in kinds for entry in vocabulary("kinds")[kind].entries)
+def _any_of(*lists: str) -> str:
+    entries = (entry for name in lists for entry in vocabulary("kinds")[name].entries)
     spellings = sorted(
         {spelled for entry in entries for spelled in (entry, without_accents(entry))}
     )
-    names = "|".join(re.sub(r"[ -]", "[ _-]?", spelled) for spelled in spellings)
-    return f"^{_VALUE}(?:{names}){_VALUE}$"
+    return "|".join(re.sub(r"[ -]", "[ _-]?", spelled) for spelled in spellings)
+
+
+@cache
+def _pattern(*kinds: str) -> str:
+    qualifier = _any_of("qualifier")
+    before, after = f"(?:{_VALUE}|(?:{qualifier})[ -])*", f"(?:{_VALUE}|[ (](?:{qualifier}))*"
+    return f"^{before}(?:{_any_of(*kinds)}){after}$"
 
 
 def _by_name(names: pl.Series) -> pl.DataFrame:
@@ -71,3 +77,12 @@ def names_a_coupon(names: pl.Series) -> pl.Series:
     coupon = vocabulary("kinds")["coupon"]
     found = [name for name in names.drop_nulls().unique() if coupon.among(name)]
     return names.is_in(found).fill_null(False)
+
+
+def is_only_a_coupon(names: pl.Series) -> pl.Series:
+    """`Discount` and `Coupon 10%` are no product, whatever their sign."""
+    pattern = f"^(?:discount|coupon|rabatt|remise|descuento|desconto|sconto|korting)(?:{_VALUE})*$"
+    distinct = names.unique()
+    return names.is_in(
+        distinct.filter(distinct.str.to_lowercase().str.contains(pattern)).implode()
+    ).fill_null(False)

@@ -9,7 +9,7 @@ from retail_etl.contract.currencies import SIGN
 from retail_etl.contract.mapping import find_column, is_rate
 from retail_etl.contract.model import Field
 from retail_etl.contract.questions import about_columns, answer
-from retail_etl.contract.vocabulary import vocabulary
+from retail_etl.contract.vocabulary import plain, vocabulary
 from retail_etl.infer.figures import Columns, Figures
 from retail_etl.infer.plan import NOT_AVAILABLE, Evidence, Formula, Plan
 from retail_etl.model.errors import AmbiguousError
@@ -29,7 +29,7 @@ c = pl.col
 
 def _may_matter(plan: Plan) -> list[str]:
     contract, words = plan.contract, vocabulary("columns")
-    taken = {*plan.mapped.values(), *plan.totals}
+    taken = {*plan.mapped.values(), *plan.number_columns}
     taken |= {
         find_column(name, plan.header) or ""
         for name in (*contract.unused, *contract.extra.values())
@@ -100,7 +100,7 @@ def require_explained(plan: Plan, columns: Columns, formula: Formula, evidence: 
     answers = [answer("No part of the revenue", unused=list(names.values()))]
     for column in suspects:
         others = [name for other, name in names.items() if other != column]
-        for field, role in _free_roles(column, columns):
+        for field, role in _free_roles(column, columns, is_final="total" in plan.mapped):
             settings = _taken_as(field, column, columns, evidence) | (
                 {"unused": others} if others else {}
             )
@@ -124,8 +124,12 @@ def _taken_as(field: Field, column: str, columns: Columns, evidence: Evidence) -
     return {"columns": mapping, "discount": as_rate if is_rate(column) else "money"}
 
 
-def _free_roles(column: str, columns: Columns) -> list[tuple[Field, str]]:
+def _free_roles(column: str, columns: Columns, *, is_final: bool) -> list[tuple[Field, str]]:
     roles = [(field, role) for field, role in _ROLES.items() if field not in columns]
+    if "quantity" in columns and plain(column).startswith("return"):
+        roles.insert(0, ("returned_quantity", "how many came back"))
+    if is_final:
+        return [role for role in roles if role[0] != "discount"]
     if "discount" in columns and "order_discount" not in columns and not is_rate(column):
         roles.insert(0, ("order_discount", "the order's discount, still to come off"))
     return roles
@@ -139,10 +143,19 @@ def _is_suspect(column: str, columns: Columns, formula: Formula, evidence: Evide
         return False
     if _is_named_a_deduction(column):
         is_explained = formula.checked and formula.discount and "discount" in columns
+        # A discount may be given both as a rate and in money.
+        is_explained = is_explained or (
+            formula.discount and is_rate(column) != is_rate(columns["discount"])
+        )
         is_a_refund = vocabulary("statuses")["return"].among(column)
         is_a_flag = not (count("over 1") or count("cents") or is_rate(column))
         if is_a_refund:
-            return not is_a_flag and not columns.keys() & {"refund", "order_refund"}
+            return not is_a_flag and not columns.keys() & {
+                "refund",
+                "order_refund",
+                "net_refund",
+                "returned_quantity",
+            }
         return not (is_a_flag or is_explained or _is_stated_as_net(columns))
     # Where the file's own arithmetic gives the total, an unknown column has no part in it.
     if formula.checked or "order_total" in columns or _is_stated_as_net(columns):

@@ -71,7 +71,9 @@ def _dissect(values: pl.Series, numbers: Numbers) -> pl.DataFrame:
 
 def profile(column: str, values: pl.Series, numbers: Numbers) -> Evidence:
     counted = values.rename("text").drop_nulls().value_counts()
-    parts = _dissect(counted["text"], numbers).with_columns(counted["count"]).drop_nulls("digits")
+    parts = _dissect(counted["text"], numbers).with_columns(counted["count"])
+    words = int(parts.filter(pl.col("digits").is_null(), ~pl.col("blank"))["count"].sum())
+    parts = parts.drop_nulls("digits")
     digits, rows = pl.col("digits"), pl.col("count")
     point, comma = (digits.str.contains(_grammar(mark)) for mark in _MARKS)
     unclear = point & comma & digits.str.contains("[.,]")
@@ -82,6 +84,8 @@ def profile(column: str, values: pl.Series, numbers: Numbers) -> Evidence:
     found = parts.select(
         rows.filter(point & ~comma).sum().alias("."),
         rows.filter(comma & ~point).sum().alias(","),
+        words=pl.lit(words),
+        readable=rows.sum(),
         unclear=rows.filter(unclear).sum(),
         percent=rows.filter("percent").sum(),
         nonzero=rows.filter(digits.str.contains("[1-9]")).sum(),

@@ -71,7 +71,7 @@ def profile(figures: Figures, columns: Columns, totals: list[str], value: pl.Ser
                 c("gross").min().over("order") == c("gross").max().over("order")
             )
             evidence += figures.repeats(
-                column, own, is_alike.to_series() if field == "tax" else None
+                column, own, is_alike.to_series() if field in ("tax", "discount") else None
             )
     for total in totals:
         several = lines.with_columns(total=figures.of(total)).drop_nulls("order")
@@ -85,7 +85,11 @@ def _profile_tax(lines: pl.DataFrame) -> Evidence:
     several = (
         lines.drop_nulls("order")
         .group_by("order")
-        .agg(c("tax", "shipping").max(), value=c("gross").sum(), rounding=taxes.rounding(pl.len()))
+        .agg(
+            c("tax", "shipping").max(),
+            value=c("gross").sum() - c("discount").max(),
+            rounding=taxes.rounding(pl.len()),
+        )
     )
     return taxes.profile(ORDERS, alone) + taxes.profile(ORDERS, several)
 
@@ -108,6 +112,7 @@ def _profile_total(lines: pl.DataFrame, total: str, options: list[Terms]) -> Evi
         net = c("gross") - in_money(c("discount"), of_lines, c("gross"))  # type: ignore[arg-type]
         worth = c("gross").sum() - summed("discount", terms.discount, c("gross"))
         extras = summed("tax", terms.tax, net) + summed("shipping", terms.shipping, net)
+        extras += c("beside").max()
         return (worth + extras - c("total").max()).abs() < _A_CENT * (pl.len() + 1)
 
     found = lines.group_by("order").agg(fits(one).alias(str(n)) for n, one in enumerate(options))

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable
 from decimal import Decimal
+from itertools import chain
 from typing import Literal
 
 import polars as pl
@@ -33,7 +34,7 @@ ORDER_MONEY: tuple[Field, ...] = (
 )
 NUMBER_FIELDS: tuple[Field, ...] = (
     *("quantity", "unit_price", "discount", "gross_amount", "amount", "total", "tax", "shipping"),
-    *("shipping_tax", "shipping_discount", "tip", "gift_cards"),
+    *("shipping_tax", "shipping_discount", "tip", "charges", "gift_cards"),
     *("refund", "net_refund", "refund_total", "returned_quantity", *ORDER_MONEY),
 )
 PLACE_FIELDS: tuple[Field, ...] = ("store", "city", "state", "region", "country")
@@ -61,6 +62,8 @@ class Formula(BaseModel):
     shipping: bool = False
     tax_inside: bool = False  # the price and the total both include the tax
     checked: bool = False  # whether a row whose total disagrees is rejected
+    beside: bool = False  # the total holds the tip and the charges too
+    refund: bool = False  # the total is after the refund
     tax_column: DiscountKind = "money"  # what it holds, if the total does not add it
     shipping_is_taxed: bool = False  # for an order whose own rate does not tell
     # What `order_total` holds beside the lines.
@@ -77,8 +80,10 @@ class Plan(BaseModel):
     numbers: Numbers = "text"
     mapped: dict[Field, str]  # by name alone
     totals: list[str] = []
+    added: dict[str, list[str]] = {}  # by column, the others that add to it
     columns: dict[Field, str]  # once the arithmetic has spoken
     formula: Formula = Formula()
+    per_unit: list[str] = []  # the columns of discount or tax that are for one unit
     date_spellings: dict[str, DateSpelling] = {}
     decimal_marks: dict[str, DecimalMark] = {}
     numeric_ids: list[Field] = []
@@ -92,10 +97,14 @@ class Plan(BaseModel):
     more_statuses: list[str] = []  # columns beside those that fields have
     flags: dict[str, Meaning] = {}  # what a yes means, by column
     pays_by_transfer: bool = False
+    type_columns: list[str] = []  # those that only their words show to be types
+    meanings: dict[str, Meaning] = {}  # of the words that mean something else beside others
     # By column, as the file spells them.
     no_sale_words: dict[str, list[str]] = {}
     return_words: dict[str, list[str]] = {}
     counted_words: list[str] = []  # what an earlier release has counted as sales in this source
+    keeps_return_ids: bool = False  # as an earlier release has stored them in this source
+    has_return_suffixes: bool = False
     has_receipt_totals: bool = True  # a line called Total is its order's sum, and no product
 
     @classmethod
@@ -140,15 +149,27 @@ class Plan(BaseModel):
         missing = self.contract.missing + NOT_AVAILABLE * not_available
         return pl.when(~text.is_in(missing)).then(text) if missing else text
 
+    def is_percent_off(self) -> pl.Expr:
+        """Whether a row's own `discount_type` says that its discount is a percent."""
+        return (
+            self.text("discount_type").str.contains(r"(?i)%|percent|pct|prozent").fill_null(False)
+        )
+
+    def has_minus(self) -> pl.Expr:
+        fields: tuple[Field, ...] = ("quantity", "unit_price", "gross_amount", "amount", "total")
+        columns = [*(self.mapped[field] for field in fields if field in self.mapped), *self.totals]
+        signs = (self.column_text(column).str.contains_any(["-", "(", "−"]) for column in columns)
+        return pl.any_horizontal(pl.lit(False), *signs).fill_null(False)
+
     def says(self, words: dict[str, list[str]]) -> pl.Expr:
         """Whether a row has one of these words in its column."""
         found = (pl.col(self.cell_of(column)).is_in(own) for column, own in words.items())
-        return pl.any_horizontal(found).fill_null(False)
+        return pl.any_horizontal(pl.lit(False), *found).fill_null(False)
 
     @property
     def number_columns(self) -> list[str]:
         mapped = (self.mapped[field] for field in NUMBER_FIELDS if field in self.mapped)
-        return list(dict.fromkeys([*mapped, *self.totals]))
+        return list(dict.fromkeys([*mapped, *self.totals, *chain(*self.added.values())]))
 
 
 def by_distinct(values: pl.Series, work: Callable[[pl.Series], pl.DataFrame]) -> pl.DataFrame:

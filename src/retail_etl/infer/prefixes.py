@@ -1,12 +1,25 @@
-"""Which letter prefixes of the order ids mark returns, as in C536379."""
+"""Which letter prefixes and suffixes of the order ids mark returns, as in C536379 and 1001-R."""
 
 import polars as pl
 
-from retail_etl.infer.plan import Evidence
+from retail_etl.infer.plan import Evidence, Plan
 
+RETURN_SUFFIX = r"(\d)(?:R|[-_/ ](?i:r|rf|ret|ref|refund|return|cn|cr)[-_]?\d{0,2})$"
 _LETTER_PREFIX = r"^([A-Za-z]+)[-_ #/]?[0-9][0-9/-]*$"
 # In a file without any sale, a prefix is unique to returns by default. Only the customary ones count there.
 _CUSTOMARY_PREFIXES = {"C", "CN", "CR", "R", "RET", "RETURN", "REF", "REFUND", "RF", "RMA", "RT"}
+
+
+def has_suffix(plan: Plan) -> pl.Expr:
+    """Whether it is a negative row with an id such as `1001-R`."""
+    return plan.has_minus() & plan.text("order_id").str.contains(RETURN_SUFFIX).fill_null(False)
+
+
+def profile_suffixes(text: pl.DataFrame, plan: Plan) -> Evidence:
+    ids = text.select(plan.text("order_id")).to_series()
+    if not ids.str.join("").str.contains_any(["R", "r", "CN"]).item():
+        return Evidence()
+    return +Evidence({("return suffixes",): text.select(has_suffix(plan).sum()).item()})
 
 
 def prefix(order_id: pl.Expr) -> pl.Expr:

@@ -13,6 +13,10 @@ _LABELS = [
         "subtotal",
         "sub total",
         "grand total",
+        "order total",
+        "receipt total",
+        "day total",
+        "daily total",
         "summe",
         "gesamt",
         "totale",
@@ -28,7 +32,7 @@ c = pl.col
 
 def is_labelled(plan: Plan) -> pl.Expr:
     """It has such a name, and no quantity, price or code."""
-    if "product_name" not in plan.mapped or "order_id" not in plan.mapped:
+    if "product_name" not in plan.mapped:
         return pl.repeat(False, pl.len())
     is_the_value = not plan.totals and "amount" not in plan.mapped
     fields = [f for f in _OF_GOODS if f in plan.mapped and not (f == "unit_price" and is_the_value)]
@@ -40,7 +44,7 @@ def is_labelled(plan: Plan) -> pl.Expr:
 def _against_their_items(text: pl.DataFrame, plan: Plan) -> pl.DataFrame | None:
     """For each row, whether it is such a line that `equals` its order's items, or is `near` them."""
     labelled = text.select(is_labelled(plan)).to_series()
-    if not labelled.any():
+    if "order_id" not in plan.mapped or not labelled.any():
         return None
     figures = Figures(text, plan)
     quantity = (

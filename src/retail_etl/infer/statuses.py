@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
+from itertools import chain
 from typing import Any
 
 import polars as pl
@@ -18,7 +19,7 @@ ANY_OTHER = "*"  # in `--status`, stands for the words that nothing else knows
 
 _FIELDS: tuple[Field, ...] = ("status", "line_status", "line_type")
 _NUMBER = r"^[^\pL]{0,4}\d[\d.,' ]*[^\pL]{0,4}$"
-_MOST_WORDS = 2_000  # a column with more holds notes
+_MOST_WORDS, _MOST_UNDER_ANY_NAME = 2_000, 15  # a column with more holds something else
 _SAID = pl.Schema(
     {
         "status": pl.String(),
@@ -43,16 +44,20 @@ def _candidates(plan: Plan) -> list[str]:
 
 
 def _hidden(plan: Plan) -> list[str]:
-    """A column called Type or State can be about anything, so its words must show what it holds."""
+    """A column of any name may hold statuses, but its words must show that."""
     is_ruled_out = any(plan.contract.columns.get(field) == "" for field in _FIELDS)
-    return [] if is_ruled_out else list(filter(words.may_hold_statuses, _candidates(plan)))
+    not_of_the_sale = vocabulary("columns")["not_of_the_sale"]
+    taken = {*plan.number_columns, *plan.contract.extra.values(), *plan.contract.key}
+    others = (column for column in _candidates(plan) if column not in taken)
+    return [] if is_ruled_out else [one for one in others if not not_of_the_sale.among(one)]
 
 
 def _possible_flags(plan: Plan) -> list[str]:
     refund = (
         [plan.mapped["refund"]] if "refund" in plan.mapped.keys() - plan.contract.columns else []
     )
-    return [column for column in (*_candidates(plan), *refund) if words.flag_meaning(column)]
+    free = (column for column in _candidates(plan) if column not in plan.number_columns)
+    return [column for column in (*free, *refund) if words.flag_meaning(column)]
 
 
 def _named(columns: dict[Field, str]) -> list[str]:
@@ -62,9 +67,22 @@ def _named(columns: dict[Field, str]) -> list[str]:
 def profile(text: pl.DataFrame, plan: Plan) -> Evidence:
     evidence = Evidence()
     for column in (*_named(plan.mapped), *_hidden(plan)):
-        counted = text.select(plan.column_text(column)).to_series().drop_nulls().value_counts()
-        for status, rows in counted.head(_MOST_WORDS).iter_rows():
-            evidence["status", column, status] += rows
+        cells = text.select(plan.column_text(column)).to_series()
+        is_named = column in _named(plan.mapped) or words.may_hold_statuses(column)
+        most = _MOST_WORDS if is_named else _MOST_UNDER_ANY_NAME
+        # Most columns show in their first rows that they have too many values.
+        counted = (
+            None
+            if cells.head(20 * most).n_unique() > most + 1
+            else cells.drop_nulls().value_counts()
+        )
+        if counted is None or counted.height > most:
+            evidence["too many words", column] = 1
+        if is_named or not evidence["too many words", column]:
+            found = cells.drop_nulls().value_counts() if counted is None else counted
+            evidence.update(
+                {("status", column, word): rows for word, rows in found.head(most).rows()}
+            )
     for column in _possible_flags(plan):
         cells = text[plan.cell_of(column)].unique().drop_nulls()
         numbers = cells.filter(cells.str.contains(_NUMBER) & ~cells.is_in(["0", "1"]))
@@ -77,10 +95,25 @@ def decide(plan: Plan, evidence: Evidence) -> dict[str, Any]:
     seen = {
         column: _words_of(column, evidence) for column in (*_named(plan.mapped), *_hidden(plan))
     }
-    tender = vocabulary("statuses")["tender"]
-    pays_by_transfer = any(tender.is_all_of(word) for own in seen.values() for word in own)
-    plan = plan.model_copy(update={"pays_by_transfer": pays_by_transfer})
-    more = [column for column in _hidden(plan) if _holds_statuses(plan, column, seen[column])]
+    known = vocabulary("statuses")
+    vague = [column for column in _hidden(plan) if not words.may_hold_statuses(column)]
+    by_words = [column for column in vague if _is_all_statuses(column, seen[column], evidence)]
+    seen = {
+        column: own for column, own in seen.items() if column in by_words or column not in vague
+    }
+    type_columns = [
+        column for column in by_words if any(map(known["nouns"].is_all_of, seen[column]))
+    ]
+    plan = plan.model_copy(update={"type_columns": type_columns})
+    types = [word for column, own in seen.items() if _is_type(plan, column) for word in own]
+    in_context = {
+        "type_columns": type_columns,
+        "pays_by_transfer": any(map(known["tender"].is_all_of, chain(*seen.values()))),
+        "meanings": words.in_a_ledger(types),
+    }
+    plan = plan.model_copy(update=in_context)
+    hidden = (column for column in _hidden(plan) if column in seen)
+    more = [one for one in hidden if one in by_words or _holds_statuses(plan, one, seen[one])]
 
     def meaning(wanted: str) -> dict[str, list[str]]:
         found = {
@@ -90,9 +123,8 @@ def decide(plan: Plan, evidence: Evidence) -> dict[str, Any]:
         return {column: own for column, own in found.items() if own}
 
     flags = (column for column in _possible_flags(plan) if not evidence["no flag", column])
-    return {
+    return in_context | {
         "more_statuses": more,
-        "pays_by_transfer": pays_by_transfer,
         "flags": {column: words.flag_meaning(column) for column in flags},
         "no_sale_words": meaning("other"),
         "return_words": meaning("return") if "refund_of" in plan.mapped else {},
@@ -116,6 +148,18 @@ def _words_of(column: str, evidence: Evidence) -> dict[str, int]:
     return {key[2]: rows for key, rows in evidence.items() if key[:2] == ("status", column)}
 
 
+def _is_all_statuses(column: str, counts: dict[str, int], evidence: Evidence) -> bool:
+    """As `Outcome` is with Paid and Cancelled."""
+    known = vocabulary("statuses")
+    if evidence["too many words", column] or len(counts) > _MOST_UNDER_ANY_NAME:
+        return False
+    undoings = (
+        known[name].is_all_of(w) for w in counts for name in ("return", "cancelled", "failed")
+    )
+    understood = (rows for word, rows in counts.items() if words.sense(word).meaning)
+    return any(undoings) and sum(understood) >= 0.9 * sum(counts.values())
+
+
 def _holds_statuses(plan: Plan, column: str, counts: dict[str, int]) -> bool:
     """`Refund` shows it by itself. `Draft` and `Deposit` may be beer, so they need words of sales."""
     known = vocabulary("statuses")
@@ -123,7 +167,8 @@ def _holds_statuses(plan: Plan, column: str, counts: dict[str, int]) -> bool:
         return True
     is_type = _is_type(plan, column)
     meanings = {
-        word: words.sense(word, is_type=is_type, pays_by_transfer=plan.pays_by_transfer).meaning
+        word: plan.meanings.get(plain(word))
+        or words.sense(word, is_type=is_type, pays_by_transfer=plan.pays_by_transfer).meaning
         for word in counts
     }
     understood = sum(rows for word, rows in counts.items() if meanings[word])
@@ -132,18 +177,27 @@ def _holds_statuses(plan: Plan, column: str, counts: dict[str, int]) -> bool:
 
 
 def _is_type(plan: Plan, column: str) -> bool:
-    return column == plan.mapped.get("line_type") or words.is_type_column(column)
+    return column in (plan.mapped.get("line_type"), *plan.type_columns) or words.is_type_column(
+        column
+    )
+
+
+def _spelling(status: str) -> str:
+    """The same for `readyToShip` and `ready to ship`. A sign such as ✗ is its own."""
+    return plain(status).replace(" ", "") or status.strip()
 
 
 def _sense(plan: Plan, column: str, status: str) -> Sense:
     """By the contract, else as the warehouse counts it already, else by the vocabulary."""
-    contract, word = plan.contract, plain(status)
-    given = {plain(name): meaning for name, meaning in contract.status.items()}
-    if meaning := given.get(word):
-        return Sense(meaning, explains_minus=meaning == "return")
+    contract, word = plan.contract, _spelling(status)
+    given = {_spelling(name): meaning for name, meaning in contract.status.items()}
     is_type = _is_type(plan, column)
+    is_counted = word in map(_spelling, plan.counted_words)
+    in_context = plan.meanings.get(plain(status)) if is_type and not is_counted else None
+    if meaning := given.get(word) or in_context:
+        return Sense(meaning, explains_minus=meaning == "return")
     found = words.sense(status, is_type=is_type, pays_by_transfer=plan.pays_by_transfer)
-    if word in map(plain, plan.counted_words):
+    if is_counted:
         return found._replace(meaning="sale")
     # Under `statuses`, a word that is not listed is rejected, and so needs no meaning.
     is_asked_about = not contract.statuses and (is_type or column in _named(plan.columns))
@@ -163,11 +217,13 @@ def _said_by_statuses(plan: Plan, column: str, cells: pl.Series) -> pl.DataFrame
     return pl.DataFrame(rows, _SAID, orient="row")
 
 
-def _said_by_a_flag(meaning: str, cells: pl.Series) -> pl.DataFrame:
-    """Cells that hold a time are nearly all different, so those that cannot be a no are told at once."""
+def _said_by_a_flag(column: str, meaning: str, cells: pl.Series) -> pl.DataFrame:
     is_return = meaning == "return"
+    is_yes = (
+        words.says_something if vocabulary("columns")["of_any_text"].among(column) else words.is_yes
+    )
     yes = ("refunded" if is_return else "cancelled", meaning, is_return, False)
-    rows = [yes if cell and words.is_yes(cell) else (None, "sale", False, False) for cell in cells]
+    rows = [yes if cell and is_yes(cell) else (None, "sale", False, False) for cell in cells]
     return pl.DataFrame(rows, _SAID, orient="row")
 
 
@@ -183,7 +239,7 @@ def _sayings(text: pl.DataFrame, plan: Plan) -> Iterator[tuple[pl.DataFrame, boo
         cells = text.select(plan.column_text(column)).to_series()
         # A time says yes, and times are all different.
         cells = cells.str.replace(r"^.*[1-9].*\d.*$", "yes")
-        yield by_distinct(cells, partial(_said_by_a_flag, meaning)), False
+        yield by_distinct(cells, partial(_said_by_a_flag, column, meaning)), False
 
 
 def read(text: pl.DataFrame, plan: Plan) -> pl.DataFrame:

@@ -94,7 +94,9 @@ def profile(name: str, rows: pl.DataFrame) -> Evidence:
         "is a fraction": (tax * 100).round(4).is_in(_VAT_RATES),
         "over 1": tax > 1,
     }
-    return counted(rows, {("tax", name, what): one for what, one in conditions.items()})
+    values = rows.filter(conditions["is a percent"] | conditions["is a fraction"])["tax"].unique()
+    evidence = Evidence(("tax value", name, str(value)) for value in values)
+    return evidence + counted(rows, {("tax", name, what): one for what, one in conditions.items()})
 
 
 @dataclass(frozen=True)
@@ -117,15 +119,23 @@ class Tax:
     def _mostly(self, what: str) -> bool:
         return self._count(what) >= _NEARLY_ALL * self._count("rows") > 0
 
+    def is_at_a_round_rate(self) -> bool:
+        return self._mostly("inside") or self._mostly("on top, by any rate")
+
     def kind(self) -> DiscountKind:
         """Money or a rate: by the header, or because it has the values of rates and fits no price."""
         if self.evidence["number", self.column, "percent"]:
             return "percent"
         if is_rate(self.column):
             return "percent" if self._count("over 1") else "fraction"
-        is_round = self._mostly("inside") or self._mostly("on top, by any rate")
+        is_round = self.is_at_a_round_rate()
         rows = self._count("rows")
-        if rows >= 3 and not is_round and not re.search(r"(?i)amount|value|total", self.column):
+        rates = sum(key[:2] == ("tax value", self.name) for key in self.evidence)
+        if (
+            rows >= max(2, 2 * rates)
+            and not is_round
+            and not re.search(r"(?i)amount|value|total", self.column)
+        ):
             if self._count("is a percent") == rows:
                 return "percent"
             if self._count("is a fraction") == rows:
@@ -143,24 +153,26 @@ class Tax:
         words = vocabulary("columns")
         if self.plan.contract.tax_included is not None:
             return self.plan.contract.tax_included
-        if self.plan.contract.tax_included_in or words["without_tax"].among(self.beside):
+        is_by_row = self.plan.contract.tax_included_in or "includes_tax" in self.plan.mapped
+        if is_by_row or words["without_tax"].among(self.beside):
             return False
         if words["with_tax"].among(self.beside) or words["with_tax"].among(self.column):
             return True
         return None if self._count("rows") else False
 
-    def within_a_total(self) -> bool | None:
+    def within_a_total(self, *, is_final: bool) -> bool | None:
         """For a total that may well have had it added. None if the rates do not tell."""
         inside, on_top = self._mostly("inside, by any rate"), self._mostly("on top")
         if (stated := self.stated()) is not None:
             return stated
-        return inside if inside != on_top and self.kind() == "money" else None
+        is_clear = inside != on_top or (inside and is_final)
+        return inside if is_clear and self.kind() == "money" else None
 
     def is_inside(self, *, beside_a_total: bool, total_is_final: bool = False) -> bool:
         """Raises `AmbiguousError` if it may be either.
 
         Args:
-            beside_a_total: The file has a total that does not add the tax.
+            beside_a_total: The file has a total that does not add the tax, though its name may mean that.
             total_is_final: By its name, that total is what the customer paid.
         """
         if (stated := self.stated()) is not None:
@@ -173,9 +185,11 @@ class Tax:
         if not self._mostly("inside") or inside < on_top:
             return False
         is_vat = vocabulary("columns")["vat"].among(self.column)
-        if inside > (on_top if is_vat else self._count("on top, by any rate")):
+        # A fifth on top is always a quarter inside, so only the tax's own name tells them apart.
+        is_a_quarter = vocabulary("columns")["vat_of_a_quarter"].among(self.column)
+        if is_a_quarter or inside > (on_top if is_vat else self._count("on top, by any rate")):
             return True
-        return self._ask() if inside > on_top or (beside_a_total and is_vat) else False
+        return self._ask() if inside > on_top or beside_a_total else False
 
     def _ask(self) -> bool:
         answers = [choice("tax_included", True), choice("tax_included", False)]

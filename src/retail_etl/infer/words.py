@@ -1,6 +1,7 @@
 """What one status or type means, by the vocabulary."""
 
 import re
+from collections.abc import Collection
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -41,6 +42,8 @@ def sense(status: str, *, is_type: bool = False, pays_by_transfer: bool = False)
     def has(name: str) -> bool:
         return words[name].among(status)
 
+    if not plain(status):
+        return Sense("sale" if re.fullmatch(r"[-_./ ]*", status) else None)
     is_other = has("other") or (has("transfer") and not pays_by_transfer)
     if is_other and is_type:
         return Sense("other")
@@ -52,6 +55,8 @@ def sense(status: str, *, is_type: bool = False, pays_by_transfer: bool = False)
         return found._replace(meaning="void" if is_void else "sale")
     if has("cancelled") or has("void") or has("return"):
         return found._replace(meaning=_of_an_undoing(status))
+    if has("negation") and has("decisive"):
+        return Sense(None)
     if has("sale") or (has("tender") and not is_other):
         return found
     if is_other:
@@ -67,12 +72,42 @@ def _of_an_undoing(status: str) -> Meaning:
         return "sale"
     first_word = plain(status).partition(" ")[0]
     is_final = words["cancelled"].is_all_of(first_word) and not words["not_yet"].among(first_word)
-    if words["not_yet"].among(status) and not (is_final and first_word.endswith(("d", "t"))):
+    is_done = plain(status).endswith(" and refunded")
+    if (
+        words["not_yet"].among(status)
+        and not is_done
+        and not (is_final and first_word.endswith(("d", "t")))
+    ):
         return "sale"
     if words["return"].among(status) and words["cancelled"].among(status):
         # It is the return that was cancelled, unless the status starts by saying that the order was.
         return "void" if is_final else "sale"
     return "return" if words["return"].among(status) else "void"
+
+
+def in_a_ledger(types: Collection[str]) -> dict[str, Meaning]:
+    """Beside `Invoice`, a `Payment` only settles one. Beside `Sale`, a `Purchase` is the shop's own."""
+    words = vocabulary("statuses")
+    rules: list[tuple[str, str, Meaning]] = [
+        ("invoice", "return_beside_invoice", "return"),
+        ("invoice", "other_beside_invoice", "other"),
+        ("selling", "other_beside_selling", "other"),
+    ]
+    return {
+        plain(word): meaning
+        for context, listed, meaning in rules
+        if any(map(words[context].is_all_of, types))
+        for word in types
+        if words[listed].is_all_of(word)
+    } | {plain(word): "sale" for word in types if words["invoice"].is_all_of(word)}
+
+
+def says_something(cell: str) -> bool:
+    """In a column such as `Cancelled By` or `Return Reason`."""
+    words = vocabulary("statuses")
+    is_denied = words["no"].is_all_of(cell) or words["plain"].is_all_of(cell)
+    is_denied = is_denied or (words["negation"].among(cell) and bool(sense(cell).meaning))
+    return bool(plain(cell)) and not is_denied and plain(cell) != "not applicable"
 
 
 def is_yes(cell: str) -> bool:

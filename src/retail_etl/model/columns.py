@@ -61,6 +61,7 @@ class Checked(Step):
     EXPECTED: _Sum = "_expected"
     # What the file's own total holds beside the line's amount, tax and shipping.
     TIP: _Sum = "_tip"
+    CHARGES: _Sum = "_charges"
     GIFT_CARDS: _Sum = "_gift_cards"
     UNEXPLAINED: _Sum = "_unexplained"
     # The row is bad, and its order's other lines cannot be valued without it.

@@ -32,7 +32,12 @@ def _charged(rows: pl.DataFrame) -> pl.Expr:
 
 def of_rows(rows: pl.DataFrame, is_rejected: pl.Series) -> Iterator[Step]:
     """The total of some checked rows, and the steps that are in no line."""
-    beside = {"tips": Checked.TIP, "gift_cards": Checked.GIFT_CARDS, "other": Checked.UNEXPLAINED}
+    beside = {
+        "tips": Checked.TIP,
+        "fees": Checked.CHARGES,
+        "gift_cards": Checked.GIFT_CARDS,
+        "other": Checked.UNEXPLAINED,
+    }
     steps = {step: c(name) for step, name in beside.items() if rows[name].ne(0).any()}
     yield from _sums(rows, total=sum(steps.values(), _charged(rows)), **steps)
     yield from _sums(

@@ -15,6 +15,10 @@ ZERO = pl.lit(0, MONEY)
 _BACK = {"amount": "_goods_back", "tax_charged": "_tax_back", "shipping_charged": "_shipping_back"}
 _GOODS, _TAX, _SHIPPING = _BACK.values()
 _ORDER = ["source", "order_id"]
+_NO_PRODUCT = [
+    UNKNOWN,
+    *(identity.derive("P", name) for name in ("refund", "return", "credit note")),
+]
 
 c = pl.col
 
@@ -132,7 +136,7 @@ def _given_twice(lines: pl.DataFrame) -> pl.DataFrame:
     both_known = identity.is_somebody(c("customer_id")) & identity.is_somebody(
         c("customer_id_sale")
     )
-    both_named = (c("product_id") != UNKNOWN) & (c("product_id_sale") != UNKNOWN)
+    both_named = ~c("product_id").is_in(_NO_PRODUCT) & (c("product_id_sale") != UNKNOWN)
     is_own = c("order_id") == c("order_id_sale")
     is_its_note = (
         (identity.number(c("order_id")) != identity.number(c("order_id_sale")))

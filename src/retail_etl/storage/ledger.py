@@ -306,6 +306,11 @@ class Ledger:
         stored = found.sort(pl.coalesce("rebuilt_from", "file_id"))["remembered"].drop_nulls()
         return overlaid(*map(json.loads, stored.reverse().unique(maintain_order=True).reverse()))
 
+    def has_earlier_readings(self, source: str) -> bool:
+        """Whether an earlier release has read some of the source's files in force."""
+        own = self.files.filter("in_force", c("replay_of").is_null(), source=source)
+        return bool((own["reader"].fill_null(1) < READER_VERSION).any())
+
     def words_counted(self, source: str) -> list[str]:
         """The statuses that an earlier release has counted as sales, in the files that it read."""
         listed = self.files.filter("in_force", source=source)["counted_words"].drop_nulls()
