@@ -42,7 +42,7 @@ def test_a_discount_comes_off_and_goes_back_on(kind, discount, after):
     ],
 )
 def test_the_stated_net_is_the_total_less_what_the_formula_adds(own, tax, net):
-    assert evaluate(formula.stated_net(own), amount=29, tax=tax, shipping=5) == net
+    assert evaluate(formula.stated_net(own), amount=29, tax=tax, shipping=5, shipping_tax=0) == net
 
 
 def test_a_blank_one_of_quantity_price_and_total_is_worked_out():

@@ -85,7 +85,7 @@ def sales(seed, count=24):
             dt.date(2026, 3, 13) + dt.timedelta(number % 1000),
             lines,
             discount=halves(1, 4, 0.3),
-            shipping=halves(3, 8, 0.8),
+            shipping=halves(4, 8, 0.8),
             shipping_is_taxed=shipping_is_taxed,
             gift_card=halves(10, 50, 0.15),
             tip=halves(1, 3, 0.15),
@@ -228,6 +228,7 @@ def amazon_transactions(order):
             "shipping credits": shipping,
             "shipping credits tax": shipping_tax,
             "promotional rebates": -rebate,
+            "promotional rebates tax": -(rebate * order.rate) * (rebate != shipping),
             "total": sales - 3,
         }
 
@@ -236,10 +237,10 @@ def amazon_transactions(order):
         return
     for index, line in enumerate(order.lines):
         # A further line's shipping is charged, and given back as a rebate.
-        free = Decimal(4) * bool(index)
+        free = Decimal(4) * bool(index and not line.discount)
         shipping = (free, ZERO) if index else (order.shipping, order.shipping_tax)
         rebate = line.discount + free
-        yield row(order.day, "Order", line, line.gross, line.net * order.rate, *shipping, rebate)
+        yield row(order.day, "Order", line, line.gross, line.gross * order.rate, *shipping, rebate)
     if order.refund:
         yield row(order.refund_day, "Refund", line, -order.refund, -order.refund * order.rate)
 

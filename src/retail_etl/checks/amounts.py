@@ -17,6 +17,7 @@ from retail_etl.model.tables import UNKNOWN
 
 # The line is its order's discount; it only sums up its order's other lines.
 IS_COUPON, IS_SUMMARY = "_is_coupon", "_is_summary"
+IS_ONE_SUM = "_is_one_sum"  # it has only a `refund_total`
 
 # A minus sign in one of these makes the line negative. Elsewhere it is only a way of writing.
 _SIGNED: tuple[Field, ...] = (
@@ -99,7 +100,7 @@ def _numbers(rows: pl.DataFrame, plan: Plan, field: Field, *, is_percent: bool) 
         return parts[0]
     is_readable = pl.all_horizontal(one["value"].is_not_null() | one["blank"] for one in parts)
     is_blank_in_all = pl.all_horizontal(one["blank"] for one in parts)
-    total = pl.sum_horizontal(one["value"].abs() for one in parts).cast(MONEY)
+    total = pl.sum_horizontal(one["value"] for one in parts).cast(MONEY)
     return parts[0].with_columns(
         value=pl.when(is_readable & ~is_blank_in_all).then(total), blank=is_blank_in_all
     )
@@ -143,14 +144,16 @@ def _minor_units() -> pl.Expr:
 
 def _with_bare_refunds(rows: pl.DataFrame, plan: Plan) -> pl.DataFrame:
     """A refund or payout may give only one sum, and no quantity."""
+    rows = rows.with_columns(pl.lit(False).alias(IS_ONE_SUM))
     if not (rows[Checked.TYPED_RETURN].any() or rows[Checked.NO_SALE].any()):
         return rows
     value: Field = "gross_amount" if "gross_amount" in plan.columns else "amount"
-    takes_total = c(Checked.NO_SALE) | (c(Checked.TYPED_RETURN) & is_blank(value))
+    takes_total = c(Checked.NO_SALE) | (c(Checked.TYPED_RETURN) & (cell(value).fill_null(0) == 0))
     is_one = c(Checked.TYPED_RETURN) & is_blank("quantity") & cell("unit_price").is_null()
     changes: dict[Field, tuple[pl.Expr, pl.Expr]] = {"quantity": (is_one, pl.lit(1, MONEY))}
     if "refund_total" in plan.columns:
-        changes[value] = (takes_total & ~is_blank("refund_total"), cell("refund_total"))
+        rows = rows.with_columns((takes_total & ~is_blank("refund_total")).alias(IS_ONE_SUM))
+        changes[value] = (c(IS_ONE_SUM), cell("refund_total"))
     return rows.with_columns(
         column
         for field, (applies, number) in changes.items()
@@ -162,14 +165,14 @@ def _with_bare_refunds(rows: pl.DataFrame, plan: Plan) -> pl.DataFrame:
 
 
 def _with_the_shippings_discount(rows: pl.DataFrame, plan: Plan) -> pl.DataFrame:
-    """Where one column holds both discounts, one that covers the shipping is first the shipping's."""
+    """Where one column holds both discounts, one that just cancels the shipping is the shipping's."""
     if "shipping_discount" not in plan.columns:
         return rows
     field: Field = "shipping" if "shipping" in plan.columns else "order_shipping"
     shipping, off = cell(field), cell("shipping_discount").fill_null(0)
     changes = []
     if plan.columns["shipping_discount"] == plan.columns.get("discount"):
-        off = pl.when(off >= shipping).then(shipping).otherwise(0)
+        off = pl.when(off == shipping).then(shipping).otherwise(0)
         changes.append((cell("discount") - off).cast(MONEY))
     return rows.with_columns(*changes, (shipping - off).clip(0).cast(MONEY))
 
@@ -217,11 +220,13 @@ def _mark_coupons(rows: pl.DataFrame, plan: Plan, has_minus: pl.Expr) -> pl.Data
     Among its order's returns, such a line is the discount that is not paid back.
     """
     rows = rows.with_columns(pl.lit(False).alias(IS_COUPON), pl.lit(False).alias(_IS_KEPT))
-    name = pl.coalesce(plan.text("product_name"), plan.text("sku"), plan.text("product_id"))
-    names = rows.select(pl.when(c("kind") == "product", ~c(Checked.NO_SALE)).then(name)).to_series()
-    is_named = kinds.is_only_a_coupon(names)
-    if rows.select(has_minus.any()).item():
-        is_named |= kinds.names_a_coupon(rows.select(pl.when(has_minus).then(names)).to_series())
+    is_named = rows["kind"] == kinds.DISCOUNT
+    if is_named.any():
+        rows = rows.with_columns(c("kind").replace(kinds.DISCOUNT, "product"))
+    is_open = rows.select((c("kind") == "product") & ~c(Checked.NO_SALE) & has_minus).to_series()
+    if is_open.any():
+        name = pl.coalesce(plan.text("product_name"), plan.text("sku"), plan.text("product_id"))
+        is_named |= kinds.names_a_coupon(rows.select(pl.when(is_open).then(name)).to_series())
     if plan.contract.negatives == "reject" or not is_named.any():
         return rows
     is_goods, is_named = ~c("_is_named"), is_named.alias("_is_named")
@@ -342,8 +347,8 @@ def _restore_signs(rows: pl.DataFrame) -> pl.DataFrame:
         Checked.GIFT_CARDS: "gift_cards",
     }
     rows = rows.with_columns(
-        *(cell(field).fill_null(0).cast(WIDE_MONEY).alias(name) for name, field in beside.items()),
-        pl.lit(0, WIDE_MONEY).alias(Checked.UNEXPLAINED),
+        *(cell(field).alias(name) for name, field in beside.items()),
+        pl.lit(None, WIDE_MONEY).alias(Checked.UNEXPLAINED),
     )
     if not rows[_IS_NEGATIVE].any():
         return rows
@@ -357,5 +362,7 @@ def _restore_signs(rows: pl.DataFrame) -> pl.DataFrame:
         *beside,
     )
     return rows.with_columns(
-        pl.when(_IS_NEGATIVE).then(-c(name)).otherwise(name).alias(name) for name in signed
+        pl.when(_IS_NEGATIVE).then(-c(name)).otherwise(name).alias(name)
+        for name in signed
+        if rows[name].count()
     )

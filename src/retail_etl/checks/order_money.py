@@ -102,7 +102,7 @@ def _with_order_sums(rows: pl.DataFrame, plan: Plan) -> pl.DataFrame:
         _TIPS: _value("tip").sum(),
         _COUPONS: -pl.when(IS_COUPON).then("amount").sum(),
         **{f"{_BESIDE}{n}": _of_sharing(one).sum() for n, one in enumerate(of_lines)},
-        f"{_BESIDE}2": _of_sharing(c(Checked.TIP) + c(Checked.CHARGES)).max(),
+        f"{_BESIDE}2": _of_sharing(pl.sum_horizontal(Checked.TIP, Checked.CHARGES)).max(),
         _COUPONS_TAX: pl.when(IS_COUPON).then("tax").sum(),
         _LEEWAY: (pl.len() + 1) * 0.0101,
         _ALL_VALUED: (~c(SHARES) | c("amount").is_not_null()).all(),
@@ -183,7 +183,8 @@ def _share_discount(rows: pl.DataFrame, plan: Plan) -> pl.DataFrame:
     is_taken = c(IS_COUPON) & ~c(_IS_BAD) & total.is_not_null()
     # A day's returns give their own discount once.
     of_returns = pl.struct(Checked.ORDER, "order_date", "is_return").is_first_distinct()
-    kept = pl.when(of_returns).then(-cell("order_discount")).fill_null(0)
+    is_given = of_returns if rows["is_return"].any() else pl.lit(False)
+    kept = pl.when(is_given).then(-cell("order_discount")).fill_null(0)
     share = pl.when(_IS_BAD).then(0).when("is_return").then(kept).otherwise(shares)
     its_tax = spread(rows, c(_COUPONS_TAX), bearers.clip(0))
     return rows.with_columns(
@@ -237,27 +238,30 @@ def _share_tax_and_shipping(rows: pl.DataFrame, plan: Plan) -> pl.DataFrame:
     by_goods = first_with_any(rows, sold, goods, is_good.cast(pl.Int8))
     if "order_shipping" in plan.columns:
         shipping = spread(rows, c(_SHIPPING), by_goods)
-        rows = rows.with_columns(shipping=_plus("shipping", shipping, "order_shipping"))
+        rows = rows.with_columns(shipping=_plus(rows, "shipping", shipping, "order_shipping"))
     if "order_tax" not in plan.columns:
         return rows
     is_taxed = is_good & c(IS_TAXABLE) & ~c("kind").is_in(["gift_card", "tip"])
     taxed = pl.when(is_taxed).then(c("amount").clip(0))
     rows = of_orders(rows, _order_taxed=taxed.sum())
     on_shipping = inside_tax.part_on_shipping(c(_TAX), c("_order_taxed"), c(_SHIPPING), plan)
-    rows = rows.with_columns(_order_on_shipping=on_shipping)
+    has_both = rows.select(((c(_TAX) > 0) & (c(_SHIPPING) > 0)).any()).item()
+    rows = rows.with_columns(_order_on_shipping=on_shipping if has_both else ZERO)
     of_shipping = spread(rows, c("_order_on_shipping"), by_goods)
     by_taxed = first_with_any(rows, taxed, by_goods)
     of_goods = spread(rows, c(_TAX) - c("_order_on_shipping"), by_taxed)
     return rows.with_columns(
-        _plus("tax", of_goods + of_shipping, "order_tax").alias("tax"),
+        _plus(rows, "tax", of_goods + of_shipping, "order_tax").alias("tax"),
         pl.when(SHARES).then(of_shipping).alias(TAX_ON_SHIPPING),
     )
 
 
-def _plus(name: str, share: pl.Series, field: Field) -> pl.Expr:
+def _plus(rows: pl.DataFrame, name: str, share: pl.Series, field: Field) -> pl.Expr:
     """A line's own tax or shipping, with its share. A day's returns give theirs once."""
     returns = pl.struct(Checked.ORDER, "order_date", "is_return", cell(field).alias("value"))
     given_back = pl.when(returns.is_first_distinct()).then(-cell(field))
     stated = c(_TAX if name == "tax" else _SHIPPING).is_not_null()
-    more = pl.when("is_return").then(given_back).when(stated).then(share)
+    more: pl.Expr = pl.when(stated).then(share)
+    if rows["is_return"].any():
+        more = pl.when("is_return").then(given_back).otherwise(more)
     return pl.coalesce(c(name) + more, more, name)

@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from retail_etl.checks.amounts import IS_ONE_SUM
 from retail_etl.checks.formula import cell, divide
 from retail_etl.checks.inside_tax import TAX_ON_SHIPPING
 from retail_etl.checks.order_money import ORDER_REFUND, SHARES
@@ -11,7 +12,13 @@ from retail_etl.infer.plan import Plan
 from retail_etl.model.columns import MONEY, WIDE_MONEY, Checked
 
 _GIVEN = "_refund_in_cells"
-_AMOUNTS: tuple[Field, ...] = ("refund", "net_refund", "returned_quantity", "order_refund")
+_AMOUNTS: tuple[Field, ...] = (
+    "refund",
+    "net_refund",
+    "returned_quantity",
+    "adjusted_total",
+    "order_refund",
+)
 _FIELDS = {*_AMOUNTS, "refunded_at"}
 
 c = pl.col
@@ -69,8 +76,8 @@ def read_refunds(rows: pl.DataFrame, plan: Plan) -> pl.DataFrame:
 
 def _is_a_bare_refund(plan: Plan) -> pl.Expr:
     """A return that is one sum, in a file that gives a sale's tax and shipping apart."""
-    if "refund_total" not in plan.columns and not plan.mapped.keys() >= {"refund_of", "total"}:
-        return pl.lit(False)
+    if not plan.mapped.keys() >= {"refund_of", "total"}:
+        return c("is_return") & c(IS_ONE_SUM)
     return c("is_return") & (c("tax").fill_null(0) == 0) & (c("shipping").fill_null(0) == 0)
 
 
@@ -87,6 +94,9 @@ def _of_the_line(plan: Plan) -> pl.Expr:
     )
     given = {
         "refund": refund,
+        "adjusted_total": pl.when(cell("adjusted_total") > 0).then(
+            cell("order_total") - cell("adjusted_total")
+        ),
         "net_refund": taxed_too(cell("net_refund"), c("amount")),
         "returned_quantity": taxed_too(cell("returned_quantity"), c("quantity")) + kept_voucher,
     }

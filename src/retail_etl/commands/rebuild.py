@@ -27,7 +27,7 @@ from retail_etl.infer import decide, words
 from retail_etl.infer.plan import READER_VERSION, Plan
 from retail_etl.model.errors import AmbiguousError
 from retail_etl.model.results import FileReport, Rows, RunResult
-from retail_etl.model.tables import LINE_TABLES, REJECTS, TABLES
+from retail_etl.model.tables import FACTS, LINE_TABLES, REJECTS, TABLES
 from retail_etl.model.wording import plural
 from retail_etl.readers.sheet import Sheet
 from retail_etl.sources.inputs import Input
@@ -82,6 +82,8 @@ class _Rebuild:
         ]
         result.warnings = [*texts.warnings, *self.doubts.values()]
         result.message = self._message(len(renewed), found.files)
+        if FACTS.name in differences.tables and not (renewed or found.files):
+            result.message += " Their refunds are valued by today's rules, which `undo` leaves so."
         return result
 
     def _carry_known_columns(self) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 from retail_etl.checks import doubts
 from retail_etl.contract.files import ORDER_EVENT, presets, recognise
 from retail_etl.contract.mapping import UnmappedError, simplify
-from retail_etl.contract.model import SETTINGS, Contract, lasting, layer
+from retail_etl.contract.model import SETTINGS, Contract, Field, lasting, layer
 from retail_etl.contract.setting import Lifetime
 from retail_etl.infer.decide import Inference, draft, guess
 from retail_etl.infer.plan import Plan
@@ -60,12 +60,14 @@ def resolve(sheet: Sheet, given: dict[str, Any], ledger: Ledger | None) -> Resol
     layout = hashlib.sha256(names.encode()).hexdigest()[:16]
 
     source, remembered, is_named = layer(defaults, given).source, {}, "source" in given
+    keys: dict[str, Any] = {}
     if ledger:
         users = [] if is_named else ledger.sources_of(layout)
         if (stored := users[0] if len(users) == 1 else ledger.source_named(source)) != source:
             given = given | {"source": stored}
         remembered = ledger.remembered(stored, layout)
-    below = layer(defaults, remembered).given()
+        keys = _as_keyed_before(ledger.earlier_plan(stored, layout)) if preset else {}
+    below = layer(defaults, keys, remembered).given()
     hinted = lasting(below, Lifetime.HINT)
     below = {name: value for name, value in below.items() if name not in hinted}
     # A platform's discounts are what they are, even in a file that has none.
@@ -86,6 +88,14 @@ def resolve(sheet: Sheet, given: dict[str, Any], ledger: Ledger | None) -> Resol
         as_stored["counted_words"] = ledger.words_counted(contract.source)
         as_stored["keeps_return_ids"] = ledger.has_earlier_readings(contract.source)
     return Resolved(contract, layer(hinted), given, preset, layout, inherited, is_named, as_stored)
+
+
+def _as_keyed_before(plan: Plan | None) -> dict[str, Any]:
+    """A new preset may key orders by another column, which would count the stored ones twice."""
+    if plan is None or plan.contract.recognise:
+        return {}
+    fields: tuple[Field, ...] = ("order_id", "line_id")
+    return {"columns": {one: [plan.columns[one]] if one in plan.columns else [] for one in fields}}
 
 
 def unless_disproved(sheet: Sheet, given: dict[str, Any], ledger: Ledger) -> dict[str, Any]:

@@ -145,7 +145,11 @@ def map_columns(header: Sequence[str], contract: Contract) -> Mapping:
         if stand_in and "order_id" not in contract.columns:
             columns["order_id"] = stand_in
     free = [column for column in header if column not in (*columns.values(), *totals, *unused)]
-    mapping = Mapping(columns, totals, _map_by_words(columns, free, contract))
+    added = _map_by_words(columns, free, contract)
+    for field in contract.also.keys() & columns.keys():
+        found = dict.fromkeys(find_column(name, header) for name in contract.also[field])
+        added[columns[field]] = [column for column in found if column]
+    mapping = Mapping(columns, totals, added)
     if absent := _absent_fields(mapping, contract, header):
         raise _unmapped(absent, header, mapping)
     for name in contract.extra.values():
@@ -211,7 +215,9 @@ def _is_their_sum(first: str, parts: list[str]) -> bool:
     """As `Tax` is beside `State Tax` and `County Tax`, or `GST` beside `CGST` and `SGST`."""
     name = simplify(first).removesuffix("amount")
     is_bare = name in ("tax", "taxes", "gst", "vat") and not re.search(r"\d", first)
-    return is_bare and (name.startswith("tax") or all(name in simplify(part) for part in parts))
+    return name == "charges" or (
+        is_bare and (name.startswith("tax") or all(name in simplify(part) for part in parts))
+    )
 
 
 def _use_runners_up(

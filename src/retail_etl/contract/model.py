@@ -24,7 +24,7 @@ Field = Literal[
     "order_subtotal", "order_discount", "order_refund",
     "order_tax", "order_shipping", "order_total", "shipping_tax", "shipping_discount", "tip", "gift_cards",
     "net_refund", "refund_total", "returned_quantity", "refunded_at", "refund_of", "line_type", "line_kind", "taxable",
-    "charges", "discount_type", "includes_tax",
+    "charges", "adjusted_total", "discount_type", "includes_tax",
 ]  # fmt: skip
 FIELDS: tuple[Field, ...] = get_args(Field)
 # No rule sees these fields by their names, so a shop may carry columns that are called so.
@@ -93,6 +93,10 @@ class Contract(BaseModel):
             flag="--map",
             value="FIELD=COLUMN",
         ),
+    ] = {}
+    also: Annotated[
+        dict[Field, list[str]],
+        Setting("Further columns that add to a field's, where they are there.", Lifetime.LAYOUT),
     ] = {}
     key: Annotated[
         list[str],

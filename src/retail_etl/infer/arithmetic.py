@@ -11,6 +11,7 @@ from retail_etl.contract.model import DiscountKind, Field
 from retail_etl.contract.vocabulary import vocabulary
 from retail_etl.infer import loose_money, order_sums, per_unit, taxes
 from retail_etl.infer.figures import (
+    TIMES,
     Columns,
     Figures,
     counted,
@@ -100,9 +101,11 @@ def profile(text: pl.DataFrame, plan: Plan) -> Evidence:
     )
     evidence += per_unit.profile(figures)
     if "tax" in columns:
+        distinct = lines.select("discount", "tax", "shipping", own=value.abs())
+        distinct = distinct.filter(c("tax") > 0).group_by(pl.all()).len(TIMES)
         for kind in (None, *(_KINDS if "discount" in columns else ())):
-            net = value.abs() - in_money(c("discount"), kind, pl.lit(value.abs()))
-            taxed = lines.with_columns(value=net, rounding=taxes.rounding())
+            net = c("own") - in_money(c("discount"), kind, c("own"))
+            taxed = distinct.with_columns(value=net, rounding=taxes.rounding())
             evidence += taxes.profile(of_lines(kind), taxed)
     for total in totals:
         evidence += _profile_total(figures, lines, total, columns)

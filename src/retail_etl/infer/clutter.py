@@ -18,6 +18,7 @@ _TOTAL_LABEL = rf"(?i)^({_TOTAL})( ({_QUALIFIER}))? ?[:.]?$|^.{{1,40}} (total|er
 _FOOTER = r"^(totals?|average|count|mean)(:| |$)"  # in place of an order id
 _NAMES: tuple[Field, ...] = ("product_name", "customer_name")
 _COUNT_OF_ROWS = r"(?i)^(\d+ )?(records?|rows?|orders?)(\(s\))? (downloaded|exported|selected)"
+_A_FIGURE = r"^[^\pL]*\d[^\pL]*$"
 _NOTE = r"^[#*]|^\pL[^;\t|]*\s[^;\t|]*$|^[-=_`]{3,}\w*$|^\x1a$"
 
 
@@ -96,7 +97,10 @@ def _needs_its_sum(plan: Plan) -> pl.Expr:
     numbers_filled = pl.sum_horizontal(
         pl.col(plan.cell_of(column)).is_not_null() for column in plan.number_columns
     )
-    is_bare = (pl.col("filled") == numbers_filled) & ~pl.any_horizontal("total", "note", "header")
+    figures = (pl.col(cell).str.contains(_A_FIGURE) for cell in cells(len(plan.header)))
+    is_bare = pl.col("filled") == pl.max_horizontal(numbers_filled, pl.sum_horizontal(figures))
+    keys = (plan.text(field).is_null() for field in ("order_id", "order_date"))
+    is_bare &= pl.all_horizontal(keys) & ~pl.any_horizontal("total", "note", "header")
     names = [plan.cell_of(plan.mapped[field]) for field in _NAMES if field in plan.mapped]
     first = pl.coalesce(cells(len(plan.header)))
     may_be_a_name = pl.any_horizontal(pl.lit(False), *(pl.col(name) == first for name in names))
@@ -167,7 +171,8 @@ def among_totals(unsure: pl.DataFrame, sums: list[pl.DataFrame], plan: Plan) -> 
     summed = stretches.join(summed, on="stretch", how="left", maintain_order="left")
     own, found = _numbers(unsure, plan), []
     words = set(cells(len(plan.header))) - set(map(plan.cell_of, plan.number_columns))
-    has_label = unsure.select(pl.any_horizontal(pl.col(*words, OVERFLOW).is_not_null())).to_series()
+    is_word = ~pl.col(*words, OVERFLOW).str.contains(_A_FIGURE).fill_null(True)
+    has_label = unsure.select(pl.any_horizontal(is_word)).to_series()
     for values in own:
         running = summed[values.name].fill_null(0).cum_sum()
         so_far = running.head(-1)

@@ -11,6 +11,7 @@ from retail_etl.infer import identity, numbers
 from retail_etl.infer.plan import Evidence, Formula, Plan
 
 Columns = dict[Field, str]
+TIMES = "times"
 
 _OF_A_LINE: tuple[Field, ...] = ("line_id", "product_id", "sku", "product_name", "quantity")
 
@@ -30,7 +31,7 @@ class Figures:
         values = self.as_written(column)
         if more := self.plan.added.get(column):
             values = pl.select(
-                pl.sum_horizontal(self.as_written(one).abs() for one in (column, *more))
+                pl.sum_horizontal(self.as_written(one) for one in (column, *more))
             ).to_series()
         if column in self.plan.per_unit:
             return values * self.of(self.plan.mapped["quantity"])
@@ -150,8 +151,13 @@ def tolerance(quantity: pl.Expr, price: pl.Expr, total: pl.Expr, formula: Formul
 
 
 def counted(rows: pl.DataFrame, conditions: dict[tuple[str, ...], pl.Expr]) -> Evidence:
-    """In how many rows each condition holds."""
+    """In how many rows each condition holds. Prices repeat, so a row may stand for `TIMES` equal ones."""
     if rows.is_empty() or not conditions:
         return Evidence()
-    sums = rows.select(one.sum().alias(str(n)) for n, one in enumerate(conditions.values()))
-    return +Evidence(dict(zip(conditions, sums.row(0), strict=True)))
+    weight = c(TIMES) if TIMES in rows.columns else 1
+    sums = (
+        (one.cast(pl.UInt32) * weight).sum().alias(str(n))
+        for n, one in enumerate(conditions.values())
+    )
+    found = rows.lazy().select(sums).collect()  # the conditions have much in common
+    return +Evidence(dict(zip(conditions, found.row(0), strict=True)))

@@ -11,7 +11,8 @@ from retail_etl.infer import words
 from retail_etl.infer.plan import Plan, by_distinct
 
 TAX = "tax"  # such a line becomes a `fee` that is all tax
-_NAMED = ("gift_card", "tip", "shipping", "fee", TAX)
+DISCOUNT = "discount"  # and such a one is shared between its order's lines
+_NAMED = ("gift_card", "tip", "shipping", "fee", TAX, DISCOUNT)
 _NAMES: tuple[Field, ...] = ("product_name", "sku", "product_id")
 # As in `Gift Card - $50.00`, `50 EUR Gutschein` and `Tip (15%)`.
 _VALUE = r"[-–:/ ()\[\]0-9.,%$€£¥₹@]|usd|eur|euro|gbp|cad|aud|chf|kr"
@@ -29,13 +30,12 @@ def _any_of(*lists: str) -> str:
 def _pattern(*kinds: str) -> str:
     qualifier = _any_of("qualifier")
     before, after = f"(?:{_VALUE}|(?:{qualifier})[ -])*", f"(?:{_VALUE}|[ (](?:{qualifier}))*"
-    return f"^{before}(?:{_any_of(*kinds)}){after}$"
+    return f"(?i)^{before}(?:{_any_of(*kinds)}){after}$"
 
 
 def _by_name(names: pl.Series) -> pl.DataFrame:
-    lower = names.str.to_lowercase()
-    kinds = _NAMED if lower.str.contains(_pattern(*_NAMED)).any() else ()
-    found = (pl.when(lower.str.contains(_pattern(kind))).then(pl.lit(kind)) for kind in kinds)
+    kinds = _NAMED if names.str.contains(_pattern(*_NAMED)).any() else ()
+    found = (pl.when(names.str.contains(_pattern(kind))).then(pl.lit(kind)) for kind in kinds)
     return pl.select(kind=pl.coalesce(pl.repeat(None, names.len(), dtype=pl.String), *found))
 
 
@@ -47,7 +47,7 @@ def _by_flag(header: str, cells: pl.Series) -> pl.DataFrame:
     return _by_name(cells).with_columns(kind=pl.coalesce("kind", of_yes))
 
 
-def read(text: pl.DataFrame, plan: Plan) -> pl.Series:
+def read(text: pl.DataFrame, plan: Plan) -> pl.Expr:
     """Each line's kind: by the contract, else by the platform's flag, else by its name."""
 
     def cells(field: Field) -> pl.Series:
@@ -65,24 +65,14 @@ def read(text: pl.DataFrame, plan: Plan) -> pl.Series:
         found.append(by_distinct(cells(field), lambda own: _by_flag(header, own))["kind"])  # noqa: B023
     if names:
         label = text.select(pl.coalesce(map(plan.text, names))).to_series()
-        distinct = label.unique()
-        special = _by_name(distinct).with_columns(name=distinct).drop_nulls()
-        if special.height:
-            found.append(label.replace_strict(special["name"], special["kind"], default=None))
-    product = pl.repeat("product", text.height)
-    return pl.select(kind=pl.coalesce(*found, product)).to_series()
+        special = label.filter(label.str.contains(_pattern(*_NAMED))).unique()
+        if special.len():
+            found.append(label.replace_strict(special, _by_name(special)["kind"], default=None))
+    product = pl.lit("product")
+    return (pl.coalesce(*found, product) if found else product).alias("kind")
 
 
 def names_a_coupon(names: pl.Series) -> pl.Series:
     coupon = vocabulary("kinds")["coupon"]
     found = [name for name in names.drop_nulls().unique() if coupon.among(name)]
     return names.is_in(found).fill_null(False)
-
-
-def is_only_a_coupon(names: pl.Series) -> pl.Series:
-    """`Discount` and `Coupon 10%` are no product, whatever their sign."""
-    pattern = f"^(?:discount|coupon|rabatt|remise|descuento|desconto|sconto|korting)(?:{_VALUE})*$"
-    distinct = names.unique()
-    return names.is_in(
-        distinct.filter(distinct.str.to_lowercase().str.contains(pattern)).implode()
-    ).fill_null(False)

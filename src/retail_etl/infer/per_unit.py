@@ -8,7 +8,7 @@ import polars as pl
 
 from retail_etl.contract.model import Field
 from retail_etl.contract.vocabulary import vocabulary
-from retail_etl.infer.figures import Figures, counted
+from retail_etl.infer.figures import TIMES, Figures, counted
 from retail_etl.infer.plan import Evidence, Plan
 from retail_etl.infer.taxes import gap_to_a_step, gap_to_vat
 
@@ -46,6 +46,7 @@ def profile(figures: Figures) -> Evidence:
             continue
         conditions = {"rows": c("own") > 0, "of one": of_one, "of all": of_all}
         several = rows.filter(c("quantity") > 1, c("own") > 0, c("own") < c("price"))
+        several = several.group_by(pl.all()).len(TIMES)
         evidence += counted(
             several, {("per unit", column, what): one for what, one in conditions.items()}
         )

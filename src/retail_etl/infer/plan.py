@@ -1,5 +1,6 @@
 """A plan: everything decided about a file. With it, any run of whole orders can be checked on its own."""
 
+import json
 from collections import Counter
 from collections.abc import Callable
 from decimal import Decimal
@@ -12,6 +13,7 @@ from pydantic import BaseModel, ConfigDict
 from retail_etl.contract import currencies
 from retail_etl.contract.model import Contract, DecimalMark, DiscountKind, Field, Meaning
 from retail_etl.model.errors import WarehouseError
+from retail_etl.model.tables import free_name
 from retail_etl.readers.sheet import Numbers, cell
 
 # What the parts of a file show, as counts under keys such as ("date", column, "dmy"). Parts add up.
@@ -35,7 +37,7 @@ ORDER_MONEY: tuple[Field, ...] = (
 NUMBER_FIELDS: tuple[Field, ...] = (
     *("quantity", "unit_price", "discount", "gross_amount", "amount", "total", "tax", "shipping"),
     *("shipping_tax", "shipping_discount", "tip", "charges", "gift_cards"),
-    *("refund", "net_refund", "refund_total", "returned_quantity", *ORDER_MONEY),
+    *("refund", "net_refund", "refund_total", "returned_quantity", "adjusted_total", *ORDER_MONEY),
 )
 PLACE_FIELDS: tuple[Field, ...] = ("store", "city", "state", "region", "country")
 CUSTOMER_FIELDS: tuple[Field, ...] = (
@@ -109,7 +111,10 @@ class Plan(BaseModel):
 
     @classmethod
     def parse(cls, stored: str) -> "Plan":
-        plan = cls.model_validate_json(stored)
+        fields = json.loads(stored)
+        if extra := fields["contract"].get("extra"):
+            fields["contract"]["extra"] = {free_name(name): one for name, one in extra.items()}
+        plan = cls.model_validate(fields)
         if plan.version > PLAN_VERSION:
             raise WarehouseError(
                 "A later release has read some of these files. Upgrade retail-etl."

@@ -199,6 +199,14 @@ def _sense(plan: Plan, column: str, status: str) -> Sense:
     found = words.sense(status, is_type=is_type, pays_by_transfer=plan.pays_by_transfer)
     if is_counted:
         return found._replace(meaning="sale")
+    is_only_a_noun = vocabulary("statuses")["plain"].is_all_of(status)
+    if (
+        is_type
+        and given.get(ANY_OTHER) == "other"
+        and found.meaning == "sale"
+        and not is_only_a_noun
+    ):
+        return Sense("other")  # as `Shipping Services` is, where only orders are sales
     # Under `statuses`, a word that is not listed is rejected, and so needs no meaning.
     is_asked_about = not contract.statuses and (is_type or column in _named(plan.columns))
     if found.meaning or (is_asked_about and ANY_OTHER not in given):

@@ -16,7 +16,7 @@ from retail_etl.contract.mapping import is_rate
 from retail_etl.contract.model import DiscountKind
 from retail_etl.contract.questions import choice
 from retail_etl.contract.vocabulary import vocabulary
-from retail_etl.infer.figures import counted
+from retail_etl.infer.figures import TIMES, counted
 from retail_etl.infer.plan import Evidence, Plan
 from retail_etl.model.errors import AmbiguousError
 from retail_etl.model.results import Question
@@ -71,7 +71,9 @@ def gap_to_a_step(tax: pl.Expr, base: pl.Expr, percent: float) -> pl.Expr:
 
 def profile(name: str, rows: pl.DataFrame) -> Evidence:
     """`rows` has a `value`, with its `tax` and `shipping`, and the `rounding` that the tax may have."""
-    rows = rows.filter(c("tax") > 0, c("value") > 0).select("value", "tax", "shipping", "rounding")
+    rows = rows.filter(c("tax") > 0, c("value") > 0)
+    times = c(TIMES).sum() if TIMES in rows.columns else pl.len()
+    rows = rows.group_by("value", "tax", "shipping", "rounding").agg(times.alias(TIMES))
     tax, value, both, rounding = c("tax"), c("value"), c("value") + c("shipping"), c("rounding")
     # Within a price, the tax's own rounding also moves the base.
     inside, inside_both = (gap_to_vat(tax, base - tax) < rounding * 1.28 for base in (value, both))

@@ -413,6 +413,12 @@ FORGOTTEN = Table(
     is_irreplaceable=True,
 )
 
+
+def free_name(carried: str) -> str:
+    """A column that format 1 carried under a name which facts have now is `kind_carried`, say."""
+    return f"{carried}_carried" if carried in FACT_HISTORY.names else carried
+
+
 ACCEPTED_TABLES = (FACTS, FACT_HISTORY, DORMANT)
 LINE_TABLES = (*ACCEPTED_TABLES, HELD)
 

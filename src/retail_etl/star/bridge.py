@@ -38,7 +38,7 @@ def of_rows(rows: pl.DataFrame, is_rejected: pl.Series) -> Iterator[Step]:
         "gift_cards": Checked.GIFT_CARDS,
         "other": Checked.UNEXPLAINED,
     }
-    steps = {step: c(name) for step, name in beside.items() if rows[name].ne(0).any()}
+    steps = {step: c(name).fill_null(0) for step, name in beside.items() if rows[name].count()}
     yield from _sums(rows, total=sum(steps.values(), _charged(rows)), **steps)
     yield from _sums(
         rows.select("currency", "amount", "tax_charged", "shipping_charged").filter(is_rejected),

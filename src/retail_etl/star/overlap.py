@@ -8,7 +8,7 @@ import polars as pl
 
 from retail_etl.infer import identity
 from retail_etl.model.columns import Folded, Keyed, OfReading
-from retail_etl.model.tables import FACTS
+from retail_etl.model.tables import FACTS, UNKNOWN
 from retail_etl.star import conflicts, keys
 from retail_etl.star.versions import Outcome, has_outcome
 
@@ -153,9 +153,15 @@ def _compare_new_orders(overlap: Overlap, new: pl.DataFrame, others: pl.DataFram
     def orders(lines: pl.DataFrame) -> pl.DataFrame:
         firsts = c("source", "order_date", "location_id", "till_id").min()
         number = identity.number(c("order_id").first())
-        return lines.group_by(KEY).agg(firsts, number, _goods())
+        sold = c("amount").filter(c("kind") == "product").sum()
+        has_items = (c("product_id") != UNKNOWN).any().alias("has_items")
+        return lines.group_by(KEY).agg(firsts, number, _goods(), has_items, sold)
 
-    is_copy = (c("order_date") == c("order_date_right")) & (c("goods") == c("goods_right"))
+    # A platform's summary of an order names no product.
+    sums_up = (c("has_items") != c("has_items_right")) & (c("amount") == c("amount_right"))
+    is_copy = (c("order_date") == c("order_date_right")) & (
+        (c("goods") == c("goods_right")) | sums_up
+    )
     pairs = orders(new).join(orders(others), on="order_id").with_columns(is_copy=is_copy)
     elsewhere = pairs.filter(c("source") != c("source_right"))
     counts = elsewhere.group_by("source_right").agg(

@@ -91,22 +91,29 @@ def _split(refund: pl.Expr, *, within: str | None = None) -> list[pl.Expr]:
 
 def _with_refunds(lines: pl.DataFrame, stands: pl.Expr) -> pl.DataFrame:
     """Add the columns of `_BACK`."""
+    lines = lines.with_columns(ZERO.alias(name) for name in _BACK.values())
     if not lines["refund_given"].count():
-        return lines.with_columns(ZERO.alias(name) for name in _BACK.values())
+        return lines
+    # Few lines have to do with a refund. A bare one needs its order's sales too.
+    is_bare = c("is_return") & c("refund_given").is_not_null()
+    of_bare = c("order_id").is_in(lines.filter(is_bare)["order_id"].implode())
+    own = lines.with_row_index("row").filter(is_part_of_a_refund() | of_bare)
     of_sale = pl.when(~c("is_return")).then("refund_given")
     parts = _split(of_sale.fill_null(0), within=Checked.ORDER)
-    lines = lines.with_columns(
+    own = own.with_columns(
         pl.when(of_sale > 0).then(part).otherwise(0).cast(MONEY).alias(name)
         for part, name in zip(parts, _BACK.values(), strict=True)
     )
-    if not lines["is_return"].any():
-        return lines
-    needed = [*_ORDER, "order_date", "customer_id", "product_id", "is_return", "refund_given"]
-    own = lines.with_row_index("row").filter(stands, ~c("is_voided"), c("kind") != "other")
-    own = own.select("row", *needed, "tax_on_shipping", *_BACK, *_BACK.values())
-    own = own.update(_bare_refunds(own), on="row")
-    changes = pl.concat([own.filter("is_return").select("row", *_BACK.values()), _given_twice(own)])
-    return lines.with_row_index("row").update(changes, on="row").drop("row")
+    if own["is_return"].any():
+        standing = own.filter(stands, ~c("is_voided"), c("kind") != "other")
+        standing = standing.update(_bare_refunds(standing), on="row")
+        returns = standing.filter("is_return").select("row", *_BACK.values())
+        own = own.update(pl.concat([returns, _given_twice(standing)]), on="row")
+    places = lines.with_row_index("row").select("row")
+    back = places.join(
+        own.select("row", *_BACK.values()), on="row", how="left", maintain_order="left"
+    )
+    return lines.with_columns(back.drop("row").fill_null(0).cast(MONEY))
 
 
 def _bare_refunds(lines: pl.DataFrame) -> pl.DataFrame:
@@ -127,7 +134,16 @@ def _given_twice(lines: pl.DataFrame) -> pl.DataFrame:
 
     A return is of the sale with its id. `R1` is also of order `1`, if nothing speaks against that.
     """
-    lines = lines.with_columns(stem=keys.stem(lines["order_id"]))
+    compared = [
+        "row",
+        *_ORDER,
+        "order_date",
+        "customer_id",
+        "product_id",
+        "is_return",
+        "refund_given",
+    ]
+    lines = lines.select(*compared, *_BACK, *_BACK.values(), stem=keys.stem(lines["order_id"]))
     sales = lines.filter(~c("is_return"), c("refund_given").is_not_null())
 
     def may_be_the_same(name: str, is_known: pl.Expr) -> pl.Expr:

@@ -306,10 +306,18 @@ class Ledger:
         stored = found.sort(pl.coalesce("rebuilt_from", "file_id"))["remembered"].drop_nulls()
         return overlaid(*map(json.loads, stored.reverse().unique(maintain_order=True).reverse()))
 
+    def _read_earlier(self, source: str) -> pl.DataFrame:
+        is_older = c("reader").fill_null(1) < READER_VERSION
+        return self.files.filter("in_force", is_older, c("replay_of").is_null(), source=source)
+
     def has_earlier_readings(self, source: str) -> bool:
         """Whether an earlier release has read some of the source's files in force."""
-        own = self.files.filter("in_force", c("replay_of").is_null(), source=source)
-        return bool((own["reader"].fill_null(1) < READER_VERSION).any())
+        return self._read_earlier(source).height > 0
+
+    def earlier_plan(self, source: str, layout: str) -> Plan | None:
+        """That of the last such file with this header."""
+        file_ids = self._read_earlier(source).filter(layout=layout)["file_id"]
+        return self.get(file_ids[-1]).frozen_plan() if file_ids.len() else None
 
     def words_counted(self, source: str) -> list[str]:
         """The statuses that an earlier release has counted as sales, in the files that it read."""

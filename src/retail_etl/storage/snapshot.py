@@ -170,7 +170,9 @@ class Stage(Snapshot):
 
     def _write_file(self, table: Table, frame: pl.DataFrame) -> DataFile:
         buffer, is_wordy = io.BytesIO(), {"raw", "report", "plan"} & set(table.names)
-        frame.write_parquet(
+        # Readers fill an absent column with null, and empty ones would be a third of the work.
+        empty = [one.name for one in frame if table.holds_lines and not one.count()]
+        frame.drop(empty).write_parquet(
             buffer, compression="zstd" if is_wordy else "snappy", row_group_size=2 * FULL_FILE_ROWS
         )
         data, name = buffer.getvalue(), f"{self.attempt}-{uuid.uuid4().hex[:12]}.parquet"

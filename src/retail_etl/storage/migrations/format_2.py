@@ -40,8 +40,7 @@ c = pl.col
 def upgrade(transaction: Transaction) -> None:
     stage = transaction.stage
     runs = stage.read(RUNS)
-    names = money_columns.free_names(transaction.extras)
-    files = money_columns.with_free_names(_with_new_columns(stage.read(FILES), runs), names)
+    files = _with_new_columns(stage.read(FILES), runs)
     # Written again, these get their spare copies.
     for table, rows in ((FILES, files), (RUNS, runs), (FORGOTTEN, stage.read(FORGOTTEN))):
         transaction.swap(table, stage.files(table), stage.write(table, rows))
@@ -57,7 +56,7 @@ def upgrade(transaction: Transaction) -> None:
             decision_id=pl.int_range(1, pl.len() + 1), last_file_id=files.height
         )
         transaction.append(DECISIONS, numbered)
-    money_columns.upgrade(transaction, names)
+    money_columns.upgrade(transaction)
 
 
 def _with_new_columns(files: pl.DataFrame, runs: pl.DataFrame) -> pl.DataFrame:

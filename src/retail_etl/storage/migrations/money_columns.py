@@ -4,7 +4,6 @@ Its lines get their `kind` and what their rows had said, and a null currency bec
 """
 
 import json
-from collections.abc import Mapping
 from typing import Any
 
 import polars as pl
@@ -12,39 +11,25 @@ import polars as pl
 from retail_etl.contract import currencies
 from retail_etl.infer import words
 from retail_etl.model.columns import MONEY, WIDE_MONEY, carried
-from retail_etl.model.tables import ACCEPTED_TABLES, FACT_HISTORY, FILES, REJECTS
+from retail_etl.model.tables import ACCEPTED_TABLES, FILES, REJECTS, free_name
 from retail_etl.storage.snapshot import Snapshot
 from retail_etl.storage.transaction import Transaction
 
 c = pl.col
 
 
-def free_names(extras: list[str]) -> dict[str, str]:
-    """A carried column whose name a new column has is renamed, as in `kind_carried`."""
-    return {name: f"{name}_carried" if name in FACT_HISTORY.names else name for name in extras}
+def _with_free_names(settings: str | None) -> str | None:
+    given = json.loads(settings or "{}")
+    extra = {free_name(name): column for name, column in given.get("extra", {}).items()}
+    return settings if extra == given.get("extra", {}) else json.dumps(given | {"extra": extra})
 
 
-def with_free_names(files: pl.DataFrame, names: Mapping[str, str]) -> pl.DataFrame:
-    """The ledger, with the carried columns of its plans and settings renamed."""
-
-    def renamed(stored: str | None) -> str | None:
-        found = json.loads(stored or "{}")
-        settings = found.get("contract", found)
-        if all(names.get(name, name) == name for name in settings.get("extra", {})):
-            return stored
-        settings["extra"] = {names.get(name, name): one for name, one in settings["extra"].items()}
-        return json.dumps(found)
-
-    return files.with_columns(
-        pl.Series(name, list(map(renamed, files[name])), pl.String) for name in ("plan", "settings")
-    )
-
-
-def upgrade(transaction: Transaction, names: Mapping[str, str]) -> None:
+def upgrade(transaction: Transaction) -> None:
     """A damaged file stays as it is, for `rebuild` to repair."""
     old = Snapshot(transaction.store, transaction.base)
     files = transaction.stage.read(FILES).sort("file_id")
     signs = _signs(files)
+    names = {name: free_name(name) for name in transaction.extras}
     transaction.extras = list(names.values())
     stage, counted = transaction.stage, []
     sign = c("file_id").replace_strict(signs, default=None, return_dtype=pl.String)
@@ -111,4 +96,7 @@ def _entry(row: dict[str, Any], signs: dict[int, str], statuses: pl.DataFrame) -
             one | {"currency": one["currency"] or sign} for one in json.loads(row["balances"])
         )
         row = row | {"balances": json.dumps(list(balances))}
-    return row | {"counted_words": json.dumps(counted) if counted else None}
+    return row | {
+        "settings": _with_free_names(row["settings"]),
+        "counted_words": json.dumps(counted) if counted else None,
+    }
