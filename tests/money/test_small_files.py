@@ -228,6 +228,14 @@ def test_tax_that_the_file_does_not_give_stays_in_unless_its_rate_is_given(shop)
     assert sums(shop) == (100, 21, 5)
 
 
+def test_a_preset_asks_about_money_that_its_platform_leaves_open(shop):
+    header = "Order ID,Order Creation Date,Deal Price,Quantity,Seller Bundle Discount\n"
+    assert shop.load(header + "A1,2026-03-14,70.00,2,0.00\n").question is None
+    question = shop.load(file := shop.file(header + "A2,2026-03-14,70.00,2,14.00\n")).question
+    shop.load(file, **next(one.settings for one in question.answers if "discount" in one.settings))
+    assert shop.revenue() == 140 + 126
+
+
 def test_a_contract_says_what_a_line_is(shop):
     kinds = {"Postage": "product", "GC-1": "gift_card"}
     shop.load(export("product,sku,amount | 1,Postage,P,7 | 1,Treat,GC-1,50"), kinds=kinds)

@@ -3,11 +3,12 @@
 import polars as pl
 
 from retail_etl.checks import inside_tax
-from retail_etl.checks.amounts import IS_COUPON, IS_SUMMARY
+from retail_etl.checks.amounts import IS_SUMMARY
 from retail_etl.checks.formula import ZERO, cell, divide
 from retail_etl.checks.inside_tax import IS_INSIDE, IS_TAXABLE, TAX_ON_SHIPPING
 from retail_etl.checks.reasons import REMARK, faults, flag, has_any, is_bad, mark
-from retail_etl.checks.shares import first_with_any, is_first, of_orders, spread
+from retail_etl.checks.shares import first_with_any, of_orders, spread
+from retail_etl.checks.signs import IS_COUPON
 from retail_etl.contract.model import Field
 from retail_etl.infer.plan import Plan
 from retail_etl.model.columns import MONEY, WIDE_MONEY, Checked
@@ -22,7 +23,7 @@ _IS_BAD = "_is_bad"
 # Of its order: what the cells say, and what its lines are worth.
 _SUBTOTAL, _DISCOUNT, _TOTAL = "_order_subtotal", "_order_discount", "_order_total"
 _TAX, _SHIPPING, _COUPONS = "_order_tax", "_order_shipping", "_order_coupons"
-_COUPONS_TAX = "_order_coupons_tax"
+_COUPONS_TAX, _LINES_TAX, _LINES_SHIPPING = "_coupons_tax", "_lines_tax", "_lines_shipping"
 _LINES, _TIPS, _GOODS, _BESIDE = "_order_lines", "_order_tips", "_order_goods", "_order_beside"
 _ALL_VALUED, _HAS_BAD, _LEEWAY = "_order_all_valued", "_order_has_bad", "_order_leeway"
 # The discount to share, and by how much the order's total exceeds all that is known to be in it.
@@ -65,10 +66,14 @@ def _of_sharing(value: pl.Expr | str) -> pl.Expr:
     return pl.when(SHARES).then(value)
 
 
-def _value(*kinds: str) -> pl.Expr:
-    """What the sharing lines of these kinds are worth. A gift card that is spent is no part of it."""
-    is_chosen = c("kind").is_in(kinds) if kinds else c("kind") != "gift_card"
-    return _of_sharing(pl.when(is_chosen | (not kinds) & (c("amount") > 0)).then("amount"))
+def _opens_its_order() -> pl.Expr:
+    return c(SHARES) & _of_sharing(Checked.ORDER).is_first_distinct()
+
+
+def _value(kind: str | None = None) -> pl.Expr:
+    """What the sharing lines are worth, or those of one kind. A gift card that is spent is a payment."""
+    is_spent = (c("kind") == "gift_card") & (c("amount") < 0)
+    return _of_sharing(pl.when(c("kind") == kind if kind else ~is_spent).then("amount"))
 
 
 def _with_order_sums(rows: pl.DataFrame, plan: Plan) -> pl.DataFrame:
@@ -88,7 +93,6 @@ def _with_order_sums(rows: pl.DataFrame, plan: Plan) -> pl.DataFrame:
             return stated(field)
         return pl.when(own.min() < own.max()).then(own.sum()).otherwise(stated(field))
 
-    of_lines = (c("tax").fill_null(0) + c(TAX_ON_SHIPPING).fill_null(0), c("shipping").fill_null(0))
     has_line_refunds = pl.sum_horizontal(cell("refund"), cell("net_refund")).sum() > 0
     sums = {
         _SUBTOTAL: stated("order_subtotal"),
@@ -101,8 +105,9 @@ def _with_order_sums(rows: pl.DataFrame, plan: Plan) -> pl.DataFrame:
         _GOODS: pl.when(~c(IS_COUPON)).then(_value("product")).sum(),
         _TIPS: _value("tip").sum(),
         _COUPONS: -pl.when(IS_COUPON).then("amount").sum(),
-        **{f"{_BESIDE}{n}": _of_sharing(one).sum() for n, one in enumerate(of_lines)},
-        f"{_BESIDE}2": _of_sharing(pl.sum_horizontal(Checked.TIP, Checked.CHARGES)).max(),
+        _LINES_TAX: _of_sharing(pl.sum_horizontal("tax", TAX_ON_SHIPPING)).sum(),
+        _LINES_SHIPPING: _of_sharing("shipping").sum(),
+        _BESIDE: _of_sharing(pl.sum_horizontal(Checked.TIP, Checked.CHARGES)).max(),
         _COUPONS_TAX: pl.when(IS_COUPON).then("tax").sum(),
         _LEEWAY: (pl.len() + 1) * 0.0101,
         _ALL_VALUED: (~c(SHARES) | c("amount").is_not_null()).all(),
@@ -135,10 +140,11 @@ def _read_total(rows: pl.DataFrame, plan: Plan) -> pl.DataFrame:
     if "order_total" not in plan.columns:
         return rows
     formula = plan.formula
-    line_tax, line_shipping, tips = (c(f"{_BESIDE}{n}") for n in range(3))
-    tax = (c(_TAX).fill_null(0) + line_tax) * int(formula.order_total_has_tax)
-    shipping = (c(_SHIPPING).fill_null(0) + line_shipping) * int(formula.order_total_has_shipping)
-    beyond = c(_TOTAL) - (c(_LINES) - c(_OWED) + shipping + tips)
+    tax = (c(_TAX).fill_null(0) + c(_LINES_TAX)) * int(formula.order_total_has_tax)
+    shipping = (c(_SHIPPING).fill_null(0) + c(_LINES_SHIPPING)) * int(
+        formula.order_total_has_shipping
+    )
+    beyond = c(_TOTAL) - (c(_LINES) - c(_OWED) + shipping + c(_BESIDE))
     rows = rows.with_columns(beyond.alias(_BEYOND), _all_tax=tax)
     tax, beyond = c("_all_tax"), c(_BEYOND)
 
@@ -162,7 +168,7 @@ def _read_total(rows: pl.DataFrame, plan: Plan) -> pl.DataFrame:
     counts = c(SHARES) & ~c(_HAS_BAD) & ~c(Checked.VOID) & ~c(Checked.REFUNDED)
     is_short = counts & (beyond < 0) & (_size(beyond) > c(_LEEWAY)) & (c(ORDER_REFUND) == 0)
     if plan.contract.shortfall != "discount":
-        return mark(rows, {f"{REMARK}{SHORTFALL}": is_short & is_first()})
+        return mark(rows, {f"{REMARK}{SHORTFALL}": is_short & _opens_its_order()})
     further = pl.when(is_short).then(pl.min_horizontal(-beyond, c(_LINES) - c(_OWED))).otherwise(0)
     return rows.with_columns((c(_OWED) + further).alias(_OWED), (beyond + further).alias(_BEYOND))
 
@@ -213,23 +219,30 @@ def _share_subtotal(rows: pl.DataFrame, plan: Plan) -> pl.DataFrame:
     )
     rows = rows.with_columns(amount=amount)
     rows = rows.with_columns(unit_price=divide(c("amount"), c("quantity")).fill_null(0))
-    differs = (
-        _of_sharing(pl.when(cell(field) != 0).then(cell(field))).n_unique().over(Checked.ORDER)
-    )
-    has_blank = _of_sharing(pl.when(cell(field) != 0).then(1)).is_null().any().over(Checked.ORDER)
+    stated = _of_sharing(pl.when(cell(field) != 0).then(cell(field)))
+    differs = (stated.min() < stated.max()).over(Checked.ORDER).fill_null(False)
     found = {
         Fault("missing_value", field): c(SHARES) & c(_SUBTOTAL).is_null(),
-        Fault("amount_mismatch", field): c(SHARES)
-        & ((differs - has_blank > 1) | (c(_SUBTOTAL) < 0)),
+        Fault("amount_mismatch", field): c(SHARES) & (differs | (c(_SUBTOTAL) < 0)),
     }
     return flag(rows, found)
 
 
 def _share_tax_and_shipping(rows: pl.DataFrame, plan: Plan) -> pl.DataFrame:
     if _BEYOND in rows.columns:
-        is_opening = c(SHARES) & pl.when(SHARES).then(Checked.ORDER).is_first_distinct()
-        rest = pl.when(is_opening & c(_ALL_VALUED)).then(_BEYOND).fill_null(0)
-        rows = rows.with_columns(rest.cast(WIDE_MONEY).alias(Checked.UNEXPLAINED))
+        # What the order's total holds beside its lines counts once, however often it is repeated.
+        once = pl.when(_opens_its_order())
+        beside = (Checked.TIP, Checked.CHARGES)
+        rows = rows.with_columns(
+            once.then(pl.when(_ALL_VALUED).then(_BEYOND))
+            .cast(WIDE_MONEY)
+            .alias(Checked.UNEXPLAINED),
+            *(
+                once.then(c(name).max().over(Checked.ORDER))
+                for name in beside
+                if rows[name].count()
+            ),
+        )
     if not plan.columns.keys() & {"order_tax", "order_shipping"}:
         return rows
     is_good = c(SHARES) & ~c(_IS_BAD) & ~c(IS_SUMMARY)

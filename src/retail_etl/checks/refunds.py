@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from retail_etl.checks.amounts import IS_ONE_SUM
+from retail_etl.checks.cells import IS_ONE_SUM
 from retail_etl.checks.formula import cell, divide
 from retail_etl.checks.inside_tax import TAX_ON_SHIPPING
 from retail_etl.checks.order_money import ORDER_REFUND, SHARES

@@ -3,11 +3,12 @@
 import polars as pl
 
 from retail_etl.checks import inside_tax, orders, rules
-from retail_etl.checks.amounts import IS_COUPON, IS_SUMMARY, read_amounts
+from retail_etl.checks.amounts import IS_SUMMARY, read_amounts
 from retail_etl.checks.inside_tax import TAX_ON_SHIPPING
 from retail_etl.checks.order_money import share_order_money
 from retail_etl.checks.reasons import REMARK, faults, flag, mark
 from retail_etl.checks.refunds import read_refunds
+from retail_etl.checks.signs import IS_COUPON
 from retail_etl.contract.mapping import find_column
 from retail_etl.contract.model import Field
 from retail_etl.infer import currency, dates, identity, receipts, statuses

@@ -280,6 +280,10 @@ class Contract(BaseModel):
             value="COLUMN,…",
         ),
     ] = []
+    doubtful: Annotated[
+        list[str],
+        Setting("Without `synonyms`, columns to ask about if they hold money.", Lifetime.LAYOUT),
+    ] = []
     status: Annotated[
         dict[StatusWord, Meaning],
         Setting(

@@ -5,10 +5,9 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from itertools import product
 
-from retail_etl.contract import mapping
 from retail_etl.contract.mapping import is_rate, simplify
 from retail_etl.contract.model import DiscountKind, Field
-from retail_etl.infer import doubts, loose_money, order_sums
+from retail_etl.infer import discounts, doubts, loose_money, order_sums
 from retail_etl.infer.arithmetic import (
     GROSS,
     LINES,
@@ -35,6 +34,7 @@ _MAY_INCLUDE_TAX = re.compile(
 )
 _OF_A_LINE = re.compile(r"^(line|item)")
 _AFTER_REFUNDS = ("netsales", "netrevenue")
+_MAY_BE_WORDS = ("tax", "shipping", "tip", "charges", "discount", "refund")
 _NEARLY_AS_WELL = 0.9
 
 
@@ -63,17 +63,12 @@ def decide(plan: Plan, evidence: Evidence, hint: DiscountKind | None) -> tuple[C
 
 def _without_words(columns: Columns, plan: Plan, evidence: Evidence) -> Columns:
     """A column called Shipping may hold `Express`, and one called Tax a code."""
-    optional = {
-        "tax",
-        "shipping",
-        "tip",
-        "charges",
-        "discount",
-        "refund",
-    } - plan.contract.columns.keys()
+    optional = set(_MAY_BE_WORDS) - plan.contract.columns.keys()
 
     def holds_words(column: str) -> bool:
-        return evidence["number", column, "words"] > 0 == evidence["number", column, "nonzero"]
+        return (
+            bool(evidence["number", column, "words"]) and not evidence["number", column, "nonzero"]
+        )
 
     kept = {f: name for f, name in columns.items() if f not in optional or not holds_words(name)}
     # A share of the order is that share of each line.
@@ -87,9 +82,8 @@ def _explains_nothing(plan: Plan, columns: Columns, totals: list[str], evidence:
     if "gross_amount" not in columns.keys() - plan.mapped or not totals:
         return False
     gross, given = columns["gross_amount"], plan.contract.discount
-    if any(is_the_orders(total, evidence) for total in totals) and not is_the_orders(
-        gross, evidence
-    ):
+    has_an_orders_total = any(is_the_orders(total, evidence) for total in totals)
+    if has_an_orders_total and not is_the_orders(gross, evidence):
         return False
     for total in totals:
         fits = max(evidence[key(total, formula)] for formula in formulas(columns, given))
@@ -124,10 +118,10 @@ class _Reading:
     def _move_repeated_extras(self, but: Collection[str] = ()) -> None:
         """Unless the contract says that they are each line's."""
         repeated = order_sums.repeated_extras(self.columns, self.evidence)
-        is_rate = "tax" in repeated and self._tax(LINES, "").kind() != "money"
-        if is_rate and not mapping.is_rate(self.columns["tax"]):
-            is_rate = not self._tax(ORDERS, "").is_at_a_round_rate()
-        kept = {*but, *self.plan.contract.columns, *["tax"] * is_rate}
+        holds_rates = "tax" in repeated and self._tax(LINES, "").kind() != "money"
+        if holds_rates and not is_rate(self.columns["tax"]):
+            holds_rates = not self._tax(ORDERS, "").is_at_a_round_rate()
+        kept = {*but, *self.plan.contract.columns, *["tax"] * holds_rates}
         moved = [field for field in repeated if field not in kept]
         self.columns = order_sums.moved_to_the_order(self.columns, moved)
 
@@ -142,7 +136,7 @@ class _Reading:
         columns = self.columns
         columns["amount"] = total = columns.pop("total")
         tax = self._tax(total, total).kind() if "tax" in columns else None
-        discount = _shown_discount(self.plan, columns, self.evidence, self.hint)
+        discount = discounts.beside_a_total(self.plan, columns, self.evidence, self.hint)
         return Formula(
             discount=discount,
             tax=tax,
@@ -161,13 +155,10 @@ class _Reading:
             return self._shared_between_lines(total)
         columns["amount"] = total
         if not plan.contract.columns.get("order_discount"):
-            # A final total has had it taken off. A line's own may not.
-            if self._has("order_discount") and not is_named and not is_net(total):
-                if not _OF_A_LINE.search(simplify(total)):
-                    raise doubts.before_discount(total, self._has("order_discount"))
-            else:
-                columns.pop("order_discount", None)
-        formula = Formula(discount=_shown_discount(plan, columns, self.evidence, self.hint))
+            self._settle_order_discount(total, is_named=is_named)
+        formula = Formula(
+            discount=discounts.beside_a_total(plan, columns, self.evidence, self.hint)
+        )
         self._move_repeated_extras()
         _require_of_the_line(plan, self.columns, self.evidence, ["refund"])
         tax = self._tax(LINES if "order_tax" in self.columns else total, total)
@@ -176,8 +167,8 @@ class _Reading:
         name = simplify(total)
         if name in _AFTER_REFUNDS and self._has("refund") and "refund" not in plan.contract.columns:
             raise doubts.before_refund(total, self.columns["refund"])
-        if GROSS.search(name) and (discounts := self._has("discount", "order_discount")):
-            raise doubts.before_discount(total, discounts)
+        if GROSS.search(name) and (to_come := self._has("discount", "order_discount")):
+            raise doubts.before_discount(total, to_come)
         if GROSS.search(name) or not (_MAY_INCLUDE_TAX.search(name) or WHOLE_ORDER.search(name)):
             return self._with_tax(formula, tax, is_inside=tax.is_inside(beside_a_total=False))
         is_inside = tax.within_a_total(is_final=bool(_FINAL.search(name)))
@@ -185,6 +176,13 @@ class _Reading:
         if is_inside is None or beside or (self._has("shipping") and not is_net(total)):
             raise doubts.with_extras(total, [*self._has("tax", "order_tax", "shipping"), *beside])
         return self._with_tax(formula, tax, is_inside=is_inside)
+
+    def _settle_order_discount(self, total: str, *, is_named: bool) -> None:
+        """A final total has had it taken off, and a line's own has not. Any other is asked about."""
+        if is_named or is_net(total) or not self._has("order_discount"):
+            self.columns.pop("order_discount", None)
+        elif not _OF_A_LINE.search(simplify(total)):
+            raise doubts.before_discount(total, self._has("order_discount"))
 
     def _is_an_orders_total(self, total: str, *, is_named: bool) -> bool:
         """Raises `AmbiguousError` if it repeats on an order's lines, and may be either."""
@@ -292,9 +290,8 @@ class _Reading:
             terms, total = option
             beside = {"beside": bool(self.columns.keys() & {"tip", "charges"})}
             of_one_line = evidence[key(total, terms.for_one_line().model_copy(update=beside))]
-            return evidence[order_sums.key(total, terms)] + of_one_line, len(
-                list(filter(None, terms))
-            )
+            columns_used = sum(way is not None for way in terms)
+            return evidence[order_sums.key(total, terms)] + of_one_line, columns_used
 
         options = product(order_sums.ways(self.columns, self.plan.contract.discount), totals)
         best = max(options, key=fits, default=None)
@@ -310,17 +307,16 @@ class _Reading:
         self.columns = order_sums.moved_to_the_order(self.columns, once)
         self._move_repeated_extras(but=[field for field, way in ways.items() if way])
         _require_of_the_line(self.plan, self.columns, self.evidence, ["refund"])
-        update: dict[str, object] = {
-            "order_total_has_shipping": bool(terms.shipping)
-            or not self._has("shipping", "order_shipping"),
-        }
+        has_shipping = bool(terms.shipping) or not self._has("shipping", "order_shipping")
+        update: dict[str, object] = {"order_total_has_shipping": has_shipping}
         if "amount" not in self.columns:
             own = terms.for_one_line().discount if "discount" in self.columns else None
+            # A subtotal that lacks the discount does not show that there is none.
             if not own and GROSS.search(simplify(self.columns["order_total"])):
-                return self._by_what_repeats(formula, has_line_total=False).model_copy(
-                    update=update | {"order_total_has_tax": False}
-                )
-            update["discount"] = own
+                formula = self._by_what_repeats(formula, has_line_total=False)
+                update["order_total_has_tax"] = False
+            else:
+                update["discount"] = own
         return formula.model_copy(update=update)
 
     def _by_what_repeats(self, formula: Formula, *, has_line_total: bool) -> Formula:
@@ -332,7 +328,7 @@ class _Reading:
         if is_of_orders and not (has_line_total and formula.discount):
             columns["order_discount"] = columns.pop("discount")
         if "amount" not in columns:
-            formula = Formula(discount=_needed_discount(plan, columns, evidence, self.hint))
+            formula = Formula(discount=discounts.to_take_off(plan, columns, evidence, self.hint))
             if formula.discount == "money" and self._exceeds_its_line(columns["discount"]):
                 columns["order_discount"], formula = columns.pop("discount"), Formula()
             asked += ["discount"] if formula.discount == "money" else []
@@ -383,54 +379,3 @@ def _require_of_the_line(
             continue
         if evidence["on every line", column]:
             raise doubts.whose_money(field, column)
-
-
-def _kind_by_look(column: str, evidence: Evidence) -> DiscountKind | None:
-    if evidence["number", column, "percent"]:
-        return "percent"
-    signed = any(key[:2] == ("sign", column) for key in evidence) or re.search("[$€£]", column)
-    return (
-        "money"
-        if signed or (re.search(r"(?i)amount|value", column) and not is_rate(column))
-        else None
-    )
-
-
-def _stated_discount(plan: Plan, column: str, evidence: Evidence) -> DiscountKind | None:
-    if "discount_type" in plan.mapped:
-        return "money"
-    if kind := plan.contract.discount or _kind_by_look(column, evidence):
-        return kind
-    if is_rate(column):
-        # A spreadsheet keeps 10% as 0.1.
-        return "percent" if evidence["discount over", "1"] else None
-    return "money" if evidence["discount over", "100"] else None
-
-
-def _shown_discount(
-    plan: Plan, columns: Columns, evidence: Evidence, hint: DiscountKind | None
-) -> DiscountKind | None:
-    """Beside a final total the discount changes no revenue, so one of unknown kind is left out."""
-    if "discount" not in columns:
-        return None
-    total = columns.get("amount", "")
-    best = max(
-        formulas(columns, plan.contract.discount),
-        key=lambda formula: evidence[key(total, formula)],
-    )
-    return (
-        best.discount
-        if evidence[key(total, best)]
-        else _stated_discount(plan, columns["discount"], evidence) or hint
-    )
-
-
-def _needed_discount(
-    plan: Plan, columns: Columns, evidence: Evidence, hint: DiscountKind | None
-) -> DiscountKind | None:
-    column = columns.get("discount")
-    if column is None or not evidence["number", column, "nonzero"]:
-        return None
-    if kind := _stated_discount(plan, column, evidence) or hint:
-        return kind
-    raise doubts.kind_of_discount(column)

@@ -37,7 +37,8 @@ def _may_matter(plan: Plan) -> list[str]:
     return [
         column
         for column in plan.header
-        if contract.synonyms and column not in taken and not column.startswith("(")
+        if contract.synonyms or column in contract.doubtful
+        if column not in taken and not column.startswith("(")
         if not words["harmless"].among(column) or _is_named_a_deduction(column)
     ]
 
