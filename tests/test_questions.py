@@ -50,6 +50,7 @@ ABOUT_THE_FILE = {
     "shortfall": (one_day("sku,price,Order Total", "1,a,20,27", "1,b,10,27"), [27, 30]),
     "tax_included": (one_day("price,VAT rate", "1,120,20"), [100, 120]),
     "minor_units": ("id,created,amount,currency\n1,1789380000,2500,\n", [25, 2500]),
+    "columns.quantity": (one_day("price,Bottles", "1,20.00,3"), [60, 20]),
     "columns.discount": (one_day("price,Knocked", "1,20.00,2.50"), [20, 17.5, 17.5, 20]),
     "columns.gross_amount": (one_day("Subtotal,Discount Amount", "1,10,1"), [9, 10]),
     "columns.total": (one_day("Total Sales,Taxes,Shipping", "1,38,3,5"), [30, 38]),

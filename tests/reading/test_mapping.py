@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 import retail_etl
+from retail_etl.contract.header_words import in_english
 
 SAMPLES = Path(__file__).parent.parent / "samples"
 
@@ -24,6 +25,35 @@ SAMPLES = Path(__file__).parent.parent / "samples"
 def test_synonyms_map_the_columns(shop, header):
     shop.load(f"{header}\n7;2026-03-01;MUG;2;4.50\n")
     assert shop.rows("select order_id, product_id, amount from fact_orders") == [("7", "MUG", 9)]
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        "Numero ordine,Data dell'ordine,Nome prodotto,Quantità,Prezzo unitario",
+        "Bestelnummer,Besteldatum,Artikelnaam,Aantal,Stukprijs",
+        "siparis_no,siparis_tarihi,urun_adi,adet,birim_fiyat",
+        "Nr zamówienia,Data sprzedaży,Nazwa produktu,Ilość,Cena jednostkowa",
+        "Номер заказа,Дата,Товар,Кол-во,Цена за единицу",
+        "注文番号,注文日,商品名,数量,単価",
+        "주문번호,주문일자,상품명,수량,단가",
+    ],
+)
+def test_a_header_is_known_by_its_words(shop, header):
+    [report] = shop.load(f"{header}\n7,2026-03-14,mug,3,5.00\n").files
+    assert set(report.columns) == {
+        "order_id",
+        "order_date",
+        "product_name",
+        "quantity",
+        "unit_price",
+    }
+    assert shop.revenue() == 15
+
+
+@pytest.mark.parametrize("header", ["harga_beli", "Data di spedizione", "Preço de custo", "Notes"])
+def test_but_not_if_it_has_any_other(header):
+    assert in_english(header) is None
 
 
 def test_an_unmapped_file_gets_a_command_that_works_and_is_remembered(shop):

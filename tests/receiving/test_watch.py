@@ -211,6 +211,12 @@ def test_a_question_about_rows_waits_too_and_one_can_be_withdrawn(shop):
     assert (waiting(), shop.revenue(), shop.failed_checks()) == ([], 25, {})
 
 
+def test_an_answer_does_not_load_a_run_without_its_later_files(shop):
+    shop.load(AMBIGUOUS, "id,date,amount\n9,2026-08-01,1\n")
+    with pytest.raises(retail_etl.UsageError, match="again, with --date-order dmy"):
+        retail_etl.answer("last", 1, warehouse=shop.warehouse)
+
+
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
 @pytest.mark.parametrize("end", ["", "\n"])
 def test_a_file_that_grows_by_whole_rows_is_not_undone(shop, inbox, end, encoding):

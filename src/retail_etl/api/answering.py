@@ -1,5 +1,6 @@
 """Questions that wait in the warehouse, and answering them without the file at hand."""
 
+import shlex
 from pathlib import Path
 
 from retail_etl.api.loading import load
@@ -41,12 +42,19 @@ def answer(
         'loaded'
     """
     state = open_warehouse(warehouse)
-    run_id = find_run(state, run_id).run_id
+    run = find_run(state, run_id)
+    run_id = run.run_id
     question = next((one.question for one in waiting(state) if one.run_id == run_id), None)
     if not question:
         raise UsageError(f"No question of run {run_id} waits. See `retail-etl questions`.")
     if not 0 < number <= len(question.answers):
         raise UsageError(f"That question has the answers 1 to {len(question.answers)}.")
+    if not_reached := run.result().not_reached:
+        flags = shlex.join(question.answers[number - 1].flags)
+        raise UsageError(
+            f"That run stopped before {not_reached[0]}, which is not in the archive. "
+            f"Give its files to `retail-etl load` again, with {flags}"
+        )
 
     own = state.read(FILES, columns=["file_id", "run_id"]).filter(run_id=run_id)
     readings = [one for one in readings_of(state, own["file_id"]) if one.status != "unchanged"]

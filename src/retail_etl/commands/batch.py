@@ -374,6 +374,7 @@ class Batch:
         if not arrival.reports:
             source, given = self.given.get("source", "default"), json.dumps(self.given)
             arrival.enter(None, source, self._position(arrival), settings=given)
+        result.not_reached = [file.name for file in self.request.inputs[len(self.arrivals) :]]
         refusal.keep_only_the_rejects(self.run)
         for report in (report for each in self.arrivals for report in each.reports):
             report.status = "refused"

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from functools import cache, lru_cache
 from importlib.resources import files
 
+from retail_etl.contract.header_words import in_english
 from retail_etl.contract.model import Contract, Field
 from retail_etl.contract.questions import about_columns, answer, field_name
 from retail_etl.contract.vocabulary import plain, vocabulary
@@ -99,7 +100,11 @@ def header_score(cells: Iterable[str | None], contract: Contract) -> int:
     named = {simplify(name) for names in contract.columns.values() for name in _as_list(names)} - {
         ""
     }
-    return len({simplify(cell) for cell in cells if cell} & (_known_headers() | named))
+    names = {simplify(cell): cell for cell in cells if cell}
+    known = names.keys() & (_known_headers() | named)
+    return len(known) + sum(
+        bool(in_english(cell)) for name, cell in names.items() if name not in known
+    )
 
 
 def find_column(name: str, header: Sequence[str]) -> str | None:
@@ -122,10 +127,18 @@ def map_columns(header: Sequence[str], contract: Contract) -> Mapping:
         free = [
             one for one in header if one not in (*columns.values(), *unused) and known[one] in names
         ]
-        free.sort(key=lambda column: (_rank_by_tax(column, field), names.index(known[column])))
+        # A name that is known only by its words yields to one that is listed.
+        free.sort(
+            key=lambda one: (
+                _rank_by_tax(one, field),
+                known[one] != simplify(one),
+                names.index(known[one]),
+            )
+        )
         if field == "amount":
             named = columns.keys() & {"total", "gross_amount", "order_subtotal", "order_total"}
-            totals = [] if named else free
+            listed = [one for one in free if meant(one) == simplify(one)]
+            totals = [] if named else listed or free
         elif free:
             _refuse_twins(field, free)
             columns[field] = free[0]
@@ -158,13 +171,20 @@ def map_columns(header: Sequence[str], contract: Contract) -> Mapping:
 
 
 def _known_as(column: str, field: Field) -> str:
-    """`Total excl. VAT` is a total, and `Einzelpreis brutto` a price."""
+    """The synonym that a header stands for. `Total excl. VAT` is a total, and `Prezzo` a price."""
     name = simplify(column)
-    if field not in ("amount", "unit_price") or name in _known_headers():
+    if name in _known_headers():
         return name
-    words = vocabulary("columns")
-    rest = words["without_tax"].removed_from(words["with_tax"].removed_from(column))
-    return simplify(words["tax"].removed_from(rest)) if rest != plain(column) else name
+    rest = _UNIT.sub("", column) or column
+    if field in ("amount", "unit_price") and any(_says_of_tax(rest)):
+        for listed in ("with_tax", "without_tax", "tax"):
+            rest = vocabulary("columns")[listed].removed_from(rest)
+    return simplify(rest if simplify(rest) in _known_headers() else in_english(rest) or column)
+
+
+def meant(column: str) -> str:
+    """The header as `simplify` gives it, but in English if only its words are known."""
+    return _known_as(column, "order_id")
 
 
 def _says_of_tax(column: str) -> tuple[bool, bool]:

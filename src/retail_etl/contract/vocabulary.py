@@ -32,6 +32,10 @@ class Words:
 
     entries: tuple[str, ...]
 
+    @classmethod
+    def listed_in(cls, text: str) -> "Words":
+        return cls(tuple(entry.strip() for entry in re.split(r"[,\n]", text) if entry.strip()))
+
     def among(self, text: str) -> bool:
         """Whether the text has one of the words."""
         return self.removed_from(text) != plain(text)
@@ -67,7 +71,4 @@ def _needles(entries: tuple[str, ...]) -> list[tuple[str, bool]]:
 def vocabulary(name: str) -> dict[str, Words]:
     """The lists of `words/<name>.toml`."""
     text = files(__package__).joinpath("words", f"{name}.toml").read_text("utf-8")
-    return {
-        key: Words(tuple(entry.strip() for entry in re.split(r"[,\n]", listed) if entry.strip()))
-        for key, listed in tomllib.loads(text).items()
-    }
+    return {key: Words.listed_in(listed) for key, listed in tomllib.loads(text).items()}

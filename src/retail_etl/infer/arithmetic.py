@@ -6,7 +6,7 @@ from itertools import product
 
 import polars as pl
 
-from retail_etl.contract.mapping import simplify
+from retail_etl.contract.mapping import meant
 from retail_etl.contract.model import DiscountKind, Field
 from retail_etl.contract.vocabulary import vocabulary
 from retail_etl.infer import loose_money, order_sums, per_unit, taxes
@@ -30,7 +30,7 @@ c = pl.col
 
 
 def is_net(column: str) -> bool:
-    return bool(NET.search(simplify(column))) or vocabulary("columns")["without_tax"].among(column)
+    return bool(NET.search(meant(column))) or vocabulary("columns")["without_tax"].among(column)
 
 
 def of_lines(discount: DiscountKind | None) -> str:
@@ -47,13 +47,13 @@ def candidates(plan: Plan) -> tuple[Columns, list[str]]:
     columns, totals = dict(plan.mapped), list(plan.totals)
     if not is_priced(columns) and totals:
         others = [one for one in totals if not is_net(one)] or totals
-        own = (one for one in others if not WHOLE_ORDER.search(simplify(one)))
-        gross = next((one for one in own if GROSS.search(simplify(one))), others[0])
+        own = (one for one in others if not WHOLE_ORDER.search(meant(one)))
+        gross = next((one for one in own if GROSS.search(meant(one))), others[0])
         # An order's total is no line's value, but a net one is.
-        if WHOLE_ORDER.search(simplify(gross)):
+        if WHOLE_ORDER.search(meant(gross)):
             gross = totals[0]
         has_discount = bool(columns.keys() & {"discount", "order_discount"})
-        if len(totals) > 1 or (simplify(gross) == "grosssales" and has_discount):
+        if len(totals) > 1 or (meant(gross) == "grosssales" and has_discount):
             columns["gross_amount"] = totals.pop(totals.index(gross))
     # A total can show whether it is off the lines already, so it is tried like any discount.
     is_by_name = "order_discount" in columns.keys() - plan.contract.columns

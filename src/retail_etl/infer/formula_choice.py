@@ -5,7 +5,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from itertools import product
 
-from retail_etl.contract.mapping import is_rate, simplify
+from retail_etl.contract.mapping import is_rate, meant
 from retail_etl.contract.model import DiscountKind, Field
 from retail_etl.infer import discounts, doubts, loose_money, order_sums
 from retail_etl.infer.arithmetic import (
@@ -164,7 +164,7 @@ class _Reading:
         tax = self._tax(LINES if "order_tax" in self.columns else total, total)
         if is_named:
             return self._with_tax(formula, tax, is_inside=bool(plan.contract.tax_included))
-        name = simplify(total)
+        name = meant(total)
         if name in _AFTER_REFUNDS and self._has("refund") and "refund" not in plan.contract.columns:
             raise doubts.before_refund(total, self.columns["refund"])
         if GROSS.search(name) and (to_come := self._has("discount", "order_discount")):
@@ -181,12 +181,12 @@ class _Reading:
         """A final total has had it taken off, and a line's own has not. Any other is asked about."""
         if is_named or is_net(total) or not self._has("order_discount"):
             self.columns.pop("order_discount", None)
-        elif not _OF_A_LINE.search(simplify(total)):
+        elif not _OF_A_LINE.search(meant(total)):
             raise doubts.before_discount(total, self._has("order_discount"))
 
     def _is_an_orders_total(self, total: str, *, is_named: bool) -> bool:
         """Raises `AmbiguousError` if it repeats on an order's lines, and may be either."""
-        name, evidence = simplify(total), self.evidence
+        name, evidence = meant(total), self.evidence
         if not is_the_orders(total, evidence):
             return False
         has_several = repeats_several_values(total, evidence)
@@ -203,8 +203,8 @@ class _Reading:
     def _shared_between_lines(self, total: str, *, has_extras: bool | None = None) -> Formula:
         """The lines have no value of their own."""
         extras = self._has("tax", "shipping")
-        if has_extras is None and extras and not GROSS.search(simplify(total)):
-            if not _FINAL.search(simplify(total)):
+        if has_extras is None and extras and not GROSS.search(meant(total)):
+            if not _FINAL.search(meant(total)):
                 raise doubts.whose_total(total, is_sure=True, extras=extras)
             has_extras = True
         columns = order_sums.moved_to_the_order(self.columns, ["tax", "shipping"])
@@ -275,7 +275,7 @@ class _Reading:
         is_product = self.evidence[key(total, formula)] and not formula.discount
         if not is_product or not self._has("discount") or is_net(total):
             return formula
-        if not GROSS.search(simplify(total)):
+        if not GROSS.search(meant(total)):
             if formula.tax or formula.shipping or len(self.totals) > 1:
                 return formula
             raise doubts.before_discount(total, self._has("discount"))
@@ -312,7 +312,7 @@ class _Reading:
         if "amount" not in self.columns:
             own = terms.for_one_line().discount if "discount" in self.columns else None
             # A subtotal that lacks the discount does not show that there is none.
-            if not own and GROSS.search(simplify(self.columns["order_total"])):
+            if not own and GROSS.search(meant(self.columns["order_total"])):
                 formula = self._by_what_repeats(formula, has_line_total=False)
                 update["order_total_has_tax"] = False
             else:
@@ -356,7 +356,7 @@ class _Reading:
             kind = "money" if terms.tax == ONCE else terms.tax
             formula = self._with_tax(formula, tax, is_inside=False)
             return formula.model_copy(update={"tax_column": kind})
-        total = simplify(columns.get("order_total") or columns.get("amount", ""))
+        total = meant(columns.get("order_total") or columns.get("amount", ""))
         is_final = bool(_FINAL.search(total) or (terms and _MAY_INCLUDE_TAX.search(total)))
         is_final = is_final and not GROSS.search(total) and formula.order_total_has_shipping
         is_proof = bool(terms) or "order_total" not in columns

@@ -1,4 +1,4 @@
-"""Columns of money that no field has. One that could change revenue is asked about."""
+"""Columns of numbers that no field has. One that could change revenue is asked about."""
 
 from collections.abc import Callable
 from typing import Any
@@ -6,7 +6,7 @@ from typing import Any
 import polars as pl
 
 from retail_etl.contract.currencies import SIGN
-from retail_etl.contract.mapping import find_column, is_rate
+from retail_etl.contract.mapping import find_column, is_rate, map_flag
 from retail_etl.contract.model import Field
 from retail_etl.contract.questions import about_columns, answer
 from retail_etl.contract.vocabulary import plain, vocabulary
@@ -18,6 +18,7 @@ _A_NUMBER = r"^[-−(]? ?\d[\d.,' ]*%?[-)]?$"
 _IN_CENTS = r"[.,]\d\d\)?-?$"
 _FINER = r"[.,]\d{4,}|\.\d{3}$"
 _FIRST_ROWS = 200
+_MOST_UNITS = 999
 _ROLES: dict[Field, str] = {
     "discount": "a discount, still to come off",
     "refund": "money that was paid back",
@@ -68,6 +69,7 @@ def profile(figures: Figures, values: Callable[[], pl.Series]) -> Evidence:
             "zero": (own.fill_null(0) == 0).sum(),
             "over 1": (own > 1).sum(),
             "cents": (cells.str.contains(_IN_CENTS) | cells.str.contains(SIGN)).any(),
+            "no count": ((own != own.floor()) | (own > _MOST_UNITS)).sum(),
             "finer": cells.str.contains(_FINER).any(),
         }
         evidence.update({("loose", column, what): int(count) for what, count in found.items()})
@@ -88,6 +90,7 @@ def _magnitudes(cells: pl.Series) -> pl.Series:
 
 def require_explained(plan: Plan, columns: Columns, formula: Formula, evidence: Evidence) -> None:
     """Raises `AmbiguousError` for the columns that may be a part of the line's value."""
+    _require_no_quantity(plan, columns, evidence)
     suspects = [
         column
         for column in _may_matter(plan)
@@ -110,6 +113,28 @@ def require_explained(plan: Plan, columns: Columns, formula: Formula, evidence: 
         f"nothing shows what the money in {quoted} is. If it changes no revenue, use --unused; "
         "otherwise name it with --map, as a discount, refund or tax.",
         about_columns("discount", f"What is the money in {quoted}?", suspects, *answers),
+    )
+
+
+def _require_no_quantity(plan: Plan, columns: Columns, evidence: Evidence) -> None:
+    """Beside nothing but a price, a column of small whole numbers may say how many were sold."""
+    is_open = "unit_price" in columns and "quantity" not in plan.contract.columns
+    if not is_open or columns.keys() & {"quantity", "amount", "gross_amount"}:
+        return
+    counts = [
+        column
+        for column in _may_matter(plan)
+        if column not in (*columns.values(), *plan.flags) and evidence["loose", column, "over 1"]
+        if not any(evidence["loose", column, what] for what in ("words", "cents", "no count"))
+    ]
+    if not counts:
+        return
+    answers = [answer(f"“{column}”", columns={"quantity": column}) for column in counts[:7]]
+    answers.append(answer("None: each row is one", columns={"quantity": ""}))
+    raise AmbiguousError(
+        f"column {counts[0]!r} may be the quantity. If it is, use {map_flag('quantity', counts[0])}; "
+        "if each row is one unit, --map quantity= with no column.",
+        about_columns("quantity", "Which column says how many were sold?", counts, *answers),
     )
 
 

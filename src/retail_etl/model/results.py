@@ -217,6 +217,7 @@ class RunResult(Result):
     orders: OrderChanges = OrderChanges()
     files: list[FileReport] = []
     not_read: list[str] = []
+    not_reached: list[str] = []  # the files after the one that was refused
     warnings: list[str] = []
     next_steps: list[str] = []
     question: Question | None = None
