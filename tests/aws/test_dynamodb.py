@@ -138,7 +138,7 @@ def test_a_sweep_of_several_pages_is_taken_up_where_it_stopped(shop, table, adva
 
 def test_a_line_too_large_for_dynamodb_does_not_hold_up_the_rest(shop, table, advance, capsys):
     rest = ",2026-03-01,ann,mug,1,10.00,"
-    shop.load(export(f"{'9' * 3000}{rest}paid", f"2{rest}{'x' * 500_000}", f"3{rest}paid"))
+    shop.load(export(f"{'9' * 3000}{rest}paid", f"2{rest}paid {'x' * 500_000}", f"3{rest}paid"))
     assert advance() == "level"
     assert lines(table.scan()["Items"]) == [("2", 1, 10), ("3", 1, 10)]
     assert '"LinesTooLargeForDynamoDB": 2' in capsys.readouterr().out

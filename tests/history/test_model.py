@@ -73,7 +73,8 @@ class Machine:
         file = File([*rows, Row(str(next(self.new_orders)), "", "d", "1", "paid")])
         result = self.real.load(file, None)
         assert result.status == "loaded"
-        file.readings.append((result.run_id, None))
+        # Bare amounts take the currency that was last given for their header.
+        file.readings.append((result.run_id, result.money[0].currency))
         self.model.files.append(file)
 
     def overlap(self):
@@ -87,7 +88,7 @@ class Machine:
     def read_again(self):
         if files := [file for file in self.model.files if len(file.readings) == 1]:
             file = self.dice.choice(files)
-            currency = "USD" if file.readings[0][1] else "EUR"
+            currency = "USD" if file.readings[0][1] == "EUR" else "EUR"
             file.readings.append((self.real.load(file, currency).run_id, currency))
 
     def any_open(self, reason):

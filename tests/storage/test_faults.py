@@ -79,7 +79,8 @@ def test_failing_the_nth_storage_call_leaves_the_old_state_or_the_new(
 ):
     second, old, new = scene
     outcomes = set()
-    for nth in itertools.count(1):
+    # A full disk fails every later call too, so neighbouring calls differ little.
+    for nth in itertools.count(1, 3 if fault == "full disk" else 1):
         trial, saboteur, result = shop.copy(nth), Saboteur(fault, nth), None
         with monkeypatch.context() as patch, suppress(retail_etl.StorageError):
             for module, name in WRITES + OTHERS * (fault == "failure"):

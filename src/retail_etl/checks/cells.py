@@ -32,7 +32,7 @@ def parse(rows: pl.DataFrame, plan: Plan, used: list[Field]) -> pl.DataFrame:
         parsed = _numbers(rows, plan, field, is_percent=kind == "percent")
         value = (parsed["value"] / 100).cast(MONEY) if in_cents(column) else parsed["value"]
         columns += [value.alias(cell_name(field)), parsed["blank"].alias(blank_name(field))]
-        if parsed["currency"].count():
+        if kind and parsed["currency"].count():
             signs.append(parsed["currency"])
         if kind == "money" and not in_cents(column):
             money.append(field)

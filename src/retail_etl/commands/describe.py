@@ -20,6 +20,8 @@ _SPELLINGS = {
     "compact": "as YYYYMMDD",
     "serial": "as spreadsheet day numbers",
     "epoch": "as Unix time",
+    "month": "as months, so each is taken as the 1st",
+    "croatian": "with the month's name in Croatian",
 }
 
 _RETURNS = "If negative lines are returns, use --negatives returns."

@@ -127,7 +127,7 @@ def reads_alike(given: dict[str, Any], earlier: Reading) -> bool:
     if earlier.rows.rejected and newly_given & set(doubts.SETTINGS):
         return False
     asked = layer(plan.contract.given(), given)
-    spellings = set(plan.date_spellings.values()) - {"iso", "compact", "serial", "epoch"}
+    spellings = set(plan.date_spellings.values()) & {"dmy", "mdy", "ymd"}
 
     def is_mapped_so(field: Any, column: object) -> bool:
         # Naming a total makes it final, which is not the same as holding it against the formula.

@@ -2,6 +2,8 @@
 
 import re
 
+from retail_etl.contract.vocabulary import locale_data
+
 _CODES = (
     "USD EUR GBP CAD AUD NZD CHF JPY CNY HKD SGD INR SEK NOK DKK PLN CZK HUF RON MXN BRL ZAR AED "
     "SAR TRY KRW ILS THB IDR MYR PHP VND PKR NGN UAH ARS CLP COP RUB TWD"
@@ -9,7 +11,9 @@ _CODES = (
 # By the sign in capitals.
 _SIGNS = (
     "€=EUR EURO=EUR £=GBP ₹=INR ₩=KRW ₺=TRY ₪=ILS ฿=THB ₱=PHP ₫=VND ₽=RUB ₴=UAH ₦=NGN RP=IDR "
-    "US$=USD CA$=CAD AU$=AUD A$=AUD NZ$=NZD HK$=HKD R$=BRL ZŁ=PLN KČ=CZK"
+    "US$=USD CA$=CAD AU$=AUD A$=AUD NZ$=NZD HK$=HKD R$=BRL ZŁ=PLN KČ=CZK "
+    "EUROS=EUR E£=EGP S$=SGD S/.=PEN TL=TRY ZL=PLN LEI=RON FR.=CHF SFR.=CHF RMB=CNY 円=JPY 원=KRW "
+    "РУБ=RUB Р=RUB Р.=RUB ГРН=UAH ТГ=KZT Đ=VND VNĐ=VND บาท=THB TK=BDT"
 )
 NAMED = {code: code for code in _CODES.split()} | {"US $": "USD", "AU $": "AUD"}
 NAMED |= dict(pair.split("=") for pair in _SIGNS.split())
@@ -20,11 +24,25 @@ SHARED = {
     "¥": "JPY CNY",
     "kr": "SEK NOK DKK ISK",
     "Rs": "INR PKR LKR NPR MUR",
+    "元": "CNY TWD",
 }
-_SPELLINGS = {sign.upper() + dot: sign for sign in SHARED for dot in {"", "." * sign.isalpha()}}
-# What the column `currency` holds for a sign in capitals.
-UNITS = NAMED | _SPELLINGS
-SIGN = "(?i)(" + "|".join(map(re.escape, sorted(UNITS, key=len, reverse=True))) + ")"
+# A lone letter is more often a size or a unit, as in 5K and 2 L.
+_OF_LOCALES = {
+    sign.upper(): codes
+    for sign, codes in locale_data()["signs"].items()
+    if " " not in codes and (sign == "R" or not re.fullmatch("[A-Z\u200b]", sign))
+}
+SHARED["$"] = " ".join(dict.fromkeys(f"{SHARED['$']} {locale_data()['signs']['$']}".split()))
+_KNOWN = _OF_LOCALES | NAMED | {sign.upper(): sign for sign in SHARED} | {"￥": "¥"}
+# What the column `currency` holds for a sign in capitals. One that is a word may have a full stop.
+UNITS = {
+    sign.rstrip(".") + dot: unit
+    for sign, unit in _KNOWN.items()
+    for dot in ("", ".")
+    if not dot or sign.rstrip(".")[-1].isalpha()
+} | _KNOWN
+# What stands beside a number's digits, and may be one of the `UNITS`.
+BESIDE_DIGITS = r"([^\d\s.,'()+%-]([^\d()+%-]*[^\d\s.,'()+%-])?(\.\s|\.$)?)"
 
 # In minor units, as payment services count them. Other currencies have hundredths.
 WITHOUT_MINOR_UNITS = "BIF CLP DJF GNF JPY KMF KRW MGA PYG RWF VND VUV XAF XOF XPF".split()  # noqa: SIM905

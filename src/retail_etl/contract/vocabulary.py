@@ -6,6 +6,7 @@ import unicodedata
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from importlib.resources import files
+from typing import Any
 
 # Thai, Chinese, Japanese and Korean need not put spaces between their words.
 _UNSPACED = re.compile(r"[\u0e00-\u0e7f\u1100-\u11ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]")
@@ -72,3 +73,9 @@ def vocabulary(name: str) -> dict[str, Words]:
     """The lists of `words/<name>.toml`."""
     text = files(__package__).joinpath("words", f"{name}.toml").read_text("utf-8")
     return {key: Words.listed_in(listed) for key, listed in tomllib.loads(text).items()}
+
+
+@cache
+def locale_data() -> dict[str, Any]:
+    """The `months`, `weekdays` and currency `signs` of every country's languages."""
+    return tomllib.loads(files(__package__).joinpath("words", "locales.toml").read_text("utf-8"))

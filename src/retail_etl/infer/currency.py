@@ -67,7 +67,9 @@ def decide(plan: Plan, evidence: Evidence, remembered: str | None) -> Found:
     """Raises `AmbiguousError` if `--currency` fits nothing that the file shows."""
     given = plan.contract.currency
     named = {key[2] for key in evidence if key[0] == "unit" and "currency" in plan.columns}
-    signs = {key[2] for key in evidence if key[0] == "sign"}
+    signs = {
+        key[2] for key in evidence if key[0] == "sign" and key[1] != plan.mapped.get("quantity")
+    }
     # A header or a title speaks only for cells that do not.
     for texts in (plan.number_columns, plan.titled_units):
         signs = signs or {unit for text in texts for unit in currencies.named_in(text)}

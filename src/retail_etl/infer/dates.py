@@ -2,17 +2,17 @@
 
 import datetime as dt
 import re
-import unicodedata
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import lru_cache
 from itertools import permutations
-from typing import cast
+from typing import cast, get_args
 
 import polars as pl
 
 from retail_etl.contract.model import Contract, DateOrder
 from retail_etl.contract.questions import answer, one_of
+from retail_etl.infer.month_names import month_in
 from retail_etl.infer.plan import NOT_AVAILABLE, DateSpelling, Evidence, by_distinct
 from retail_etl.model import wording
 from retail_etl.model.errors import AmbiguousError
@@ -23,35 +23,23 @@ _SPREADSHEET_EPOCH = dt.date(1899, 12, 30)
 _ORDERS: tuple[DateOrder, ...] = ("dmy", "mdy", "ymd")
 
 _TIME = (
-    r"(?i)(?:T|[\s,]+(?:(?:at|um|à|-)\s+)?)(?P<hour>[01]?[0-9]|2[0-4])[:h](?P<minute>[0-5][0-9])"
-    r"(?::(?P<second>[0-6][0-9](?:\.[0-9]+)?))?\s*(?:(?P<half>[ap])\.?\s?m\.?)?\s*"
-    r"(?P<zone>Z|UTC|GMT|[A-Z]{3,4})?\s*(?:(?P<sign>[+-])(?P<hours>[0-9]{1,2}):?(?P<minutes>[0-9]{2})?)?$"
+    r"(?i)(?:T|[\s,]+(?:(?:at|um|à|às|kl\.?|-)\s+)?)(?P<hour>[01]?[0-9]|2[0-4])[:h](?P<minute>[0-5][0-9])"
+    r"(?::(?P<second>[0-6][0-9](?:[.,][0-9]+)?))?\s*(?:(?P<half>[ap])\.?\s?m\.?)?\s*"
+    r"(?P<zone>Z|UTC|GMT|hs?\.?|[A-Z]{2,5})?\s*(?:(?P<sign>[+-])(?P<hours>[0-9]{1,2}):?(?P<minutes>[0-9]{2})?)?"
+    r"(?:\s*\([^()]{1,60}\)|\s*\[?[A-Z]+/[A-Z_/]+\]?|\s[A-Z]{2,5})?$"  # the zone's name
 )
-_MONTHS = (
-    "january jan januar janner janvier janv enero ene",
-    "february feb februar fevrier fevr fev febrero",
-    "march mar marz maerz mrz mars marzo",
-    "april apr avril avr abril abr",
-    "may mai mayo",
-    "june jun juni juin junio",
-    "july jul juli juillet juil julio",
-    "august aug aout agosto ago",
-    "september sep sept septembre septiembre",
-    "october oct oktober okt octobre octubre",
-    "november nov novembre noviembre",
-    "december dec dezember dez decembre diciembre dic",
-)
-_MONTH_NUMBERS = {name: number for number, names in enumerate(_MONTHS, 1) for name in names.split()}
-_FILLER = re.compile(
-    r"st|nd|rd|th|er|of|de|del|(mon|tues?|wed(nes)?|thu(rs?)?|fri|sat(ur)?|sun)(day)?|\w+tag|mittwoch|\w+di|dimanche"
-    r"|lunes|martes|miercoles|jueves|viernes|sabado|domingo"
-)
+# As `date` prints it, with the year after the time.
+_YEAR_LAST = r"^(.*\d) (\d\d:\d\d:\d\d(?: [A-Z]{3,5})?(?: ?[+-]\d{4})?) (\d{4})$"
+_EAST_ASIAN = r"^(\d{4}) ?[年년.] ?(\d\d?) ?[月월.] ?(\d\d?)(?: ?[日일]|\.).*$"
+_BUDDHIST_ERA = 543
+_RUN_OF_DAYS = 3  # so many different days in one month show which part is the day
 
 
 def _day(year: str, month: int | str, day: str) -> dt.date | None:
     with suppress(ValueError):
         century = 0 if len(year) != 2 else 1900 if year >= "70" else 2000
-        result = dt.date(century + int(year), int(month), int(day))
+        era = _BUDDHIST_ERA if 2513 <= int(year) <= 2643 else 0
+        result = dt.date(century + int(year) - era, int(month), int(day))
         return result if FIRST_DAY <= result <= LAST_DAY else None
     return None
 
@@ -63,10 +51,12 @@ def meanings(text: str) -> dict[DateSpelling, dt.date]:
     if match := re.fullmatch(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)", text):
         found["iso"] = _day(*match.groups())
     elif match := re.fullmatch(r"(\d\d?)([-/.]) ?(\d\d?)\2 ?(\d\d|\d{4})\.?", text):
-        first, mark, second, third = match.groups()
+        first, _, second, third = match.groups()
         found = {"dmy": _day(third, second, first), "mdy": _day(third, first, second)}
-        if mark == "-" and len(first) == len(third) == 2:
+        if len(first) == len(third) == 2:
             found["ymd"] = _day(first, second, third)
+    elif match := re.fullmatch(r"(\d{4})[-/](\d\d)", text):
+        found["month"] = _day(match[1], match[2], "1")
     elif re.fullmatch(r"\d{8}", text):
         found["compact"] = _day(text[:4], text[4:6], text[6:])
     elif re.fullmatch(r"\d{5}", text):
@@ -76,18 +66,22 @@ def meanings(text: str) -> dict[DateSpelling, dt.date]:
         day = FIRST_DAY + dt.timedelta(int(text[1:]))
         found["epoch"] = day if day <= LAST_DAY else None
     else:
-        found["iso"] = _named_month(text)
+        found = _named_month(text)
     return {spelling: day for spelling, day in found.items() if day}
 
 
-def _named_month(text: str) -> dt.date | None:
-    plain = unicodedata.normalize("NFKD", text).encode("ascii", "ignore").decode().lower()
-    words = [word for word in re.findall(r"[a-z]+", plain) if not _FILLER.fullmatch(word)]
-    numbers = re.findall(r"\d+", plain)
-    if len(words) != 1 or words[0] not in _MONTH_NUMBERS or len(numbers) != 2:
-        return None
+def _named_month(text: str) -> dict[DateSpelling, dt.date | None]:
+    numbers, month = re.findall(r"\d+", text), month_in(text)
+    if len(numbers) == 1 and len(numbers[0]) == 4 and month:
+        return {"month": _day(numbers[0], month, "1")}
+    if len(numbers) != 2:
+        return {}
     year, day = numbers if len(numbers[0]) == 4 else reversed(numbers)
-    return _day(year, _MONTH_NUMBERS[words[0]], day)
+    months: dict[DateSpelling, int | None] = {
+        "iso": month,
+        "croatian": month_in(text, in_croatian=True),
+    }
+    return {spelling: _day(year, one, day) for spelling, one in months.items() if one}
 
 
 def _epoch_seconds(text: pl.Expr) -> pl.Expr:
@@ -98,13 +92,17 @@ def _day_texts(values: pl.Series) -> pl.Series:
     """The values without their time of day, which leaves few distinct ones. Null where no date can be."""
     text = pl.col("text")
     frame = values.str.normalize("NFKC").str.replace(_TIME, "").to_frame("text")
+    if frame["text"].str.contains(r"[:年년]|\. ").any():
+        plain = text.str.replace(_YEAR_LAST, "$1 $3").str.replace(_EAST_ASIAN, "$1-$2-$3")
+        frame = frame.select(plain)
     if frame.select(text.str.contains(r"^[0-9]{5}").any()).item():
         serial = text.str.replace(r"^([0-9]{5}|[0-9]{8})[.,][0-9]+$", "$1")
         frame = frame.select(
             pl.coalesce(pl.format("@{}", _epoch_seconds(text) // 86400), serial).alias("text")
         )
     dateish = (
-        r"^@?[0-9]{1,5}$|^[0-9]{8}$|^\D{0,30}[0-9]{1,4}\D{1,16}[0-9]{1,4}(\D{1,12}[0-9]{0,4}\.?)?$"
+        r"^@?[0-9]{1,5}$|^[0-9]{8}$|^\D{3,20}[0-9]{4}$"
+        r"|^\D{0,30}[0-9]{1,4}\D{1,20}[0-9]{1,4}(\D{1,12}[0-9]{0,4}\D{0,12})?$"
     )
     return frame.select(pl.when(text.str.contains(dateish)).then(text)).to_series()
 
@@ -118,6 +116,9 @@ def profile(column: str, values: pl.Series) -> Evidence:
         found = meanings(text)
         for spelling in found:
             evidence["date", column, spelling] += rows
+        if "ymd" in found:
+            evidence.update(("date is", column, one, str(found[one])) for one in found)
+            evidence["date dashed", column] += "-" in text
         if (day := found.get("iso")) and day.day != day.month:
             evidence["date swappable" if day.day <= 12 else "date fixed", column] += rows
         for one, other in permutations(_ORDERS, 2) if found.keys() & _ORDERS else ():
@@ -128,22 +129,22 @@ def profile(column: str, values: pl.Series) -> Evidence:
                 example = min(example or text, text)
     if example:
         evidence["example", column, example] = 1
-    return evidence
+    return +evidence
 
 
 def decide(
     column: str, evidence: Evidence, given: DateOrder | None, hint: DateOrder | None
 ) -> DateSpelling:
     """The column's spelling. Its own evidence beats a hint, and what the user gave beats both."""
-    spellings: tuple[DateSpelling, ...] = ("iso", *_ORDERS, "compact", "serial", "epoch")
     if given and any(evidence["date", column, order] for order in _ORDERS):
         return given
+    spellings: tuple[DateSpelling, ...] = get_args(DateSpelling)
     best = max(spellings, key=lambda spelling: evidence["date", column, spelling])
     if best not in _ORDERS:
         return best
-    rivals = [
-        order for order in _ORDERS if order != best and _contests(column, evidence, order, best)
-    ]
+    orders = _plausible_orders(column, evidence, hint)
+    best = max(orders, key=lambda order: evidence["date", column, order])
+    rivals = [one for one in orders if one != best and _contests(column, evidence, one, best)]
     if not rivals:
         return best
     split = any(evidence["date only", column, order, best] for order in rivals)
@@ -163,6 +164,29 @@ def decide(
     raise AmbiguousError(message, one_of("date_order", _ask_order(example, choices), choices))
 
 
+def _plausible_orders(
+    column: str, evidence: Evidence, hint: DateOrder | None
+) -> tuple[DateOrder, ...]:
+    """Two digits may be a year. But sales run from day to day, and not from year to year.
+
+    So `26/03/14`, `26/03/15` and `26/03/16` are days of March 2026.
+    """
+    days = {
+        order: [key[3] for key in evidence if key[:3] == ("date is", column, order)]
+        for order in _ORDERS
+    }
+    years = {order: len({day[:4] for day in own}) for order, own in days.items()}
+    fewest = min((years[order] for order in ("dmy", "mdy") if years[order]), default=0)
+    fits_all = evidence["date", column, "ymd"] >= max(evidence["date", column, o] for o in _ORDERS)
+    if fits_all and fewest >= _RUN_OF_DAYS * years["ymd"] > 0:
+        return ("ymd",)
+    if fewest and years["ymd"] >= _RUN_OF_DAYS * fewest:
+        return ("dmy", "mdy")
+    # With slashes or stops, the year is hardly ever first.
+    is_usual = hint == "ymd" or evidence["date dashed", column] or not fewest
+    return _ORDERS if is_usual or (fits_all and years["ymd"] < fewest) else ("dmy", "mdy")
+
+
 def _ask_order(example: str, orders: Sequence[DateSpelling]) -> str:
     found = meanings(example)
     days = [wording.day(found[order]) for order in orders if order in found]
@@ -175,6 +199,18 @@ def mostly_dates(values: pl.Series) -> bool:
     """Whether most of the values are dates, in any spelling."""
     texts = _day_texts(values).drop_nulls()
     return 2 * sum(bool(meanings(text)) for text in texts) > values.len()
+
+
+def spelled_as_dates(values: pl.Series) -> pl.Series:
+    """For each value: `surely` a date, `perhaps` one if it is also a number, or null."""
+
+    def kinds(texts: pl.Series) -> pl.DataFrame:
+        found = (set(meanings(text)) if text else set() for text in texts)
+        bare = {"compact", "serial", "epoch"}
+        named = [("perhaps" if one <= bare else "surely") if one else None for one in found]
+        return pl.Series("kind", named, pl.String).to_frame()
+
+    return by_distinct(_day_texts(values), kinds).to_series()
 
 
 def time_of_day(values: pl.Series) -> pl.Series:
@@ -280,7 +316,7 @@ def _clock(values: pl.Series, days: pl.Series) -> pl.DataFrame:
     parts = values.str.extract_groups(_TIME).struct.unnest().with_columns(text=values, day=days)
 
     def number(name: str) -> pl.Expr:
-        return pl.col(name).cast(pl.Float64).fill_null(0)
+        return pl.col(name).str.replace(",", ".").cast(pl.Float64).fill_null(0)
 
     afternoon = pl.col("half").str.to_lowercase() == "p"
     hour = (

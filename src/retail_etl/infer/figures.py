@@ -97,6 +97,7 @@ class Figures:
                 is_several=c("line").min() != c("line").max(),
                 is_one=c("value").min() == c("value").max(),
                 filled=c("value").count(),
+                lines=pl.len(),
                 value=c("value").max(),
             )
             .filter("is_several", c("value") > 0)
@@ -108,6 +109,9 @@ class Figures:
             {
                 ("repeated", name): repeated.height,
                 ("on every line", name): repeated.filter(c("filled") > 1).height,
+                ("on some lines", name): repeated.filter(
+                    c("filled") > 1, c("filled") < c("lines")
+                ).height,
                 ("varies", name): orders.filter(~c("is_one")).height,
                 ("equal by right", name): orders.filter("is_one", "explained").height,
             }

@@ -377,5 +377,6 @@ def _require_of_the_line(
         column = columns.get(field)
         if not column or field in plan.contract.columns or not is_the_orders(column, evidence):
             continue
-        if evidence["on every line", column]:
+        # An order's own sum stands on one line or on all, and not on two of three.
+        if evidence["on every line", column] > 5 * evidence["on some lines", column]:
             raise doubts.whose_money(field, column)

@@ -5,16 +5,15 @@ from typing import Any
 
 import polars as pl
 
-from retail_etl.contract.currencies import SIGN
 from retail_etl.contract.mapping import find_column, is_rate, map_flag
 from retail_etl.contract.model import Field
 from retail_etl.contract.questions import about_columns, answer
 from retail_etl.contract.vocabulary import plain, vocabulary
+from retail_etl.infer import numbers
 from retail_etl.infer.figures import Columns, Figures
-from retail_etl.infer.plan import NOT_AVAILABLE, Evidence, Formula, Plan
+from retail_etl.infer.plan import Evidence, Formula, Plan
 from retail_etl.model.errors import AmbiguousError
 
-_A_NUMBER = r"^[-−(]? ?\d[\d.,' ]*%?[-)]?$"
 _IN_CENTS = r"[.,]\d\d\)?-?$"
 _FINER = r"[.,]\d{4,}|\.\d{3}$"
 _FIRST_ROWS = 200
@@ -68,7 +67,7 @@ def profile(figures: Figures, values: Callable[[], pl.Series]) -> Evidence:
             "the line": ((own > 0) & ((own - value.abs()).abs() <= 0.004)).sum(),
             "zero": (own.fill_null(0) == 0).sum(),
             "over 1": (own > 1).sum(),
-            "cents": (cells.str.contains(_IN_CENTS) | cells.str.contains(SIGN)).any(),
+            "cents": cells.str.contains(_IN_CENTS).any() or _has_signs(cells),
             "no count": ((own != own.floor()) | (own > _MOST_UNITS)).sum(),
             "finer": cells.str.contains(_FINER).any(),
         }
@@ -77,8 +76,12 @@ def profile(figures: Figures, values: Callable[[], pl.Series]) -> Evidence:
 
 
 def _has_words(cells: pl.Series) -> bool:
-    filled = cells.filter(~cells.is_in([*NOT_AVAILABLE, "-", "--"])).drop_nulls()
-    return not filled.str.replace(SIGN, "").str.strip_chars().str.contains(_A_NUMBER).all()
+    parts = numbers.spelled_as_numbers(cells)
+    return (parts["digits"].is_null() & ~parts["blank"]).any()
+
+
+def _has_signs(cells: pl.Series) -> bool:
+    return numbers.spelled_as_numbers(cells)["sign"].count() > 0
 
 
 def _magnitudes(cells: pl.Series) -> pl.Series:

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from retail_etl.contract.currencies import SIGN, UNITS, unit
+from retail_etl.contract.currencies import BESIDE_DIGITS, UNITS, unit
 from retail_etl.contract.model import DecimalMark
 from retail_etl.contract.questions import one_of
 from retail_etl.infer.plan import NOT_AVAILABLE, Evidence, by_distinct
@@ -17,6 +17,7 @@ _DIGITS = r"[0-9.,]([0-9.,' ]*[0-9.,])?"
 _SHAPE = rf"^([-+] ?)?{_DIGITS}$|^{_DIGITS} ?-$|^\( ?{_DIGITS} ?\)$"
 # As a spreadsheet writes it. In text, 1e3 is a code, and 5.12E+11 a long number that has been cut short.
 _SCIENTIFIC = r"^-?[0-9](\.[0-9]+)?[eE][-+]0[0-9]$"
+_BLANK = [*NOT_AVAILABLE, "-"]
 _MARKS: tuple[DecimalMark, ...] = (".", ",")
 
 
@@ -42,31 +43,44 @@ def _dissect(values: pl.Series, numbers: Numbers) -> pl.DataFrame:
         values = values.to_frame("text").select(pl.coalesce(spelled_out, text)).to_series()
     plain = (
         values.str.normalize("NFKC")
-        .str.replace_many(["−", "–", "’"], ["-", "-", "'"])
+        .str.replace_many(["−", "–", "—", "’", "\u200e", "\u200f"], ["-", "-", "-", "'", "", ""])
         .str.strip_prefix("'")
     )
-    bare = (
-        text.str.replace(SIGN, "")
-        .str.strip_suffix("%")
-        .str.strip_chars()
-        .str.replace(r",-{1,2}$", "")
+    parts = _without_signs(plain)
+    bare = text.str.strip_suffix("%").str.strip_chars().str.replace(r"[,.:]-{1,2}$", "")
+    # An accountant's `$ -` is zero.
+    bare = pl.when(pl.col("sign").is_not_null(), bare == "-").then(pl.lit("0")).otherwise(bare)
+    return parts.with_columns(bare.alias("text"), percent=text.str.ends_with("%")).select(
+        "sign",
+        "percent",
+        blank=plain.is_in(_BLANK).fill_null(True),
+        digits=pl.when(text.str.contains(_SHAPE)).then(text.str.strip_chars("-+() ")),
+        negative=text.str.contains(r"[-(]"),
     )
-    return (
-        plain.to_frame("text")
-        .select(
-            bare.alias("text"),
-            sign=text.str.extract(SIGN).str.to_uppercase(),
-            percent=text.str.ends_with("%"),
-            blank=text.is_in(NOT_AVAILABLE).fill_null(True),
-        )
-        .select(
-            "sign",
-            "percent",
-            "blank",
-            digits=pl.when(text.str.contains(_SHAPE)).then(text.str.strip_chars("-+() ")),
-            negative=text.str.contains(r"[-(]"),
-        )
+
+
+def _without_signs(values: pl.Series) -> pl.DataFrame:
+    """The `text` without its currency `sign`, and with a minus for the `CR` of a credit."""
+    if not values.str.contains(r"[^\d\s.,'()+%-]").any():
+        return values.to_frame("text").with_columns(sign=pl.lit(None, pl.String))
+    values = values.str.replace(r"^([^-(]*\d) ?(CR|Cr)\.?$", "-$1")
+    values = values.str.replace(r"(\d) ?(DR|Dr)\.?$", "$1")
+    # The stop of `Rs.500` is the sign's, and that of `$.50` the number's.
+    text = pl.col("text").str.replace(r"^(-?[\p{Latin}/]{2,3}\.)(\d)", "$1 $2")
+    sign = text.str.extract(BESIDE_DIGITS).str.strip_chars().str.to_uppercase()
+    sign = pl.when(sign.is_in(list(UNITS))).then(sign)
+    code = text.str.extract(r"\d\s?([A-Z]{3})$")  # it says more than the sign, as in $5 CAD
+    code = pl.when(code.is_in(list(UNITS))).then(code)
+    rest = text.str.replace(BESIDE_DIGITS, "").str.strip_suffix(code.fill_null(""))
+    return values.to_frame("text").select(
+        text=pl.when(sign.is_null()).then("text").otherwise(rest),
+        sign=pl.when(sign.is_not_null()).then(pl.coalesce(code, sign)),
     )
+
+
+def spelled_as_numbers(values: pl.Series) -> pl.DataFrame:
+    """For each value, whether it is `blank`, its `digits` if it is a number, and its `sign`."""
+    return _dissect(values, "exact")
 
 
 def profile(column: str, values: pl.Series, numbers: Numbers) -> Evidence:

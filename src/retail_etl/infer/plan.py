@@ -19,14 +19,31 @@ from retail_etl.readers.sheet import Numbers, cell
 # What the parts of a file show, as counts under keys such as ("date", column, "dmy"). Parts add up.
 Evidence = Counter[tuple[str, ...]]
 
-DateSpelling = Literal["iso", "dmy", "mdy", "ymd", "compact", "serial", "epoch"]
+DateSpelling = Literal[
+    "iso", "dmy", "mdy", "ymd", "compact", "serial", "epoch", "month", "croatian"
+]
 
 # Raise it when a stored plan would no longer mean the same, and upgrade the older ones in `parse`.
 PLAN_VERSION = 2
 # Raise it when the same bytes and settings could give other rows. `rebuild` then shows which.
 READER_VERSION = 2
 
-NOT_AVAILABLE = ["NA", "N/A", "NULL", "#N/A", "na", "n/a", "null", "#n/a", "Null"]
+# These are blank in any column but an id of letters. In one of numbers or dates, so are some more.
+NOTHING = [
+    "N/A",
+    "NULL",
+    "#N/A",
+    "n/a",
+    "null",
+    "#n/a",
+    "Null",
+    "--",
+    "UNKNOWN",
+    "\\N",
+    "NaN",
+    "nan",
+]
+NOT_AVAILABLE = [*NOTHING, "NA", "na", "Unknown", "unknown", "None", "NaT", "(null)"]
 
 DATE_FIELDS: tuple[Field, ...] = ("order_date", "updated_at", "refunded_at")
 ID_FIELDS: tuple[Field, ...] = ("order_id", "line_id", "customer_id", "product_id", "sku")
@@ -43,6 +60,10 @@ PLACE_FIELDS: tuple[Field, ...] = ("store", "city", "state", "region", "country"
 CUSTOMER_FIELDS: tuple[Field, ...] = (
     *("customer_id", "customer_email", "customer_name"),
     *("customer_first_name", "customer_last_name"),
+)
+_DESCRIBING: tuple[Field, ...] = (
+    *("product_name", "category", "segment", "customer_name", "customer_email", "currency"),
+    *(*PLACE_FIELDS, "refund_of"),
 )
 # What a row says of the sale, and not of the person.
 IMPERSONAL_FIELDS: tuple[Field, ...] = (
@@ -147,7 +168,10 @@ class Plan(BaseModel):
         """A field's text, null where it is blank, means missing, or has no column."""
         if field not in self.columns:
             return pl.lit(None, pl.String).alias(field)
-        return self.column_text(self.columns[field], field in self.numeric_ids).alias(field)
+        text = self.column_text(self.columns[field], field in self.numeric_ids)
+        if field in _DESCRIBING and self.version > 1 and not self.keeps_return_ids:
+            text = pl.when(~text.is_in(NOTHING)).then(text)
+        return text.alias(field)
 
     def column_text(self, column: str, not_available: bool = False) -> pl.Expr:
         text = pl.col(self.cell_of(column))
