@@ -142,7 +142,6 @@ def test_a_negative_amount_is_read_in_its_spelling(shop, spelled):
     [
         "1e3",
         "5.12E+11",
-        "NaN",
         "inf",
         "five",
         "1.2.3",

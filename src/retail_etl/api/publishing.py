@@ -46,12 +46,13 @@ def publish(
     Snapshot.newest(store)  # a mistyped warehouse must not leave an empty target behind
     if dialect is POSTGRESQL:
         try:
+            from retail_etl.sources.postgres import Address
             from retail_etl.targets import postgres
         except ImportError:
             raise RefusedError(
                 'PostgreSQL needs psycopg. In your clone, run: pip install ".[postgres]"'
             ) from None
-        address = postgres.Address.parse(where)
+        address = Address.parse(where)
         with _naming(address.label), postgres.connect(address) as server:
             return database.publish(store, server, replace=replace)
     if dialect is SQLITE:

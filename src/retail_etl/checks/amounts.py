@@ -67,7 +67,16 @@ def _mark_summaries(rows: pl.DataFrame) -> pl.DataFrame:
     rows = rows.with_columns(
         (is_bare & has_the_sum & (c("_items") > 0)).fill_null(False).alias(IS_SUMMARY)
     )
+    # It goes under its first item, so that no list of products has an unknown one for it.
+    described = ("product_id", "product_name", "category") if rows[IS_SUMMARY].any() else ()
     return rows.with_columns(
+        *(
+            pl.when(IS_SUMMARY)
+            .then(c(name).filter(~is_bare).first().over(Checked.ORDER))
+            .otherwise(name)
+            .alias(name)
+            for name in described
+        ),
         *(
             pl.when(IS_SUMMARY).then(ZERO).otherwise(name).alias(name)
             for name in ("quantity", "amount", "discount")

@@ -5,7 +5,7 @@ import polars as pl
 from retail_etl.checks.formula import blank_name, cell, cell_name, is_blank
 from retail_etl.checks.reasons import flag
 from retail_etl.contract import currencies
-from retail_etl.contract.mapping import in_cents
+from retail_etl.contract.headers import in_cents
 from retail_etl.contract.model import Field
 from retail_etl.infer import currency, numbers
 from retail_etl.infer.plan import NUMBER_FIELDS, Plan

@@ -13,7 +13,7 @@ from retail_etl.checks import orders
 from retail_etl.checks.reasons import flag, is_bad
 from retail_etl.checks.row_keys import key_columns, keys_of_text, same_columns
 from retail_etl.checks.rows import check
-from retail_etl.contract.mapping import find_column
+from retail_etl.contract.headers import find_column
 from retail_etl.contract.model import Field
 from retail_etl.infer import identity
 from retail_etl.infer.plan import DATE_FIELDS, Plan

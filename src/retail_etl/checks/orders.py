@@ -4,12 +4,13 @@ import polars as pl
 
 from retail_etl.checks.reasons import REMARK, flag, is_bad, mark
 from retail_etl.contract.model import Field
+from retail_etl.contract.owners import owner_of
 from retail_etl.infer import identity
 from retail_etl.infer.plan import CUSTOMER_FIELDS, PLACE_FIELDS, Plan
-from retail_etl.model.columns import LINE, OVERFLOW, WIDTH, Checked
+from retail_etl.model.columns import LINE, OVERFLOW, WIDTH, Checked, is_unknown
 from retail_etl.model.faults import Fault
-from retail_etl.model.tables import OF_THE_ORDER, UNKNOWN
-from retail_etl.readers.sheet import cells
+from retail_etl.model.shape import DATE_FROM_PARTS, POSITION
+from retail_etl.model.tables import OF_THE_ORDER
 
 ORDER = Checked.ORDER
 
@@ -24,7 +25,7 @@ _ORDER_LEVEL: tuple[Field, ...] = (
     *("platform_id", "order_time", "till"),
     *PLACE_FIELDS,
 )
-_PRODUCT = {"product_id", "sku", "product_name"}
+_PRODUCT = {"product_id", "sku", "product_name", "category"}
 
 c = pl.col
 
@@ -147,7 +148,8 @@ def line_key(plan: Plan) -> list[str] | None:
     """What, beside the order, two accepted rows may not share. None where lines may repeat."""
     if "line_id" in plan.columns:
         return ["line_id"]
-    return None if plan.columns.keys() & _PRODUCT or plan.contract.repeats == "keep" else []
+    are_lines = plan.columns.keys() & _PRODUCT or plan.shape.has_orders
+    return None if are_lines or plan.contract.repeats == "keep" else []
 
 
 def return_day() -> pl.Expr:
@@ -197,7 +199,7 @@ def flag_duplicates(rows: pl.DataFrame, plan: Plan) -> pl.DataFrame:
 
 def _other_customers(rows: pl.DataFrame) -> pl.DataFrame:
     customer = c("customer_id")
-    known = rows.filter(customer != UNKNOWN)
+    known = rows.filter(~is_unknown("customer_id"))
     mixed = known.filter((c(ORDER) == c(ORDER).shift(1)) & (customer != customer.shift(1)))[ORDER]
     owner = customer.filter("_good").first().over(ORDER)
     return known.filter(c(ORDER).is_in(mixed.implode())).filter(customer != owner)
@@ -205,7 +207,7 @@ def _other_customers(rows: pl.DataFrame) -> pl.DataFrame:
 
 def _repeated_lines(rows: pl.DataFrame, plan: Plan) -> pl.DataFrame:
     """Later occurrences of a line. One is a copy if every line of its order occurs equally often."""
-    line = [ORDER, *cells(len(plan.header)), OVERFLOW]
+    line = [ORDER, *(plan.cell_of(name) for name in plan.header if name != POSITION), OVERFLOW]
     suspects = _repeated(rows.select(ORDER, "product_id", "amount"), ORDER, "product_id", "amount")[
         ORDER
     ]
@@ -234,9 +236,10 @@ def is_malformed(plan: Plan) -> pl.Expr:
         "gross_amount",
         "amount",
     ]
-    reach = max(
-        plan.header.index(plan.columns[f])
-        for f in (*needed, *plan.contract.require)
-        if f in plan.columns
+    columns = (
+        plan.columns[one] for one in (*needed, *plan.contract.require) if one in plan.columns
     )
+    # A column that was joined or worked out has no place in the row as it was written.
+    own = (one for one in columns if not owner_of(one)[0] and one != DATE_FROM_PARTS)
+    reach = max(map(plan.header.index, own), default=0)
     return c(OVERFLOW).is_not_null() | (c(WIDTH) <= reach).fill_null(False)

@@ -3,7 +3,7 @@
 import polars as pl
 
 from retail_etl.checks import orders
-from retail_etl.contract.mapping import find_column
+from retail_etl.contract.headers import find_column
 from retail_etl.contract.model import Field
 from retail_etl.infer import identity
 from retail_etl.infer.plan import FRAGILE_FIELDS, IMPERSONAL_FIELDS, Plan

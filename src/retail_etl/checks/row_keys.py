@@ -12,7 +12,7 @@ import polars as pl
 import polars_hash
 
 from retail_etl.checks import orders
-from retail_etl.contract.mapping import find_column
+from retail_etl.contract.headers import find_column
 from retail_etl.contract.model import Field
 from retail_etl.infer.plan import CUSTOMER_FIELDS, IMPERSONAL_FIELDS, Plan
 from retail_etl.model.columns import LINE, OVERFLOW, Decided

@@ -9,8 +9,9 @@ from retail_etl.checks.order_money import share_order_money
 from retail_etl.checks.reasons import REMARK, faults, flag, mark
 from retail_etl.checks.refunds import read_refunds
 from retail_etl.checks.signs import IS_COUPON
-from retail_etl.contract.mapping import find_column
+from retail_etl.contract.headers import find_column
 from retail_etl.contract.model import Field
+from retail_etl.contract.owners import owned
 from retail_etl.infer import currency, dates, identity, receipts, statuses
 from retail_etl.infer.plan import DATE_FIELDS, NUMBER_FIELDS, PLACE_FIELDS, Plan, by_distinct
 from retail_etl.model.columns import MONEY, Checked, carried
@@ -29,7 +30,8 @@ def check(text: pl.DataFrame, plan: Plan) -> pl.DataFrame:
     rows = _read_dates(_read_names(rows, plan), plan)
     rows = read_amounts(rows.hstack(statuses.read(rows, plan)), plan)
     rows = _flag_receipt_totals(inside_tax.presume(_mark_void(rows), plan), plan)
-    rows = orders.flag_duplicates(_flag_malformed(_apply_contract(rows, plan), plan), plan)
+    rows = _flag_orphans(_apply_contract(rows, plan), plan)
+    rows = orders.flag_duplicates(_flag_malformed(rows, plan), plan)
     rows = inside_tax.take_out(share_order_money(rows, plan), plan)
     return read_refunds(rows, plan).with_columns(
         c(TAX_ON_SHIPPING).replace(0, None).cast(MONEY),
@@ -125,6 +127,18 @@ def _apply_contract(rows: pl.DataFrame, plan: Plan) -> pl.DataFrame:
         else:
             warnings.append(broken.alias(f"{REMARK}rule {rule.name}"))
     return flag(rows.with_columns(warnings), found)
+
+
+def _flag_orphans(rows: pl.DataFrame, plan: Plan) -> pl.DataFrame:
+    """A joined line without its order has no date, until a fix gives it one."""
+    if not plan.shape.joins_orders:
+        return rows
+    is_orphan = c(plan.cell_of(owned("order", "id"))).is_null() & c("order_id").is_not_null()
+    is_orphan &= c("order_date").is_null()
+    undated = Fault("missing_value", "order_date")
+    if undated in faults(rows):
+        rows = rows.with_columns(c(undated.column) & ~is_orphan)
+    return flag(rows, {Fault("missing_order"): is_orphan})
 
 
 def _flag_malformed(rows: pl.DataFrame, plan: Plan) -> pl.DataFrame:

@@ -12,6 +12,7 @@ from retail_etl.model.tables import CUSTOMERS, FACTS, LOCATIONS, PRODUCTS
 
 _NOT_YET_KNOWN = {
     "line_no",
+    "same_as",
     "revenue",
     "written_off",
     "is_addition",

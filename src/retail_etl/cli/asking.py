@@ -8,6 +8,7 @@ from retail_etl.cli.output import say
 from retail_etl.cli.summary import finish, repeating, show
 from retail_etl.contract.model import overlaid
 from retail_etl.model.results import Answer, Question, RunResult
+from retail_etl.sources.names import without_password
 
 Settings = dict[str, Any]
 
@@ -37,7 +38,7 @@ def run_and_ask(
         settings = overlaid(settings, answer.settings)
         say()
         result = run(settings)
-    finish(result, as_json, repeating(["retail-etl", *sys.argv[1:]]))
+    finish(result, as_json, repeating(["retail-etl", *map(without_password, sys.argv[1:])]))
     return result
 
 

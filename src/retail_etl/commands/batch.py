@@ -4,18 +4,19 @@ import datetime as dt
 import json
 from collections import Counter
 from concurrent.futures import Executor, ThreadPoolExecutor
-from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
 import polars as pl
 
+from retail_etl.assemble.extract import UNRELATED, Extract, assemble
 from retail_etl.checks import gate
 from retail_etl.checks.doubts import RowsInDoubt
 from retail_etl.checks.tally import Tally
 from retail_etl.commands import (
     describe,
     drift,
+    lists,
     placing,
     refusal,
     relating,
@@ -27,9 +28,8 @@ from retail_etl.commands.relating import Relation
 from retail_etl.commands.settings import Resolved
 from retail_etl.commands.sheet_merge import SheetMerge
 from retail_etl.contract.mapping import UnmappedError
-from retail_etl.contract.model import layer
+from retail_etl.contract.model import Contract, layer
 from retail_etl.execution.run import Run
-from retail_etl.infer import candidates
 from retail_etl.infer.decide import Inference
 from retail_etl.infer.plan import Plan
 from retail_etl.model.errors import AmbiguousError, RefusedError, WarehouseError
@@ -42,6 +42,8 @@ from retail_etl.sources.inputs import Input
 from retail_etl.star.findings import Numbering
 from retail_etl.star.rejects import ERROR_REASON, REJECT_ID
 from retail_etl.storage.ledger import Reading
+
+_ITEMISED, _NUMBERED = 1, 2
 
 c = pl.col
 
@@ -69,7 +71,7 @@ class OpenQuestion:
 
     question: Question
     file: Input
-    sheet: Sheet
+    sheet: Sheet | None
     reading: Reading | None = None
     rows: RowsInDoubt | None = None
 
@@ -144,12 +146,8 @@ class Batch:
         earlier = earlier or placing.its_own_start(arrival)
         before = settings.inherited_from(next(iter(earlier.values()), None))
         try:
-            if self.request.sample:
-                arrival.sheets = [self.request.sample]
-            else:
-                contract = layer(before, self.given)
-                arrival.sheets = open_sheets(file.path, contract, self.run.job.workdir)
-            self._take_sheets(arrival, earlier)
+            extract = self._open(arrival, layer(before, self.given))
+            self._take_sheets(arrival, extract, earlier)
         except RefusedError as refused:
             if arrival.reports or not file.optional:
                 raise
@@ -171,37 +169,82 @@ class Batch:
         same = ledger.files.filter("in_force", c("replay_of").is_null(), sha256=file.sha256)
         return {reading.sheet: reading for reading in ledger.get_all(same["file_id"])}
 
-    def _take_sheets(self, arrival: Arrival, earlier: dict[str | None, Reading]) -> None:
-        """Load each sheet that holds orders. The others are listed, unless there are no such."""
+    def _open(self, arrival: Arrival, contract: Contract) -> Extract:
+        file, workdir = arrival.file, self.run.job.workdir
+        if self.request.sample:
+            arrival.sheets = [self.request.sample]
+            return Extract(arrival.sheets)
+        try:
+            arrival.sheets = open_sheets(file.path, contract, workdir)
+        except AmbiguousError as ambiguous:
+            if ambiguous.question:
+                self.cause = OpenQuestion(ambiguous.question, file, None)
+            raise
+        return assemble(arrival.sheets, file.name, contract, workdir)
+
+    def _take_sheets(
+        self, arrival: Arrival, extract: Extract, earlier: dict[str | None, Reading]
+    ) -> None:
+        """Load each sheet that holds orders, and each list. The others are named, unless there are no such."""
         passed_over: list[tuple[Sheet, UnmappedError]] = []
-        # Beside sheets with order numbers, one without is more likely their summary.
-        numbered = [len(arrival.sheets) > 1 and self._has_numbers(one) for one in arrival.sheets]
-        for sheet, has_numbers in zip(arrival.sheets, numbered, strict=True):
+        details = [self._detail(one) if len(extract.sheets) > 1 else 0 for one in extract.sheets]
+        for sheet, detail in zip(extract.sheets, details, strict=True):
             try:
-                if any(numbered) and not has_numbers:
+                if detail < max(details):
                     self._draft(arrival, sheet, None)
-                    raise UnmappedError("no column for order_id.")
+                    raise UnmappedError(
+                        "no column for order_id."
+                        if max(details) == _NUMBERED
+                        else "it names no products, unlike another sheet."
+                    )
                 self._take_sheet(arrival, sheet, earlier.get(sheet.name))
+                arrival.reports[-1].notes += extract.notes.get(sheet.name, [])
             except UnmappedError as unmapped:
                 passed_over.append((sheet, unmapped))
                 if len(arrival.sheets) > 1:
-                    cause = str(unmapped).split(". ")[0].rstrip(".")
-                    self.not_read.append(f"{arrival.file.name} [{sheet.name}]: {cause}")
-        if arrival.reports:
-            return
-        for sheet, error in passed_over:
-            if sheet.header:
-                if question := candidates.question(error, sheet):
-                    self.cause = OpenQuestion(question, arrival.file, sheet)
-                raise error
-        raise RefusedError("it is empty: there are no rows to load.")
+                    self._name_as_not_read(arrival, sheet, str(unmapped).split(". ")[0].rstrip("."))
+        for sheet in extract.not_read:
+            self._name_as_not_read(arrival, sheet, UNRELATED)
+        # A table that was joined, or that an answer could load, is meant to be the sales.
+        is_meant = any(one.shape.joins or error.question for one, error in passed_over)
+        if not arrival.reports and (is_meant or not extract.listings):
+            self._refuse_as_unmapped(arrival, passed_over)
+        for listing in extract.listings:
+            before = earlier.get(listing.sheet.name)
+            if not (before and self._is_loaded_already(arrival, before)):
+                position = before.position if before else self._position(arrival)
+                lists.take(arrival, listing, self.given, position)
 
-    def _has_numbers(self, sheet: Sheet) -> bool:
-        with suppress(UnmappedError):
-            resolved = settings.resolve(sheet, self.given, self.run.ledger)
-            with suppress(AmbiguousError):
-                return "order_id" in settings.draft_plan(sheet, resolved).columns
-        return False
+    def _name_as_not_read(self, arrival: Arrival, sheet: Sheet, cause: str) -> None:
+        self.not_read.append(f"{arrival.file.name} [{sheet.name}]: {cause}")
+
+    def _refuse_as_unmapped(
+        self, arrival: Arrival, passed_over: list[tuple[Sheet, UnmappedError]]
+    ) -> None:
+        """For the sheet that comes nearest to holding orders."""
+        tables = [one for one in passed_over if one[0].header]
+        if not tables:
+            raise RefusedError("it is empty: there are no rows to load.")
+        sheet, error = min(tables, key=lambda one: (not one[0].shape.joins, not one[1].question))
+        if error.question:
+            self.cause = OpenQuestion(error.question, arrival.file, sheet)
+        raise error
+
+    def _detail(self, sheet: Sheet) -> int:
+        """Beside a sheet with order numbers or products, one without is more likely its summary."""
+        try:
+            columns = settings.draft_plan(
+                sheet, settings.resolve(sheet, self.given, self.run.ledger)
+            ).columns
+        except UnmappedError:
+            return 0
+        except RefusedError:
+            return _ITEMISED
+        if "order_id" in columns:
+            return _NUMBERED
+        return (
+            _ITEMISED if columns.keys() & {"product_name", "product_id", "sku", "quantity"} else 0
+        )
 
     def _take_sheet(self, arrival: Arrival, sheet: Sheet, earlier: Reading | None) -> None:
         """Load one sheet, in the place of any earlier reading of it.
@@ -228,7 +271,7 @@ class Batch:
                 return
             self._account(arrival, inference, relation)
         except AmbiguousError as ambiguous:
-            if ambiguous.question and sheet.parts:
+            if ambiguous.question and sheet.parts and not isinstance(ambiguous, UnmappedError):
                 self.cause = OpenQuestion(ambiguous.question, arrival.file, sheet)
             raise
         report = arrival.reports[-1]
@@ -323,7 +366,11 @@ class Batch:
 
     def _require_numbers_in_all_or_none(self) -> None:
         """Beside exports with order numbers, a file without may be a price list or a summary."""
-        loaded = [reading for reading in self.run.ledger.added if reading.status == "loaded"]
+        loaded = [
+            reading
+            for reading in self.run.ledger.added
+            if reading.status == "loaded" and not reading.role
+        ]
         without = [reading.label for reading in loaded if reading.numbering == Numbering.NONE]
         if 0 < len(without) < len(loaded):
             raise RefusedError(
@@ -340,6 +387,11 @@ class Batch:
         gate.require_control_totals(whole.counts(), whole.balances(), layer(self.given))
 
     def _accept(self, result: RunResult) -> None:
+        listed = [one for arrival in self.arrivals for one in arrival.reports if one.role]
+        if listed and not self.tallies:
+            verb = "Would load" if self.run.job.dry_run else "Loaded"
+            result.message = f"{verb} {' and '.join(report.notes[0] for report in listed)}."
+            return
         if not self.tallies:
             result.status = "unchanged"
             is_quiet = self.is_quiet or not self.arrivals

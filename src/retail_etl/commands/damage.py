@@ -184,6 +184,7 @@ def _archive_again(
     if run.forgotten.len():
         contract = next((plan.contract for plan in plans.values()), Contract())
         sheets = open_sheets(original.path, contract.model_copy(update={"sheet": None}), workdir)
+        sheets = archive.as_read(sheets, plans, workdir)
         read = [(sheet, plans[sheet.name]) for sheet in sheets if sheet.name in plans]
         edit = archive.without_forgotten(run.forgotten)
         key, checksum = archive.write_redacted(transaction.store, key, read, edit)

@@ -9,6 +9,7 @@ from retail_etl.contract.model import FLAGGED
 from retail_etl.infer.decide import Inference
 from retail_etl.infer.plan import Plan
 from retail_etl.model.results import ERRORS_SHOWN, FileReport, OrderChanges, RunResult
+from retail_etl.model.shape import POSITION, Shape
 from retail_etl.model.wording import plural
 from retail_etl.readers.sheet import FORMAT_COLUMN
 
@@ -48,7 +49,7 @@ def fill_report(
     report.unmapped = [
         name
         for name in plan.header
-        if name not in used and not name.startswith(("(column ", FORMAT_COLUMN))
+        if name not in used and not name.startswith(("(column ", FORMAT_COLUMN, POSITION))
     ]
     report.reading = list(_reading(plan, inherited | inference.hinted))
     report.notes = list(_notes(plan, tally))
@@ -60,7 +61,20 @@ def fill_report(
     report.first_day, report.last_day = min(tally.days, default=None), max(tally.days, default=None)
 
 
+def _assembly(shape: Shape) -> Iterator[str]:
+    if shape.recipe or shape.nested_in:
+        yield f"a row for each line {f'in {shape.nested_in}' if shape.nested_in else 'and refund'}"
+    for join in shape.joins:
+        tables = " and ".join(name or "orders" for name in join.tables)
+        yield f"joined to {tables} by {join.column} = {join.key}"
+    if filled := [*shape.merged, *shape.written_once]:
+        yield f"{', '.join(filled)} filled down"
+    if shape.date_parts:
+        yield f"dates from {', '.join(shape.date_parts)}"
+
+
 def _reading(plan: Plan, inherited: dict[str, Any]) -> Iterator[str]:
+    yield from _assembly(plan.shape)
     if column := plan.columns.get("order_date"):
         yield f"dates {plan.contract.date_format or _SPELLINGS[plan.date_spellings.get(column, 'iso')]}"
     else:

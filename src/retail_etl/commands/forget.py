@@ -12,7 +12,7 @@ import polars as pl
 from retail_etl.checks import orders, redaction
 from retail_etl.checks.redaction import REDACTED
 from retail_etl.commands import compact
-from retail_etl.contract.mapping import simplify, synonyms
+from retail_etl.contract.headers import simplify, synonyms
 from retail_etl.execution import dimension_tables
 from retail_etl.execution.job import Job
 from retail_etl.execution.run import Run
@@ -55,7 +55,7 @@ c = pl.col
 
 def forget(job: Job, customer_id: str) -> RunResult:
     """`customer_id` may also be the email or name that a derived id was made from."""
-    if customer_id.strip() in ("", UNKNOWN):
+    if not customer_id.strip() or customer_id.strip().startswith(UNKNOWN):
         raise UsageError("Name one customer's id, from dim_customers.")
     return compact.fenced(job, lambda run: _Forgetting(run, customer_id.strip()).result())[0]
 
@@ -129,6 +129,7 @@ class _Forgetting:
             plans = {reading.sheet: reading.frozen_plan() for reading in exports}
             try:
                 sheets = archive.open_archived(job.store, readings[0], job.workdir)
+                sheets = archive.as_read(sheets, plans, job.workdir)
             except RefusedError:
                 yield file_ids, key, None
             else:
@@ -151,7 +152,7 @@ class _Forgetting:
         def look(text: pl.DataFrame, plan: Plan) -> None:
             rows = orders.identified(text, plan)
             rows = rows.filter(redaction.is_forgotten(rows, plan, self.ids), c(OVERFLOW).is_null())
-            found.update(set(rows["customer_id"]) - {UNKNOWN})
+            found.update(one for one in rows["customer_id"] if not one.startswith(UNKNOWN))
             email = pl.when(plan.text("customer_id").str.contains("@")).then(
                 plan.text("customer_id")
             )
@@ -284,7 +285,9 @@ class _Forgetting:
     def _from_tables(self) -> None:
         transaction, theirs = self.run.transaction, c("customer_id").is_in(self.ids.implode())
         nothing = pl.lit(None, pl.String)
-        transaction.update(CUSTOMER_SIGHTINGS, theirs, nothing.alias("customer_name"))
+        transaction.update(
+            CUSTOMER_SIGHTINGS, theirs, nothing.alias("customer_name"), nothing.alias("same_as")
+        )
         dimension_tables.refold(transaction, dimensions.CUSTOMERS, self.ids, self.run.in_force())
         transaction.update(HELD, theirs, nothing.alias("customer_name"))
         carried = transaction.stage.carried

@@ -5,8 +5,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from retail_etl.assemble.extract import assemble
 from retail_etl.commands import describe, settings
-from retail_etl.contract.mapping import UnmappedError, header_score
+from retail_etl.contract.headers import header_score
+from retail_etl.contract.mapping import UnmappedError
 from retail_etl.contract.model import FIELDS, SETTINGS, layer
 from retail_etl.infer import decide
 from retail_etl.infer.clutter import drop_clutter
@@ -32,9 +34,11 @@ _EXAMPLES = """\
 def infer(file: Input, given: dict[str, Any], workdir: Path) -> str:
     """Open questions become comments at the top, to be answered by editing."""
     contract = layer(given)
-    sheets = open_sheets(file.path, contract, workdir)
+    sheets = assemble(
+        open_sheets(file.path, contract, workdir), file.name, contract, workdir
+    ).sheets
     if not sheets:
-        raise RefusedError("it is empty.")
+        raise RefusedError("it holds no orders.")
     sheet = max(sheets, key=lambda sheet: header_score(sheet.header, contract))
     resolved = settings.resolve(sheet, contract.given(), None)
     values, notes = (

@@ -4,9 +4,10 @@ from dataclasses import replace
 from functools import cache, partial
 from typing import Any
 
+from retail_etl.assemble import bundles
 from retail_etl.checks import rules
 from retail_etl.checks.doubts import SETTINGS as ROW_SETTINGS
-from retail_etl.commands import describe, questions
+from retail_etl.commands import describe, extracts, questions
 from retail_etl.commands.batch import Batch, OpenQuestion, Request
 from retail_etl.commands.questions import Trial
 from retail_etl.contract.model import layer
@@ -30,17 +31,30 @@ def load(job: Job, request: Request) -> RunResult:
     given = {name: value for name, value in contract.given().items() if name != "publish"}
     request = replace(request, given=given)
 
-    def work(run: Run) -> RunResult:
-        loading = Batch(run, request)
-        result = loading.result()
-        if result.status == "refused" and loading.cause:
-            result.question = _tried_on_the_file(run, request, loading.cause)
-        elif result.question:
-            result.question = _tried_on_what_was_loaded(run, request, result, loading.open_doubts())
-        describe.drop_advice_that_is_asked(result)
-        return result
+    return run_with_retry(job, lambda run: _load(run, _gathered(run, request)))
 
-    return run_with_retry(job, work)
+
+def _gathered(run: Run, request: Request) -> Request:
+    """With each database as an extract, and with files that belong together as one input."""
+    contract, workdir = layer(request.given), run.job.workdir
+    inputs, not_read = [], list(request.passed_over)
+    for file in request.inputs:
+        taken, left = extracts.of_database(run, file, contract) if file.is_database else (file, [])
+        inputs.append(taken)
+        not_read += left
+    inputs, left = bundles.bundled(inputs, contract, workdir)
+    return replace(request, inputs=inputs, passed_over=(*not_read, *left))
+
+
+def _load(run: Run, request: Request) -> RunResult:
+    loading = Batch(run, request)
+    result = loading.result()
+    if result.status == "refused" and loading.cause:
+        result.question = _tried_on_the_file(run, request, loading.cause)
+    elif result.question:
+        result.question = _tried_on_what_was_loaded(run, request, result, loading.open_doubts())
+    describe.drop_advice_that_is_asked(result)
+    return result
 
 
 def _is_small(request: Request) -> bool:
@@ -59,7 +73,8 @@ def _tried_on_the_file(run: Run, request: Request, doubt: OpenQuestion) -> Quest
     """For a refused load. Each answer gets a dry run of all of it, or else of the first rows."""
     sample = ""
     # The first rows say nothing of how the file relates to the stored ones.
-    if not _is_small(request) and doubt.question.setting not in ("source", "corrections"):
+    is_of_the_rows = doubt.question.setting not in ("source", "corrections")
+    if doubt.sheet and is_of_the_rows and not _is_small(request):
         first_rows = doubt.sheet.parts[0].head().read()
         sheet = replace(doubt.sheet, parts=[FramePart(first_rows)], blob=None)
         request = replace(request, inputs=[doubt.file], sample=sheet)

@@ -16,14 +16,14 @@ from retail_etl.commands import comparison, damage
 from retail_etl.commands.arrival import report_on
 from retail_etl.contract import currencies
 from retail_etl.contract.files import presets, recognise
-from retail_etl.contract.mapping import find_column
+from retail_etl.contract.headers import find_column
 from retail_etl.contract.model import Contract, lasting, layer
 from retail_etl.contract.setting import Lifetime
-from retail_etl.execution import dimension_tables, intake
+from retail_etl.execution import dimension_tables, intake, listing
 from retail_etl.execution.commit import run_with_retry
 from retail_etl.execution.job import Job
 from retail_etl.execution.run import Run
-from retail_etl.infer import decide, words
+from retail_etl.infer import decide, find_columns, words
 from retail_etl.infer.plan import READER_VERSION, Plan
 from retail_etl.model.errors import AmbiguousError
 from retail_etl.model.results import FileReport, Rows, RunResult
@@ -101,7 +101,11 @@ class _Rebuild:
         return plan.contract.extra | there
 
     def _gains_columns(self, reading: Reading) -> bool:
-        return reading.in_force and self._extra_for(reading) != reading.frozen_plan().contract.extra
+        return (
+            reading.in_force
+            and not reading.role
+            and self._extra_for(reading) != reading.frozen_plan().contract.extra
+        )
 
     def _build(self, renewed: set[int], texts: damage.Texts) -> comparison.Differences:
         """Stage all tables anew, and compare them with the old ones."""
@@ -137,7 +141,8 @@ class _Rebuild:
             c("file_id").is_in(file_ids), c("replay_of").is_not_null()
         )
         run.ledger.edit(replays.filter(c("rows_read") > 0)["file_id"], rows=Rows(), money=[])
-        others = run.ledger.files.filter(~c("file_id").is_in(file_ids), c("rows_read") > 0)
+        has_rows = (c("rows_read") > 0) | c("role").is_not_null()
+        others = run.ledger.files.filter(~c("file_id").is_in(file_ids), has_rows)
         stage, kept_ids = transaction.stage, others["file_id"].to_list()
         for table in _OF_READINGS:
             for file in run.baseline.files(table):
@@ -169,6 +174,9 @@ class _Rebuild:
         """Only what an earlier release has read is inferred again. A doubt leaves the old plan."""
         run, sheet = self.run, self._sheet(reading, path)
         frozen = reading.frozen_plan()
+        if frozen.role:
+            listing.take_list(run, reading, sheet, frozen)
+            return
         if extra := self._extra_for(reading):
             contract = layer(frozen.contract.given(), {"extra": extra})
             frozen = frozen.model_copy(update={"contract": contract})
@@ -194,7 +202,7 @@ class _Rebuild:
             anew = replace(anew, doubt=self._doubt_of_format_1(reading))
         try:
             contract = _with_todays_preset(frozen)
-            draft = decide.draft(sheet.header, contract, frozen.numbers, sheet.titles)
+            draft = decide.draft(sheet, contract, find_columns.find(sheet, contract, frozen.found))
             kept = {"fitted_prices": frozen.fitted_prices, "counted_words": counted}
             draft = draft.model_copy(update=kept)
             intake.take_sheet(self.run, anew, sheet, draft, _hints(frozen), is_last=is_last)
@@ -218,7 +226,7 @@ class _Rebuild:
         if key not in archives:
             archives.clear()
             archives[key] = archive.sheets_at(path, reading, workdir)
-        return archive.own_sheet(archives[key], reading)
+        return archive.own_sheet(archives[key], reading, workdir)
 
     def _report(self, reading: Reading) -> FileReport:
         before = next(

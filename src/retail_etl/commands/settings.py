@@ -6,11 +6,17 @@ from typing import Any
 
 from retail_etl.checks import doubts
 from retail_etl.contract.files import ORDER_EVENT, presets, recognise
-from retail_etl.contract.mapping import UnmappedError, simplify
+from retail_etl.contract.headers import simplify
+from retail_etl.contract.mapping import Found, UnmappedError
 from retail_etl.contract.model import SETTINGS, Contract, Field, lasting, layer
+from retail_etl.contract.owners import is_looked_up
 from retail_etl.contract.setting import Lifetime
+from retail_etl.infer import candidates, find_columns
 from retail_etl.infer.decide import Inference, draft, guess
+from retail_etl.infer.finding import Finding
 from retail_etl.infer.plan import Plan
+from retail_etl.infer.values import Sample
+from retail_etl.model.errors import RefusedError
 from retail_etl.readers.sheet import FORMAT_COLUMN, Sheet
 from retail_etl.storage.ledger import Ledger, Reading
 
@@ -23,6 +29,7 @@ class Resolved:
         hints: What counts only where the file itself shows nothing.
         inherited: The remembered settings that nothing given overrides.
         as_stored: What its plan must keep of an earlier release's rules, until a rebuild.
+        found_before: What the values of the source's last file with this header showed.
     """
 
     contract: Contract
@@ -33,6 +40,7 @@ class Resolved:
     inherited: dict[str, Any]
     names_its_source: bool = False
     as_stored: dict[str, Any] = field(default_factory=dict)
+    found_before: Found | None = None
 
     def to_remember(self, inference: Inference) -> dict[str, Any]:
         return inference.proved | memorable(self.given)
@@ -55,7 +63,7 @@ def memorable(given: dict[str, Any]) -> dict[str, Any]:
 def resolve(sheet: Sheet, given: dict[str, Any], ledger: Ledger | None) -> Resolved:
     preset = recognise(sheet.header, enveloped=sheet.enveloped)
     defaults = presets()[preset] if preset else {}
-    own = (name for name in sheet.header if not name.startswith(FORMAT_COLUMN))
+    own = (one for one in sheet.header if not (one.startswith(FORMAT_COLUMN) or is_looked_up(one)))
     names = "\n".join(sorted(map(simplify, own)))
     layout = hashlib.sha256(names.encode()).hexdigest()[:16]
 
@@ -87,7 +95,11 @@ def resolve(sheet: Sheet, given: dict[str, Any], ledger: Ledger | None) -> Resol
     if ledger:
         as_stored["counted_words"] = ledger.words_counted(contract.source)
         as_stored["keeps_return_ids"] = ledger.has_earlier_readings(contract.source)
-    return Resolved(contract, layer(hinted), given, preset, layout, inherited, is_named, as_stored)
+    last = ledger.last_plan(contract.source, layout) if ledger else None
+    found = last.found if last and set(last.header) <= set(sheet.header) else None
+    return Resolved(
+        contract, layer(hinted), given, preset, layout, inherited, is_named, as_stored, found
+    )
 
 
 def _as_keyed_before(plan: Plan | None) -> dict[str, Any]:
@@ -115,13 +127,23 @@ def draft_plan(sheet: Sheet, resolved: Resolved) -> Plan:
         sheet.add_columns([name for name in resolved.contract.require if name not in sheet.header])
     if not sheet.header:
         raise UnmappedError("it holds no table.")
-    plan = draft(sheet.header, resolved.contract, sheet.numbers, sheet.titles)
+    found = find_columns.find(sheet, resolved.contract, resolved.found_before)
+    try:
+        plan = draft(sheet, resolved.contract, found)
+    except UnmappedError as unmapped:
+        finding = Finding(Sample.of_first_rows(sheet), resolved.contract, found)
+        unmapped.question = candidates.question(unmapped, finding) if sheet.parts else None
+        raise
+    if sheet.fault:
+        raise RefusedError(sheet.fault)
     return plan.model_copy(update=resolved.as_stored)
 
 
 def reads_alike(given: dict[str, Any], earlier: Reading) -> bool:
     """Whether these settings would read a file as it was read, and answer nothing new."""
     plan = earlier.frozen_plan()
+    if plan.role:
+        return bool(given.get("source", earlier.source) == earlier.source)
     newly_given = given.keys() - plan.contract.model_fields_set
     # Even as its default, such a setting answers a question: "they are mistakes".
     if earlier.rows.rejected and newly_given & set(doubts.SETTINGS):

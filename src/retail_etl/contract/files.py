@@ -9,7 +9,7 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
-from retail_etl.contract.mapping import simplify
+from retail_etl.contract.headers import simplify
 from retail_etl.contract.model import Contract, layer
 from retail_etl.model.errors import UsageError
 

@@ -1,5 +1,6 @@
 """What a header is called in English, by its words in any of many languages."""
 
+import re
 import tomllib
 from functools import cache, lru_cache
 from importlib.resources import files
@@ -8,6 +9,11 @@ from retail_etl.contract.vocabulary import Words, plain
 
 _JOINING = "joining"
 _SHORTEST_PART = 3  # of a word that is joined to another, as in `Bestelldatum`
+# Only these are known at the end of an unknown word: `update` is no date.
+_COMPOUND_ENDINGS = {
+    *("price", "amount", "total", "quantity", "name", "cost"),
+    *("datum", "preis", "betrag", "summe", "menge", "nummer", "prijs", "bedrag", "pris", "belopp"),
+}
 
 
 @cache
@@ -40,6 +46,37 @@ def in_english(header: str) -> str | None:
     """
     classes = _classes(plain(header))
     return _lists()[2].get(frozenset(classes) - {_JOINING}) if classes else None
+
+
+@lru_cache(maxsize=8192)
+def classes_in(header: str) -> frozenset[str]:
+    """What the known words of a header are about, whatever others it has.
+
+    Example:
+        >>> sorted(classes_in("order_line/price_subtotal"))
+        ['order', 'price', 'total']
+    """
+    words, found = (
+        plain(re.sub(r"(?<=[A-Z])(?=[A-Z][a-z])|\d+", " ", header[:200])).split(),
+        list[str](),
+    )
+    while words:
+        phrases = ((count, _classes(" ".join(words[:count]))) for count in (3, 2, 1))
+        count, classes = next((one for one in phrases if one[1]), (1, None))
+        found += classes or _within(words[0])
+        del words[:count]
+    return frozenset(found) - {_JOINING}
+
+
+def _within(word: str) -> list[str]:
+    """The known parts of a compound, or of a phrase in a script that has no spaces."""
+    if word[-1] > "\u0dff":
+        ends = (end for end in range(min(len(word), 12), 0, -1) if word[:end] in _lists()[0])
+        end = next(ends, 0)
+        rest = word[end or 1 :]
+        return ([_lists()[0][word[:end]]] if end else []) + (_within(rest) if rest else [])
+    endings = (word[start:] for start in range(3, len(word) - 3))
+    return next(([_lists()[0][one]] for one in endings if one in _COMPOUND_ENDINGS), [])
 
 
 @lru_cache(maxsize=8192)

@@ -3,15 +3,25 @@
 import difflib
 import re
 import shlex
-import tomllib
-import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache, lru_cache
-from importlib.resources import files
 
-from retail_etl.contract.header_words import in_english
+from pydantic import BaseModel, ConfigDict
+
+from retail_etl.contract.headers import (
+    as_list,
+    find_column,
+    header_score,
+    is_rate,
+    known_as,
+    known_headers,
+    meant,
+    says_of_tax,
+    simplify,
+    synonyms,
+)
 from retail_etl.contract.model import Contract, Field
+from retail_etl.contract.owners import distance, is_looked_up, owner_of
 from retail_etl.contract.questions import about_columns, answer, field_name
 from retail_etl.contract.vocabulary import plain, vocabulary
 from retail_etl.model.errors import AmbiguousError, RefusedError
@@ -32,13 +42,14 @@ _STANDS_IN_FOR: dict[Field, Field] = {
     "customer_last_name": "customer_name",
 }
 _BY_WORDS: tuple[Field, ...] = ("tax", "shipping", "charges", "discount")
+WHOLE_ORDER = re.compile(r"order|invoice|grand")
 _FEES = {"fee", "fees", "gebuhr", "frais", "comision"}
-_NESTED_LINES = {"items", "lineitems", "lines", "orderlines", "orderitems", "products"}
-_UNIT = re.compile(
-    r"\s*[(\[][^)\]]*[)\]]\s*$|\s+\d+([.,]\d+)?\s*%$|[\s_]+(in )?(usd|eur|gbp|cad|aud|chf|inr|utc|cents|pence)$"
-)
-_AN_ID = re.compile(r"^(number|ref|reference)$")
-_NUMBER = re.compile(r"#|(?<![a-z])(no|nr|num|nbr)(?![a-z])")
+_OF_THE_ORDER: dict[Field, Field] = {
+    "tax": "order_tax",
+    "shipping": "order_shipping",
+    "discount": "order_discount",
+    "refund": "order_refund",
+}
 
 
 class UnmappedError(AmbiguousError):
@@ -52,150 +63,148 @@ class UnmappedError(AmbiguousError):
         self.free = free  # the columns that no field has
 
 
+class Found(BaseModel):
+    """What a file's values add to the names of its columns.
+
+    Attributes:
+        ignored: Columns that do not hold what their names say, or that a better one replaces.
+        totals: Further columns that may be the line's total.
+        subtotal_mark: A column that is blank just on the rows that sum up a group.
+    """
+
+    model_config = ConfigDict(frozen=True)
+
+    ignored: list[str] = []
+    columns: dict[Field, str] = {}
+    totals: list[str] = []
+    subtotal_mark: str | None = None
+
+
 @dataclass(frozen=True)
 class Mapping:
+    """A header's columns, by their fields.
+
+    Attributes:
+        totals: Columns that may be the line's total, best first; empty once the contract names one.
+        added: Further columns that add to a mapped one, as a second tax does.
+        others: For each field, the columns that have its name too.
+    """
+
     columns: dict[Field, str]
-    # Columns that may be the line's total, best first; empty once the contract names one.
     totals: list[str]
-    # Further columns that add to a mapped one, as a second tax does.
     added: dict[str, list[str]]
+    others: dict[Field, list[str]]
+
+    @property
+    def taken(self) -> set[str]:
+        more = (column for columns in self.added.values() for column in columns)
+        return {*self.columns.values(), *self.totals, *more}
+
+    @property
+    def has_value(self) -> bool:
+        return bool(self.totals or self.columns.keys() & set(LINE_VALUE))
 
 
-@lru_cache(maxsize=8192)
-def simplify(header: str) -> str:
-    """A header without case, accents, spacing or unit: `Order No.`, `OrderNo` and `order_number` are one."""
-    words = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", header[:200]).casefold().replace("º", "°").strip()
-    words = unicodedata.normalize("NFKD", _UNIT.sub("", words) or words)
-    return re.sub(r"[\W_]+", "", _NUMBER.sub("number", words))
+def map_columns(header: Sequence[str], contract: Contract, found: Found) -> Mapping:
+    """The whole mapping.
 
-
-def in_cents(header: str) -> bool:
-    return bool(re.search(r"(?i)(?<![a-z])(cents|pence)\W*$", header))
-
-
-def is_rate(header: str) -> bool:
-    """`Tax 5%` names the rate of a column of money."""
-    return bool(re.search(r"(?<!\d)(?<!\d )%", header)) or vocabulary("columns")["rate"].among(
-        header
-    )
-
-
-@cache
-def synonyms() -> dict[Field, list[str]]:
-    listed = tomllib.loads(files(__package__).joinpath("synonyms.toml").read_text("utf-8"))
-    known: dict[Field, list[str]] = {}
-    for field, names in listed.items():
-        bare = [name.replace(" ", "") for name in names]
-        known[field] = bare + [name[:-6] + "no" for name in bare if name.endswith("number")]  # type: ignore[index]
-    return known
-
-
-@cache
-def _known_headers() -> frozenset[str]:
-    return frozenset(name for names in synonyms().values() for name in names)
-
-
-def header_score(cells: Iterable[str | None], contract: Contract) -> int:
-    """How many different cells of a row read as column names."""
-    named = {simplify(name) for names in contract.columns.values() for name in _as_list(names)} - {
-        ""
-    }
-    names = {simplify(cell): cell for cell in cells if cell}
-    known = names.keys() & (_known_headers() | named)
-    return len(known) + sum(
-        bool(in_english(cell)) for name, cell in names.items() if name not in known
-    )
-
-
-def find_column(name: str, header: Sequence[str]) -> str | None:
-    if name in header:
-        return name
-    return next((column for column in header if simplify(column) == simplify(name) != ""), None)
-
-
-def map_columns(header: Sequence[str], contract: Contract) -> Mapping:
-    """Raises `UnmappedError`, with guesses and the `--map` to type, when a needed field has no column."""
-    columns = _named_columns(header, contract)
-    key = [_must_find(name, header, "use in the key") for name in contract.key]
-    unused = [find_column(name, header) for name in contract.unused]
-    totals: list[str] = []
-    others: dict[Field, list[str]] = {}
-    for field, names in synonyms().items() if contract.synonyms else ():
-        if field in contract.columns or _STANDS_IN_FOR.get(field) in columns:
-            continue
-        known = {column: _known_as(column, field) for column in header}
-        free = [
-            one for one in header if one not in (*columns.values(), *unused) and known[one] in names
-        ]
-        # A name that is known only by its words yields to one that is listed.
-        free.sort(
-            key=lambda one: (
-                _rank_by_tax(one, field),
-                known[one] != simplify(one),
-                names.index(known[one]),
-            )
-        )
-        if field == "amount":
-            named = columns.keys() & {"total", "gross_amount", "order_subtotal", "order_total"}
-            listed = [one for one in free if meant(one) == simplify(one)]
-            totals = [] if named else listed or free
-        elif free:
-            _refuse_twins(field, free)
-            columns[field] = free[0]
-            others[field] = free[1:]
-    _use_runners_up(columns, others, totals)
-    # Then the net is the payout.
-    if any(_FEES & set(plain(column).split()) for column in header) and len(totals) > 1:
-        totals = [column for column in totals if not simplify(column).startswith("net")] or totals
-    # What was paid may be only a part, so it stands for a total only where there is none.
-    totals = [column for column in totals if simplify(column) != "amountpaid"] or totals
-    if "unit_price" not in columns:
-        _refuse_twins("amount", totals)
-    if key:
-        columns["order_id"] = key[-1]
-    elif "order_id" not in columns:
-        stand_in = columns.get("line_id") or find_column("id", header)
-        if stand_in and "order_id" not in contract.columns:
-            columns["order_id"] = stand_in
-    free = [column for column in header if column not in (*columns.values(), *totals, *unused)]
-    added = _map_by_words(columns, free, contract)
-    for field in contract.also.keys() & columns.keys():
-        found = dict.fromkeys(find_column(name, header) for name in contract.also[field])
-        added[columns[field]] = [column for column in found if column]
-    mapping = Mapping(columns, totals, added)
-    if absent := _absent_fields(mapping, contract, header):
+    Raises:
+        UnmappedError: If a needed field has no column. It says which `--map` to type.
+        AmbiguousError: If two columns have an equal claim to a field.
+    """
+    mapping = propose(header, contract, found)
+    _refuse_rivals(mapping)
+    if absent := _absent_fields(mapping, contract):
         raise _unmapped(absent, header, mapping)
-    for name in contract.extra.values():
+    for name in contract.carried_columns():
         _must_find(name, header, "carry onto the fact")
     return mapping
 
 
-def _known_as(column: str, field: Field) -> str:
-    """The synonym that a header stands for. `Total excl. VAT` is a total, and `Prezzo` a price."""
-    name = simplify(column)
-    if name in _known_headers():
-        return name
-    rest = _UNIT.sub("", column) or column
-    if field in ("amount", "unit_price") and any(_says_of_tax(rest)):
-        for listed in ("with_tax", "without_tax", "tax"):
-            rest = vocabulary("columns")[listed].removed_from(rest)
-    return simplify(rest if simplify(rest) in _known_headers() else in_english(rest) or column)
+def propose(header: Sequence[str], contract: Contract, found: Found) -> Mapping:
+    """As much of the mapping as the contract, the values and the names give, in that order."""
+    columns = _named_columns(header, contract)
+    key = [_must_find(name, header, "use in the key") for name in contract.key]
+    unused = {find_column(name, header) for name in contract.unused}
+    spoken_for = {*columns.values(), *unused}
+    columns |= {
+        field: column
+        for field, column in found.columns.items()
+        if field not in contract.columns and column not in spoken_for and column in header
+    }
+    unused |= {*found.ignored, *found.totals}
+    totals: list[str] = []
+    others: dict[Field, list[str]] = {}
+    for field in synonyms() if contract.synonyms else ():
+        if field in (*contract.columns, *columns) or _STANDS_IN_FOR.get(field) in columns:
+            continue
+        free = _named_like(
+            field, [one for one in header if one not in {*columns.values(), *unused}]
+        )
+        if field == "amount":
+            if not columns.keys() & {"total", "gross_amount", "order_subtotal", "order_total"}:
+                more = (one for one in found.totals if one not in spoken_for and one in header)
+                totals = [*_best_totals(free, header), *more]
+        elif free:
+            columns[field], others[field] = free[0], free[1:]
+    _use_runners_up(columns, others)
+    if key:
+        columns["order_id"] = key[-1]
+    elif "order_id" not in (*columns, *contract.columns):
+        stand_in = columns.get("line_id") or find_column("id", header)
+        if stand_in and stand_in not in found.ignored:
+            columns["order_id"] = stand_in
+    free = [one for one in header if one not in {*columns.values(), *totals, *unused}]
+    added = _map_by_words(columns, [one for one in free if not is_looked_up(one)], contract)
+    for field in contract.also.keys() & columns.keys():
+        more_columns = dict.fromkeys(find_column(name, header) for name in contract.also[field])
+        added[columns[field]] = [column for column in more_columns if column]
+    _respect_owners(columns, totals, contract)
+    return Mapping(columns, totals, added, others)
 
 
-def meant(column: str) -> str:
-    """The header as `simplify` gives it, but in English if only its words are known."""
-    return _known_as(column, "order_id")
+def _named_like(field: Field, free: list[str]) -> list[str]:
+    """The best first. A name that is known only by its words yields to one that is listed."""
+    names = synonyms()[field]
+
+    def rank(column: str) -> tuple[int, int, bool, int]:
+        known = known_as(column, field)
+        # An order changes when any of its lines does.
+        nearness = -distance(column) if field == "updated_at" else distance(column)
+        is_by_words = known != simplify(column) and not owner_of(column)[0]
+        return nearness, _rank_by_tax(column, field), is_by_words, names.index(known)
+
+    return sorted((one for one in free if known_as(one, field) in names), key=rank)
 
 
-def _says_of_tax(column: str) -> tuple[bool, bool]:
-    words = vocabulary("columns")
-    return words["with_tax"].among(column), words["without_tax"].among(column)
+def _best_totals(named: list[str], header: Sequence[str]) -> list[str]:
+    listed = [one for one in named if meant(one) == simplify(one) or owner_of(one)[0]]
+    has_the_lines = any(not WHOLE_ORDER.search(meant(one)) for one in listed)
+    totals = listed if has_the_lines else named
+    # Beside a fee, the net is the payout.
+    if any(_FEES & set(plain(column).split()) for column in header) and len(totals) > 1:
+        totals = [column for column in totals if not simplify(column).startswith("net")] or totals
+    # What was paid may be only a part, so it stands for a total only where there is none.
+    return [column for column in totals if simplify(column) != "amountpaid"] or totals
+
+
+def _respect_owners(columns: dict[Field, str], totals: list[str], contract: Contract) -> None:
+    """An order's money is counted once, and a list's price only where the lines have no value."""
+    for field, of_the_order in _OF_THE_ORDER.items():
+        column = columns.get(field, "")
+        is_the_orders = owner_of(column)[0] == "order" and not is_rate(column)
+        if is_the_orders and field not in contract.columns and of_the_order not in columns:
+            columns[of_the_order] = columns.pop(field)
+    has_own_value = any(not owner_of(total)[0] for total in totals) or "amount" in columns
+    is_listed = is_looked_up(columns.get("unit_price", "")) and "unit_price" not in contract.columns
+    if has_own_value and is_listed:
+        del columns["unit_price"]
 
 
 def _rank_by_tax(column: str, field: Field) -> int:
     """A total without tax is the best. A net price may also be one after its discount."""
-    with_tax, without_tax = _says_of_tax(column)
-    if plain(column).replace(" ", "") in _known_headers() or not (with_tax or without_tax):
+    with_tax, without_tax = says_of_tax(column)
+    if plain(column).replace(" ", "") in known_headers() or not (with_tax or without_tax):
         return 1
     return 0 if without_tax and field == "amount" else 2 + with_tax
 
@@ -240,9 +249,7 @@ def _is_their_sum(first: str, parts: list[str]) -> bool:
     )
 
 
-def _use_runners_up(
-    columns: dict[Field, str], others: dict[Field, list[str]], totals: list[str]
-) -> None:
+def _use_runners_up(columns: dict[Field, str], others: dict[Field, list[str]]) -> None:
     """A second column for a field can change the money too."""
     if others.get("status") and "line_status" not in columns:
         columns["line_status"] = others["status"][0]
@@ -253,13 +260,22 @@ def _use_runners_up(
     ):
         # A share of the order is that share of each line.
         columns["discount"] = columns.pop("order_discount")
+
+
+def _refuse_rivals(mapping: Mapping) -> None:
+    columns = mapping.columns
+    for field, others in mapping.others.items():
+        if field in columns:
+            _refuse_twins(field, [columns[field], *others])
     reduced = [
         column
-        for column in others.get("unit_price", [])
+        for column in mapping.others.get("unit_price", [])
         if re.match("sales?p|selling|pricepaid|discounted|final", simplify(column))
     ]
-    if reduced and not totals and "amount" not in columns:
+    if reduced and not mapping.totals and "amount" not in columns:
         raise _several("unit_price", [columns["unit_price"], *reduced])
+    if "unit_price" not in columns:
+        _refuse_twins("amount", mapping.totals)
 
 
 def _several(field: Field, rivals: list[str]) -> AmbiguousError:
@@ -271,10 +287,6 @@ def _several(field: Field, rivals: list[str]) -> AmbiguousError:
     return AmbiguousError(f"several columns could be {field}. Choose with {ways}.", question)
 
 
-def _as_list(names: str | list[str]) -> list[str]:
-    return [names] if isinstance(names, str) else names
-
-
 def _named_columns(header: Sequence[str], contract: Contract) -> dict[Field, str]:
     """A single name must be there. Of a list, the first that is there counts. An empty name maps nothing."""
     columns: dict[Field, str] = {}
@@ -282,7 +294,7 @@ def _named_columns(header: Sequence[str], contract: Contract) -> dict[Field, str
         if isinstance(names, str) and names:
             columns[field] = _must_find(names, header, f"use as {field}")
         elif found := next(
-            filter(None, (find_column(name, header) for name in _as_list(names))), None
+            filter(None, (find_column(name, header) for name in as_list(names))), None
         ):
             columns[field] = found
     return columns
@@ -297,26 +309,20 @@ def _must_find(name: str, header: Sequence[str], purpose: str) -> str:
 def _refuse_twins(field: Field, ranked: list[str]) -> None:
     """Two columns of the same name would give different numbers, and nothing says which is meant."""
     twins = [column for column in ranked if simplify(column) == simplify(ranked[0])]
-    twins = [column for column in twins if _says_of_tax(column) == _says_of_tax(ranked[0])]
+    twins = [column for column in twins if says_of_tax(column) == says_of_tax(ranked[0])]
     if len(twins) > 1 and field in ("order_id", "order_date", "quantity", "unit_price", "amount"):
         raise _several(field, twins)
 
 
-def _absent_fields(mapping: Mapping, contract: Contract, header: Sequence[str]) -> list[Field]:
-    """A file needs no order id. But one that may be there under another name is asked for."""
+def _absent_fields(mapping: Mapping, contract: Contract) -> list[Field]:
     present = {
         *mapping.columns,
         *(["amount"] if mapping.totals else []),
         *(["order_date"] if contract.date else []),
     }
     needed: list[Field] = ["order_date", *contract.require]
-    if not present & set(LINE_VALUE):
+    if not mapping.has_value:
         needed.append("amount")
-    free = [name for name in header if name not in (*mapping.columns.values(), *mapping.totals)]
-    may_have_id = _guess("order_id", free) or any(_AN_ID.search(simplify(name)) for name in free)
-    may_have_id = may_have_id and not contract.recognise  # a preset knows its platform's names
-    if contract.columns.get("order_id") != "" and (may_have_id or not present >= set(needed)):
-        needed.insert(0, "order_id")
     return [field for field in dict.fromkeys(needed) if field not in present]
 
 
@@ -342,15 +348,9 @@ def _unmapped(absent: list[Field], header: Sequence[str], mapping: Mapping) -> R
         for name in header
         if listed and name not in (*mapping.columns.values(), *mapping.totals)
     ]
-    guesses = {field: _guess(field, free) for field in absent}
-    flags = " ".join(map_flag(field, guess or "COLUMN") for field, guess in guesses.items())
-    advice = f"{'Best guess' if any(guesses.values()) else 'Name them with'}: {flags}"
+    advice = "Name them with: " + " ".join(map_flag(field, "COLUMN") for field in absent)
     if "amount" in absent:
         advice += " (or unit_price, if the column is the price of one)"
-    if "amount" in absent and any(simplify(name) in _NESTED_LINES for name in header):
-        advice += ". Lines that are nested inside their order are not read: export one record for each line"
-    if "order_id" in absent:
-        advice += ". If the file has no order numbers, give --map order_id="
     if "order_date" in absent:
         advice += ". If the file has no dates, give --date YYYY-MM-DD"
     return UnmappedError(
@@ -365,8 +365,3 @@ def likeness(field: Field, column: str) -> float:
         0.8 if len(name) > 3 and name in bare else difflib.SequenceMatcher(None, bare, name).ratio()
         for name in synonyms().get(field, [field])
     )
-
-
-def _guess(field: Field, free: list[str]) -> str | None:
-    best = max(free[:200], key=lambda column: likeness(field, column), default=None)
-    return best if best and likeness(field, best) >= 0.7 else None

@@ -24,7 +24,7 @@ Field = Literal[
     "order_subtotal", "order_discount", "order_refund",
     "order_tax", "order_shipping", "order_total", "shipping_tax", "shipping_discount", "tip", "gift_cards",
     "net_refund", "refund_total", "returned_quantity", "refunded_at", "refund_of", "line_type", "line_kind", "taxable",
-    "charges", "adjusted_total", "discount_type", "includes_tax",
+    "charges", "adjusted_total", "discount_type", "includes_tax", "is_test",
 ]  # fmt: skip
 FIELDS: tuple[Field, ...] = get_args(Field)
 # No rule sees these fields by their names, so a shop may carry columns that are called so.
@@ -107,6 +107,14 @@ class Contract(BaseModel):
             value="COLUMN,…",
         ),
     ] = []
+    joins: Annotated[
+        dict[str, str],
+        Setting(
+            "Join a table by this column, where names and values do not show it. Repeatable.",
+            flag="--join",
+            value="TABLE.COLUMN=TABLE.COLUMN",
+        ),
+    ] = {}
     restarts: Annotated[
         bool,
         Setting(
@@ -132,7 +140,7 @@ class Contract(BaseModel):
     encoding: Annotated[
         str | None,
         Setting(
-            "If it is not UTF-8, UTF-16 or Windows-1252.",
+            "The text's encoding, such as cp1250.",
             flag="--encoding",
             value="NAME",
             label="Encoding, such as cp850",
@@ -148,6 +156,29 @@ class Contract(BaseModel):
             label="Only this sheet",
         ),
     ] = None
+    tables: Annotated[
+        list[str],
+        Setting(
+            "Read only these tables of a database.", Lifetime.RUN, flag="--tables", value="NAME,…"
+        ),
+    ] = []
+    query: Annotated[
+        str | None,
+        Setting(
+            "Read the rows of this query from a database.",
+            Lifetime.RUN,
+            flag="--query",
+            value="SQL",
+        ),
+    ] = None
+    all_rows: Annotated[
+        bool,
+        Setting(
+            "Read all of a database, and not only what has changed.",
+            Lifetime.RUN,
+            flag="--all-rows",
+        ),
+    ] = False
     date_order: Annotated[
         DateOrder | None,
         Setting(
@@ -476,6 +507,10 @@ class Contract(BaseModel):
             raise ValueError(f"need distinct names, and may number {MOST_RULES} at most")
         return rules
 
+    def carried_columns(self) -> list[str]:
+        """The export's columns that `extra` takes."""
+        return list(self.extra.values())
+
     def given(self) -> dict[str, Any]:
         """Only the settings that were set, as JSON values."""
         return self.model_dump(mode="json", exclude_unset=True)
@@ -553,6 +588,10 @@ class Settings(TypedDict, total=False):
     corrections: Corrections
     conflicts: Conflicts
     key: list[str]
+    joins: Mapping[str, str]
+    tables: list[str]
+    query: str
+    all_rows: bool
     restarts: bool
     strict: bool
     expect_rows: int

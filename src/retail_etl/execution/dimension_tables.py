@@ -19,6 +19,8 @@ def absorb_sightings(
     fresh: dict[str, list[DataFile]],
     file_id: int | None,
     in_force: pl.Series,
+    *,
+    has_lists: bool,
 ) -> int:
     """Take in new sightings, and count the days on which the given reading met a disagreement."""
     disputes = 0
@@ -37,7 +39,8 @@ def absorb_sightings(
         members = dimensions.unsettled(seen, current, dimension)
         known = members.filter(members.is_in(current[dimension.key].implode()))
         if members.len():
-            sightings = _in_force(transaction, dimension, in_force) if known.len() else seen
+            has_others = known.len() or has_lists
+            sightings = _in_force(transaction, dimension, in_force) if has_others else seen
             disputes += _store(
                 transaction,
                 dimension,

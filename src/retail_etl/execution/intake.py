@@ -111,7 +111,7 @@ def archived_sheet(run: Run, reading: Reading) -> Sheet:
         path = archive.fetch_intact(run.transaction.store, reading, job.workdir)
         job.archives.clear()  # a workbook's sheets are held in memory
         job.archives[key] = archive.sheets_at(path, reading, job.workdir)
-    return archive.own_sheet(job.archives[key], reading)
+    return archive.own_sheet(job.archives[key], reading, job.workdir)
 
 
 def _with_archive(run: Run, file_ids: Sequence[int]) -> list[Reading]:

@@ -24,8 +24,7 @@ from retail_etl.execution.merge import Merged
 from retail_etl.infer import clutter, decide, identity, receipts
 from retail_etl.infer.decide import Inference
 from retail_etl.infer.plan import Evidence, Plan
-from retail_etl.model.columns import LINE, MONEY
-from retail_etl.model.tables import UNKNOWN
+from retail_etl.model.columns import LINE, MONEY, is_unknown
 from retail_etl.readers.sheet import Part, detached
 from retail_etl.star import keys
 from retail_etl.storage.store import Store
@@ -292,7 +291,7 @@ def _median_prices(counts: list[pl.DataFrame]) -> dict[str, Decimal]:
     if not counts:
         return {}
     price, times = pl.col("unit_price"), pl.col("len")
-    wanted = price.is_null().any().over("product_id") & (pl.col("product_id") != UNKNOWN)
+    wanted = price.is_null().any().over("product_id") & ~is_unknown("product_id")
     seen = pl.concat(counts).filter(wanted).drop_nulls().sort("unit_price")
     lower = price.filter(times.cum_sum() * 2 >= times.sum()).first()
     upper = price.filter(times.cum_sum() * 2 > times.sum()).first()

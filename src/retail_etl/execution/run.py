@@ -191,7 +191,10 @@ class Run:
         fresh, self.backlog.sightings = self.backlog.sightings, defaultdict(list)
         if self.job.is_trial or not any(fresh.values()):
             return 0
-        return dimension_tables.absorb_sightings(self.transaction, fresh, file_id, self.in_force())
+        has_lists = self.ledger.files["role"].count() > 0
+        return dimension_tables.absorb_sightings(
+            self.transaction, fresh, file_id, self.in_force(), has_lists=has_lists
+        )
 
 
 def _after(reading: Reading, movements: Movements) -> Reading:

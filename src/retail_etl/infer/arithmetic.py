@@ -6,7 +6,8 @@ from itertools import product
 
 import polars as pl
 
-from retail_etl.contract.mapping import meant
+from retail_etl.contract.headers import meant
+from retail_etl.contract.mapping import WHOLE_ORDER
 from retail_etl.contract.model import DiscountKind, Field
 from retail_etl.contract.vocabulary import vocabulary
 from retail_etl.infer import loose_money, order_sums, per_unit, taxes
@@ -23,7 +24,6 @@ from retail_etl.infer.plan import Evidence, Formula, Plan
 _KINDS: tuple[DiscountKind, ...] = ("money", "fraction", "percent")
 NET = re.compile(r"^net|net(to|o)?$|ht$")
 GROSS = re.compile(r"^grosssales$|subtotal|zwischensumme|soustotal")
-WHOLE_ORDER = re.compile(r"order|invoice|grand")
 LINES = "(lines)"  # the name of the evidence on tax beside quantity times price
 
 c = pl.col

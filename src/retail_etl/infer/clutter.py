@@ -11,10 +11,16 @@ from retail_etl.readers.sheet import cells
 
 _TOTAL = (
     r"(grand |sub[ -]?|net |running )?totals?|sum|summe|gesamt(summe|betrag|ergebnis)?"
-    r"|zwischensumme|sous-total|suma"
+    r"|zwischensumme|sous-total|suma|totaal|totale|subtotaal|totalt|summa|razem|celkem"
+    r"|(genel )?toplam|jumlah|итого|всего|разом|tổng( cộng)?|รวม|المجموع|الإجمالي|[合总總総小][计計]|합계|소계|총계"
 )
-_QUALIFIER = r"sales|amount|revenue|orders|rows|général|general|ht|ttc|for .*|\(.*\)|\w+ [0-9]{4}"
+_QUALIFIER = r"sales|amount|revenue|orders|rows|général|general|geral|generale|ht|ttc|for .*|\(.*\)|\w+ [0-9]{4}"
 _TOTAL_LABEL = rf"(?i)^({_TOTAL})( ({_QUALIFIER}))? ?[:.]?$|^.{{1,40}} (total|ergebnis)$"
+_A_PERIOD = (
+    r"day|daily|week|weekly|month|monthly|tages|wochen|monats"
+    r"|(du |del |do )?(jour|día|dia|mois|mes|mês)|[0-9./-]+"
+)
+_OF_A_PERIOD = rf"(?i)^(({_A_PERIOD}) ?({_TOTAL})|({_TOTAL}) (for |of )?(the )?({_A_PERIOD})|sub[ -]?total.*) ?:?$"
 _FOOTER = r"^(totals?|average|count|mean)(:| |$)"  # in place of an order id
 _NAMES: tuple[Field, ...] = ("product_name", "customer_name")
 _COUNT_OF_ROWS = r"(?i)^(\d+ )?(records?|rows?|orders?)(\(s\))? (downloaded|exported|selected)"
@@ -52,7 +58,11 @@ def drop_clutter(
     is_called_total = receipts.is_labelled(plan) & (
         "order_id" not in plan.mapped or order_id.is_null()
     )
-    suspect |= is_called_total if "order_id" not in plan.mapped else False
+    is_called_total |= _sums_a_period(plan)
+    suspect |= is_called_total if "order_id" not in plan.mapped else _sums_a_period(plan)
+    if mark := plan.found.subtotal_mark:
+        is_called_total |= pl.col(plan.cell_of(mark)).is_null()
+        suspect |= pl.col(plan.cell_of(mark)).is_null()
     rows = text.with_row_index("_index").filter(suspect | (pl.col("_index") == 0))
     if rows.is_empty():
         return text, text.clear()
@@ -74,22 +84,36 @@ def drop_clutter(
     clutter = pl.any_horizontal("blank", "header", "total") | (
         pl.col("note") & _outside_the_table(text.height, is_last)
     )
-    unsure = kinds.filter(_needs_its_sum(plan) | (is_called_total & ~pl.col("total")))[
-        LINE
-    ].implode()
+    unsure = kinds.filter(
+        _needs_its_sum(plan) | (is_called_total & ~pl.any_horizontal("total", "blank", "header"))
+    )[LINE].implode()
     gone = pl.col(LINE).is_in(kinds.filter(clutter)[LINE].implode()) | pl.col(LINE).is_in(unsure)
     if not text.select(gone.any()).item():
         return text, text.clear()
     return text.filter(~gone), text.filter(pl.col(LINE).is_in(unsure))
 
 
+def _sums_a_period(plan: Plan) -> pl.Expr:
+    """A row such as `Day total`, which has no price of its own. It may even have a number and a date."""
+    if "product_name" not in plan.mapped or not (plan.totals or "amount" in plan.mapped):
+        return pl.repeat(False, pl.len())
+    label = pl.col(plan.cell_of(plan.mapped["product_name"]))
+    if price := plan.mapped.get("unit_price"):
+        label = pl.when(pl.col(plan.cell_of(price)).is_null()).then(label)
+    return label.str.contains(_OF_A_PERIOD).fill_null(False)
+
+
 def _describes_columns(plan: Plan) -> pl.Expr:
-    """A second header, with a sentence where the numbers belong."""
-    sentences = (
-        pl.col(plan.cell_of(name)).str.contains(r"\pL+ \pL+") for name in plan.number_columns
+    """A second header, with a sentence or a unit such as `EUR` where the numbers belong."""
+    texts = [pl.col(plan.cell_of(name)) for name in plan.number_columns]
+    sentences = pl.all_horizontal(
+        len(texts) > 1, *(one.str.contains(r"\pL+ \pL+") for one in texts)
     )
-    is_first = pl.col("_index") == 0
-    return pl.all_horizontal(is_first, len(plan.number_columns) > 1, *sentences).fill_null(False)
+    units = pl.any_horizontal(one.is_not_null() for one in texts)
+    units &= ~pl.any_horizontal(
+        pl.col(cells(len(plan.header))).str.contains(r"\d").fill_null(False)
+    )
+    return ((pl.col("_index") == 0) & (sentences.fill_null(False) | units)).fill_null(False)
 
 
 def _needs_its_sum(plan: Plan) -> pl.Expr:
@@ -178,5 +202,15 @@ def among_totals(unsure: pl.DataFrame, sums: list[pl.DataFrame], plan: Plan) -> 
         so_far = running.head(-1)
         starts = pl.concat([so_far.head(1) * 0, so_far]).cast(WIDE_MONEY)
         is_a_subtotal = (so_far - values).cast(WIDE_MONEY).is_in(starts.implode()) & has_label
+        if plan.found.subtotal_mark:
+            sides = (summed[values.name].head(-1), summed[values.name].tail(-1))
+            is_a_subtotal |= pl.select(
+                pl.any_horizontal((one - values).cast(pl.Float64).abs() < 0.011 for one in sides)
+            ).to_series()
         found.append((values != 0) & ((values == running[-1]) | is_a_subtotal))
-    return pl.select(pl.any_horizontal(found).fill_null(False)).to_series()
+    is_proved = pl.select(pl.any_horizontal(found).fill_null(False)).to_series()
+    # Where most are right, one that was not kept up to date is still no sale.
+    of_periods = unsure.select(_sums_a_period(plan)).to_series()
+    return is_proved | (
+        of_periods & (2 * int((of_periods & is_proved).sum()) >= int(of_periods.sum()))
+    )

@@ -1,6 +1,6 @@
 """Profile the parts of a file, and decide from their evidence how the whole file is read."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, TypeVar
@@ -8,7 +8,8 @@ from typing import Any, TypeVar
 import polars as pl
 
 from retail_etl.contract import currencies
-from retail_etl.contract.mapping import in_cents, map_columns
+from retail_etl.contract.headers import in_cents
+from retail_etl.contract.mapping import Found, map_columns
 from retail_etl.contract.model import Contract
 from retail_etl.infer import (
     arithmetic,
@@ -34,7 +35,7 @@ from retail_etl.infer.plan import (
     Plan,
 )
 from retail_etl.model.errors import AmbiguousError
-from retail_etl.readers.sheet import Numbers
+from retail_etl.readers.sheet import Sheet
 
 T = TypeVar("T")
 
@@ -64,19 +65,22 @@ class Inference:
             return fallback
 
 
-def draft(header: list[str], contract: Contract, kind: Numbers, titles: Sequence[str] = ()) -> Plan:
-    """The plan before any row is seen: the columns, mapped by name."""
-    mapping = map_columns(header, contract)
+def draft(sheet: Sheet, contract: Contract, found: Found) -> Plan:
+    """The plan before the rows are read: the columns, by their names and by what was `found`."""
+    mapping = map_columns(sheet.header, contract, found)
+    titled = {unit for title in sheet.titles for unit in currencies.named_in(title)}
     return Plan(
         version=PLAN_VERSION,
         contract=contract,
-        header=header,
-        numbers=kind,
+        header=sheet.header,
+        numbers=sheet.numbers,
+        shape=sheet.shape,
+        found=found,
         mapped=mapping.columns,
         totals=mapping.totals,
         added=mapping.added,
         columns=mapping.columns,
-        titled_units=sorted({unit for title in titles for unit in currencies.named_in(title)}),
+        titled_units=sorted(titled),
     )
 
 

@@ -2,7 +2,7 @@
 
 import re
 
-from retail_etl.contract.mapping import is_rate
+from retail_etl.contract.headers import is_rate
 from retail_etl.contract.model import DiscountKind
 from retail_etl.infer import doubts
 from retail_etl.infer.arithmetic import formulas, key

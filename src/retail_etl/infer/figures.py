@@ -5,7 +5,7 @@ from functools import cached_property
 
 import polars as pl
 
-from retail_etl.contract.mapping import in_cents
+from retail_etl.contract.headers import in_cents
 from retail_etl.contract.model import DiscountKind, Field
 from retail_etl.infer import identity, numbers
 from retail_etl.infer.plan import Evidence, Formula, Plan

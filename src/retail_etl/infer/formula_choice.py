@@ -5,13 +5,13 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from itertools import product
 
-from retail_etl.contract.mapping import is_rate, meant
+from retail_etl.contract.headers import is_rate, meant
+from retail_etl.contract.mapping import WHOLE_ORDER
 from retail_etl.contract.model import DiscountKind, Field
 from retail_etl.infer import discounts, doubts, loose_money, order_sums
 from retail_etl.infer.arithmetic import (
     GROSS,
     LINES,
-    WHOLE_ORDER,
     candidates,
     formulas,
     is_net,

@@ -8,7 +8,7 @@ from typing import cast
 import polars as pl
 import polars_hash
 
-from retail_etl.contract.mapping import find_column
+from retail_etl.contract.headers import find_column
 from retail_etl.contract.model import Field
 from retail_etl.infer import dates, prefixes
 from retail_etl.infer.plan import NOT_AVAILABLE, PLACE_FIELDS, Evidence, Plan, by_distinct
@@ -44,7 +44,8 @@ def derive(letter: str, text: str) -> str:
 
 def is_somebody(customer_ids: pl.Expr) -> pl.Expr:
     """Whether an id is one customer's. A till's word for no customer shows no two sales to be one."""
-    return ~customer_ids.is_in([UNKNOWN, *(derive("C", name) for name in _NOBODY)])
+    is_nobody = customer_ids.is_in([derive("C", name) for name in _NOBODY])
+    return ~(is_nobody | customer_ids.str.starts_with(UNKNOWN))
 
 
 def profile(field: Field, values: pl.Series) -> Evidence:
@@ -168,6 +169,16 @@ def _or_derived(ids: pl.Series, letter: str, texts: pl.Series) -> pl.Series:
     return ids.fill_null(by_distinct(texts.set(ids.is_not_null(), None), derived).to_series())
 
 
+def _with_its_group(ids: pl.Series, text: pl.DataFrame, plan: Plan, group: Field) -> pl.Series:
+    """`(unknown) Food` keeps the category of a line that names no product."""
+    if group not in plan.columns or plan.version == 1 or plan.keeps_return_ids:
+        return ids
+    if not (is_unknown := ids == UNKNOWN).any():
+        return ids
+    grouped = f"{UNKNOWN} " + text.select(plan.text(group)).to_series()
+    return grouped.zip_with(is_unknown & grouped.is_not_null(), ids).rename(ids.name)
+
+
 def customer_name(plan: Plan) -> pl.Expr:
     if not plan.columns.keys() & {"customer_first_name", "customer_last_name"}:
         return plan.text("customer_name")
@@ -185,20 +196,18 @@ def customer_ids(text: pl.DataFrame, plan: Plan) -> pl.Series:
     if (own.str.len_bytes() == _DERIVED_LENGTH).any():
         personal |= own.str.contains(DERIVED)
     ids = _prefixed(own.set(personal.fill_null(False), None) if personal.any() else own, plan)
-    return (
-        _or_derived(ids, "C", text.with_columns(known_by=known_by)["known_by"])
-        if ids.has_nulls()
-        else ids
-    )
+    if not ids.has_nulls():
+        return ids
+    ids = _or_derived(ids, "C", text.with_columns(known_by=known_by)["known_by"])
+    return _with_its_group(ids, text, plan, "segment")
 
 
 def product_ids(text: pl.DataFrame, plan: Plan) -> pl.Series:
     ids = _prefixed(_own_id(text, plan, "product_id"), plan)
     if "sku" in plan.columns:
         ids = _own_id(text, plan, "sku").fill_null(ids)
-    return _or_derived(
-        ids, "P", text.with_columns(plan.text("product_name"))["product_name"]
-    ).rename("product_id")
+    ids = _or_derived(ids, "P", text.with_columns(plan.text("product_name"))["product_name"])
+    return _with_its_group(ids, text, plan, "category").rename("product_id")
 
 
 def location_ids(text: pl.DataFrame, plan: Plan) -> pl.Series | pl.Expr:

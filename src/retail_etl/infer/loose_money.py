@@ -5,8 +5,10 @@ from typing import Any
 
 import polars as pl
 
-from retail_etl.contract.mapping import find_column, is_rate, map_flag
+from retail_etl.contract.headers import find_column, is_rate
+from retail_etl.contract.mapping import map_flag
 from retail_etl.contract.model import Field
+from retail_etl.contract.owners import is_looked_up
 from retail_etl.contract.questions import about_columns, answer
 from retail_etl.contract.vocabulary import plain, vocabulary
 from retail_etl.infer import numbers
@@ -22,6 +24,7 @@ _ROLES: dict[Field, str] = {
     "discount": "a discount, still to come off",
     "refund": "money that was paid back",
     "tax": "tax",
+    "amount": "what the line was sold for",
 }
 
 c = pl.col
@@ -29,7 +32,7 @@ c = pl.col
 
 def _may_matter(plan: Plan) -> list[str]:
     contract, words = plan.contract, vocabulary("columns")
-    taken = {*plan.mapped.values(), *plan.number_columns}
+    taken = {*plan.mapped.values(), *plan.number_columns, *plan.found.ignored}
     taken |= {
         find_column(name, plan.header) or ""
         for name in (*contract.unused, *contract.extra.values())
@@ -38,7 +41,7 @@ def _may_matter(plan: Plan) -> list[str]:
         column
         for column in plan.header
         if contract.synonyms or column in contract.doubtful
-        if column not in taken and not column.startswith("(")
+        if column not in taken and not column.startswith("(") and not is_looked_up(column)
         if not words["harmless"].among(column) or _is_named_a_deduction(column)
     ]
 
@@ -154,7 +157,9 @@ def _taken_as(field: Field, column: str, columns: Columns, evidence: Evidence) -
 
 
 def _free_roles(column: str, columns: Columns, *, is_final: bool) -> list[tuple[Field, str]]:
-    roles = [(field, role) for field, role in _ROLES.items() if field not in columns]
+    roles = [
+        (field, role) for field, role in _ROLES.items() if field not in columns or field == "amount"
+    ]
     if "quantity" in columns and plain(column).startswith("return"):
         roles.insert(0, ("returned_quantity", "how many came back"))
     if is_final:

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from retail_etl.contract.currencies import BESIDE_DIGITS, UNITS, unit
+from retail_etl.contract.currencies import BESIDE_DIGITS, UNITS, WITH_THOUSANDTHS, unit
 from retail_etl.contract.model import DecimalMark
 from retail_etl.contract.questions import one_of
 from retail_etl.infer.plan import NOT_AVAILABLE, Evidence, by_distinct
@@ -95,6 +95,14 @@ def profile(column: str, values: pl.Series, numbers: Numbers) -> Evidence:
         # With a sign, it was text.
         typed = pl.col("sign").is_null() & point & digits.str.contains(".", literal=True)
         comma, unclear = comma & ~typed, unclear & ~typed
+    # Nobody writes ₦25 as ₦25,000, unless the currency has thousandths.
+    is_thousands = (
+        unclear & digits.str.ends_with("00") & ~pl.col("sign").is_in(list(WITH_THOUSANDTHS))
+    )
+    is_thousands = is_thousands.fill_null(False)
+    has_comma = digits.str.contains(",", literal=True)
+    point, comma = point & ~(is_thousands & ~has_comma), comma & ~(is_thousands & has_comma)
+    unclear &= ~is_thousands
     found = parts.select(
         rows.filter(point & ~comma).sum().alias("."),
         rows.filter(comma & ~point).sum().alias(","),

@@ -11,8 +11,10 @@ import polars as pl
 from pydantic import BaseModel, ConfigDict
 
 from retail_etl.contract import currencies
+from retail_etl.contract.mapping import Found
 from retail_etl.contract.model import Contract, DecimalMark, DiscountKind, Field, Meaning
 from retail_etl.model.errors import WarehouseError
+from retail_etl.model.shape import Shape
 from retail_etl.model.tables import free_name
 from retail_etl.readers.sheet import Numbers, cell
 
@@ -22,6 +24,8 @@ Evidence = Counter[tuple[str, ...]]
 DateSpelling = Literal[
     "iso", "dmy", "mdy", "ymd", "compact", "serial", "epoch", "month", "croatian"
 ]
+
+Role = Literal["product", "customer"]
 
 # Raise it when a stored plan would no longer mean the same, and upgrade the older ones in `parse`.
 PLAN_VERSION = 2
@@ -67,7 +71,16 @@ _DESCRIBING: tuple[Field, ...] = (
 )
 # What a row says of the sale, and not of the person.
 IMPERSONAL_FIELDS: tuple[Field, ...] = (
-    *("order_id", "line_id", "status", "line_status", "cancelled_at", "currency", "segment"),
+    *(
+        "order_id",
+        "line_id",
+        "status",
+        "line_status",
+        "cancelled_at",
+        "is_test",
+        "currency",
+        "segment",
+    ),
     *("product_id", "sku", "product_name", "category", "line_type", "line_kind", "taxable"),
     *(*PLACE_FIELDS, "till", *DATE_FIELDS, *NUMBER_FIELDS),
 )
@@ -101,7 +114,10 @@ class Plan(BaseModel):
     contract: Contract
     header: list[str]
     numbers: Numbers = "text"
-    mapped: dict[Field, str]  # by name alone
+    shape: Shape = Shape()
+    role: Role | None = None  # what it lists, if it holds no sales
+    found: Found = Found()
+    mapped: dict[Field, str]  # by names and values
     totals: list[str] = []
     added: dict[str, list[str]] = {}  # by column, the others that add to it
     columns: dict[Field, str]  # once the arithmetic has spoken

@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict
 from retail_etl.contract.model import Contract, DecimalMark, Field, layer
 from retail_etl.infer import decide
 from retail_etl.infer.plan import DateSpelling, Formula, Plan
+from retail_etl.readers.sheet import Sheet
 
 
 class Remapping(BaseModel):
@@ -41,7 +42,8 @@ class Retry(BaseModel):
         if not given.keys() & {"columns", "discount"}:
             return cls(given=given)
         contract = layer(plan.contract.given(), given)
-        fresh = decide.guess(text, decide.draft(plan.header, contract, plan.numbers), Contract())
+        sheet = Sheet("rejects", plan.header, [], numbers=plan.numbers)
+        fresh = decide.guess(text, decide.draft(sheet, contract, plan.found), Contract())
         for doubt in fresh.doubts:
             if doubt.setting not in ("date_order", "decimal"):
                 raise doubt

@@ -7,8 +7,9 @@ from typing import Any
 
 import polars as pl
 
-from retail_etl.contract.mapping import find_column
+from retail_etl.contract.headers import find_column
 from retail_etl.contract.model import Field
+from retail_etl.contract.owners import is_looked_up
 from retail_etl.contract.vocabulary import plain, vocabulary
 from retail_etl.infer import words
 from retail_etl.infer.plan import Evidence, Plan, by_distinct
@@ -18,6 +19,7 @@ from retail_etl.model.columns import Checked
 ANY_OTHER = "*"  # in `--status`, stands for the words that nothing else knows
 
 _FIELDS: tuple[Field, ...] = ("status", "line_status", "line_type")
+_VOIDING: tuple[Field, ...] = ("cancelled_at", "is_test")
 _NUMBER = r"^[^\pL]{0,4}\d[\d.,' ]*[^\pL]{0,4}$"
 _MOST_WORDS, _MOST_UNDER_ANY_NAME = 2_000, 15  # a column with more holds something else
 _SAID = pl.Schema(
@@ -40,7 +42,7 @@ def _candidates(plan: Plan) -> list[str]:
     is_open = {"state"} - contract.columns.keys()
     taken = {*(one for field, one in plan.mapped.items() if field not in is_open), *plan.totals}
     taken |= {find_column(name, plan.header) or "" for name in contract.unused}
-    return [column for column in plan.header if column not in taken]
+    return [column for column in plan.header if column not in taken and not is_looked_up(column)]
 
 
 def _hidden(plan: Plan) -> list[str]:
@@ -240,9 +242,9 @@ def _sayings(text: pl.DataFrame, plan: Plan) -> Iterator[tuple[pl.DataFrame, boo
     for column in (*_named(plan.columns), *plan.more_statuses):
         cells = text.select(plan.column_text(column)).to_series()
         yield by_distinct(cells, partial(_said_by_statuses, plan, column)), _is_type(plan, column)
-    flags = plan.flags | (
-        {plan.columns["cancelled_at"]: "void"} if "cancelled_at" in plan.columns else {}
-    )
+    flags = plan.flags | {
+        plan.columns[field]: "void" for field in _VOIDING if field in plan.columns
+    }
     for column, meaning in flags.items():
         cells = text.select(plan.column_text(column)).to_series()
         # A time says yes, and times are all different.

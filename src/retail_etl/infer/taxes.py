@@ -12,7 +12,7 @@ from functools import cache
 
 import polars as pl
 
-from retail_etl.contract.mapping import is_rate
+from retail_etl.contract.headers import is_rate
 from retail_etl.contract.model import DiscountKind
 from retail_etl.contract.questions import choice
 from retail_etl.contract.vocabulary import vocabulary

@@ -8,7 +8,7 @@ from typing import Annotated, get_type_hints
 
 import polars as pl
 
-from retail_etl.model.tables import PRECISION, SCALE
+from retail_etl.model.tables import PRECISION, SCALE, UNKNOWN
 
 MONEY = pl.Decimal(PRECISION, SCALE)
 WIDE_MONEY = pl.Decimal(38, SCALE)
@@ -160,3 +160,8 @@ ROW = ["file_id", LINE]
 def carried(name: str) -> str:
     """The working name of a column that a contract carries, so that it can meet no other."""
     return f"carried:{name}"
+
+
+def is_unknown(member_id: str) -> pl.Expr:
+    """Whether the column names no customer or product. Its segment or category may still be known."""
+    return pl.col(member_id).str.starts_with(UNKNOWN)

@@ -19,6 +19,7 @@ MEANINGS = {
     "amount_mismatch": "{field} disagrees with quantity and price",
     "damaged_id": "{field} was cut short by a spreadsheet, as in 5.12E+12",
     "malformed_row": "the row has too many or too few cells",
+    "missing_order": "the line's order is not in the table of orders",
     "duplicate_key": "the row repeats the key of an accepted row",
     "duplicate_row": "the row is a copy of an accepted one",
     "order_conflict": "the order id is already in use",

@@ -12,6 +12,9 @@ WORKBOOK_CELLS_AT_ANY_SIZE = 15_000_000
 WORKBOOK_BYTES_A_CELL = 2  # a filled cell takes about 30
 ARCHIVE_MEMBERS = 10_000
 ARCHIVE_DEPTH = 3
+HTML_BYTES = 256 * MIB
+JOINED_CELLS = 200_000_000  # of a table that is joined onto the lines, and so held in memory
+TABLES = 1_000  # of different headers, in one load
 
 # Order exports pack about 10:1. Far beyond that, a small archive is built to fill the disk.
 PACKING_RATIO = 200

@@ -183,6 +183,7 @@ class FileReport(Result):
     source: str = "default"
     format: str = ""
     preset: str | None = None
+    role: str | None = None  # what it lists, if it holds no sales
     columns: dict[str, str] = {}
     unmapped: list[str] = []
     reading: list[str] = []

@@ -98,8 +98,8 @@ _LINE = (
     Column("line_no", "integer", "1, 2, 3… within the order, sales before returns", True),
     Column("line_id", "text", "The export's own line id"),
     Column("order_date", "date", "Day of the sale or return", True),
-    Column("customer_id", "text", "`(unknown)` for a guest", True),
-    Column("product_id", "text", "`(unknown)` when absent", True),
+    Column("customer_id", "text", "`(unknown)` for a guest, followed by any segment", True),
+    Column("product_id", "text", "`(unknown)` when absent, followed by any category", True),
     Column("location_id", "text", "`(unknown)` when absent", True),
     Column("status", "text", "In lower case"),
     Column("quantity", "decimal", "Negative for a return", True),
@@ -153,6 +153,7 @@ _CUSTOMER = (
     Column("customer_id", "text", "The export's id, or one derived from email or name", True),
     Column("customer_name", "text", "Null once forgotten"),
     Column("segment", "text", "As in the export"),
+    Column("same_as", "text", "The id that their email has, where a list of customers gives one"),
 )
 _PRODUCT = (
     Column("product_id", "text", "The export's SKU or id, or one derived from the name", True),
@@ -173,7 +174,9 @@ _VALIDITY = (
 )
 _SEEN = (
     Column("first_day", "date", "The earliest of `days`", True),
-    Column("days", "dates", "Order dates"),
+    Column(
+        "days", "dates", "Order dates; null for a list's member, and empty for another id of it"
+    ),
     _FILE,
 )
 
@@ -372,6 +375,7 @@ FILES = Table(
         Column("counted_words", "text", "Only from format 1: its statuses that counted, as JSON"),
         Column("workbook", "integer", "The same for the sheets of one workbook"),
         Column("rebuilt_from", "integer", "The reading that `rebuild` replaced with this one"),
+        Column("role", "text", "`product` or `customer` for a list of those; null for sales"),
         Column("rows_lost", "boolean", "Whether damage took rows that no archive could give back"),
     ),
     ("file_id",),
@@ -386,7 +390,7 @@ DORMANT = Table(
     holds_lines=True,
 )
 # A held line has no sightings, so it keeps what it says of its customer, product and place.
-_DESCRIPTIONS = (*_CUSTOMER[1:], *_PRODUCT[1:-1], *_LOCATION[1:])
+_DESCRIPTIONS = (*_CUSTOMER[1:-1], *_PRODUCT[1:-1], *_LOCATION[1:])
 HELD = Table(
     "held_lines",
     "a good line that its order's other lines or versions keep in `rejects`",

@@ -3,6 +3,7 @@
 import posixpath
 import re
 import zipfile
+from collections.abc import Iterator
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -37,18 +38,22 @@ def signs(path: Path, sheet: str) -> pl.DataFrame:
     with zipfile.ZipFile(path) as book:
         try:
             units = _units_by_style(book)
-            member = _member(book, sheet) if units else None
+            member = member_of(book, sheet) if units else None
         except (KeyError, ValueError, ElementTree.ParseError):  # xlsb and ods have other parts
             return nothing
         if member is None:
             return nothing
-        found, rest = [nothing], b""
-        with book.open(member) as xml:
-            while block := xml.read(4 * limits.MIB):
-                whole, bracket, tail = (rest + block).rpartition(b"<")
-                found.append(_signs_in(whole.decode(errors="replace"), units))
-                rest = bracket + tail[: limits.MIB]
-    return pl.concat(found)
+        return pl.concat([nothing, *(_signs_in(xml, units) for xml in blocks_of(book, member))])
+
+
+def blocks_of(book: zipfile.ZipFile, member: str) -> Iterator[str]:
+    """A worksheet's XML, cut only where a row ends."""
+    rest = b""
+    with book.open(member) as xml:
+        while block := xml.read(4 * limits.MIB):
+            whole, end, rest = (rest[-limits.LINE_BYTES :] + block).rpartition(b"</row>")
+            yield (whole + end).decode(errors="replace")
+    yield rest.decode(errors="replace")
 
 
 def _part(book: zipfile.ZipFile, name: str) -> ElementTree.Element:
@@ -63,7 +68,7 @@ def _units_by_style(book: zipfile.ZipFile) -> dict[str, str]:
     return {str(index): unit for index, one in used if (unit := units.get(one.get("numFmtId")))}
 
 
-def _member(book: zipfile.ZipFile, sheet: str) -> str | None:
+def member_of(book: zipfile.ZipFile, sheet: str) -> str | None:
     listed = _part(book, "xl/workbook.xml").iterfind("{*}sheets/{*}sheet")
     ids = {
         v for one in listed if one.get("name") == sheet for k, v in one.items() if k.endswith("}id")

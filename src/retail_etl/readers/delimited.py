@@ -11,7 +11,7 @@ from pathlib import Path
 
 import polars as pl
 
-from retail_etl.contract.mapping import header_score
+from retail_etl.contract.headers import header_score
 from retail_etl.contract.model import Contract
 from retail_etl.model import limits
 from retail_etl.model.columns import LINE, OVERFLOW, WIDTH

@@ -5,7 +5,7 @@ import re
 import uuid
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import IO
@@ -24,7 +24,7 @@ _OTHER_FORMATS = {
     b"%PDF": "a PDF",
     b"\x89PNG": "a picture",
     b"\xff\xd8\xff": "a picture",
-    b"SQLite f": "a database",
+    b"SQLite f": "a packed database",
 }
 _EXPORT_AS = "Export the orders as CSV, JSON, Excel or Parquet."
 
@@ -71,21 +71,23 @@ class _Opener:
         ):
             raise RefusedError(f"it is {kind}, not a table. {_EXPORT_AS}")
         else:
-            yield self._open_text(path)
+            yield from self._open_text(path)
 
-    def _open_text(self, path: Path) -> Sheet:
+    def _open_text(self, path: Path) -> Iterable[Sheet]:
         path, encoding = text.as_utf8(path, self.contract.encoding, self._spare())
         with path.open(encoding="utf-8-sig", errors="replace") as file:
             start = file.read(4096).lstrip()
-        if start.lower().startswith(("<?xml", "<!doctype", "<html", "<table")):
-            raise RefusedError(f"it is a web page or XML, not a table. {_EXPORT_AS}")
+        if re.match(r"(?i)<(\?xml|!doctype|!--|html|head|meta|style|body|div|table)", start):
+            from retail_etl.readers.html_tables import open_html  # as for workbooks
+
+            return open_html(path, self.contract)
         if start.startswith("{") or (start.startswith("[") and not start[1:2].isalpha()):
-            return open_json(path, encoding)
+            return open_json(path, encoding, self._spare())
         if re.match(r'(?:(?:```|//|/\*|#)[^\n]*\n\s*)+(\[\s*)?\{\s*"', start):
             raise RefusedError(
                 "it is JSON with a comment or a code fence around it. Remove those lines."
             )
-        return open_delimited(path, encoding, self.contract)
+        return [open_delimited(path, encoding, self.contract)]
 
     def _members(self, path: Path, depth: int) -> Iterator[Sheet]:
         with zipfile.ZipFile(path) as archive:
@@ -112,7 +114,8 @@ class _Opener:
                         inner.name = "/".join(filter(None, (member.filename, inner.name)))
                         yield inner
                 except RefusedError as refusal:
-                    raise RefusedError(f"in {member.filename}, {refusal}") from None
+                    refusal.args = (f"in {member.filename}, {refusal}",)
+                    raise
 
     def _unpack(self, packed: IO[bytes] | gzip.GzipFile) -> Path:
         target = self._spare()

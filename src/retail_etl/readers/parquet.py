@@ -49,13 +49,14 @@ def open_parquet(path: Path) -> Sheet:
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException):
         raise RefusedError(_DAMAGED) from None
     step = sheet.rows_per_part(len(header))
-    parts = [ParquetPart(blob, offset, step) for offset in range(0, rows, step)]
+    parts = [ParquetPart(blob, offset, min(step, rows - offset)) for offset in range(0, rows, step)]
     return Sheet("Parquet", header, parts, numbers="exact", blob=blob)
 
 
 def _as_text(column: pl.Series) -> pl.Series:
     if column.dtype.is_nested():
-        return column.to_frame("value").to_struct().struct.json_encode()
+        wrapped = column.to_frame("value").to_struct().struct.json_encode()
+        return wrapped.str.strip_prefix('{"value":').str.head(-1).replace("null", None)
     if column.dtype.is_float():
         return column.cast(pl.String).str.strip_suffix(".0")
     if isinstance(column.dtype, pl.Duration):

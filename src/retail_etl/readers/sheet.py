@@ -4,15 +4,16 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal, Protocol
+from typing import Literal, NamedTuple, Protocol
 
 import polars as pl
 
-from retail_etl.contract.mapping import header_score
+from retail_etl.contract.headers import header_score
 from retail_etl.contract.model import Contract
 from retail_etl.model import limits
 from retail_etl.model.columns import LINE, OVERFLOW, WIDTH
 from retail_etl.model.errors import RefusedError
+from retail_etl.model.shape import Shape
 from retail_etl.readers.blob import Blob
 
 # The name under which a row's overflow stands among its cells.
@@ -40,7 +41,15 @@ class Part(Protocol):
         """The first few records, for a first guess. The last may be cut short."""
 
 
-@dataclass(frozen=True)
+class Merged(NamedTuple):
+    """Cells of one column that a sheet shows as one."""
+
+    column: int
+    first_line: int
+    last_line: int
+
+
+@dataclass(frozen=True, eq=False)
 class FramePart:
     text: pl.DataFrame
 
@@ -52,7 +61,7 @@ class FramePart:
         return self.text
 
     def head(self) -> "FramePart":
-        return FramePart(self.text.head(HEAD_ROWS))
+        return FramePart(self.text.head(HEAD_ROWS)) if self.text.height > HEAD_ROWS else self
 
 
 @dataclass(frozen=True)
@@ -86,6 +95,25 @@ class Sheet:
     enveloped: bool = False  # the rows came as {"orders": […]}
     workbook: Path | None = None
     blob: Blob | None = None  # the file that the parts read, unless they hold their rows
+    shape: Shape = field(default_factory=Shape)  # how it was put together
+    merged: Sequence[Merged] = ()
+    fault: str | None = None  # why it cannot be loaded, should it hold sales
+    _first: tuple[Sequence[Part], pl.DataFrame] | None = field(default=None, repr=False)
+
+    @property
+    def first_rows(self) -> pl.DataFrame:
+        """For a first guess. They are read only once."""
+        if self._first is None or self._first[0] is not self.parts:
+            self._first = (
+                self.parts,
+                self.parts[0].head().read() if self.parts else no_rows(len(self.header)),
+            )
+        return self._first[1]
+
+    @property
+    def is_small(self) -> bool:
+        """Whether `first_rows` are all that it has."""
+        return len(self.parts) < 2 and all(part.head() == part for part in self.parts)
 
     def parts_with(self, lines: pl.Series) -> list[Part]:
         """The parts that hold these lines, each cut down to them."""
@@ -146,9 +174,7 @@ def tidy(text: pl.DataFrame, width: int) -> pl.DataFrame:
     """Trim every cell, make blank ones null, and add the columns that the reader had no use for."""
     trimmed = text.with_columns(pl.col(cells(width)).str.strip_chars()).rechunk()
     lengths = trimmed.select(pl.col(cells(width)).str.len_bytes())
-    if any(
-        (longest or 0) > limits.CELL_BYTES for longest in (lengths.max().row(0) if width else ())
-    ):
+    if any((length or 0) > limits.CELL_BYTES for length in (lengths.max().row(0) if width else ())):
         line = text[LINE].filter(lengths.max_horizontal() > limits.CELL_BYTES)[0]
         raise too_large(f"line {line} has a cell", limits.CELL_BYTES)
     blank = [name for name in lengths.columns if lengths[name].min() == 0]
@@ -160,6 +186,10 @@ def tidy(text: pl.DataFrame, width: int) -> pl.DataFrame:
         else pl.lit(None, pl.Int32).alias(WIDTH),
         pl.col(OVERFLOW) if OVERFLOW in text.columns else pl.lit(None, pl.String).alias(OVERFLOW),
     )
+
+
+def no_rows(width: int) -> pl.DataFrame:
+    return tidy(pl.DataFrame(schema=dict.fromkeys([*cells(width), LINE], pl.String)), width)
 
 
 def detached(rows: pl.DataFrame) -> pl.DataFrame:

@@ -8,13 +8,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import BinaryIO
 
-import charset_normalizer
 import polars as pl
 
 from retail_etl.model import limits
 from retail_etl.model.columns import LINE
 from retail_etl.model.errors import RefusedError
-from retail_etl.readers import sheet
+from retail_etl.readers import encodings, sheet
 from retail_etl.readers.blob import Blob
 
 _SAMPLE_BYTES = 1 << 16
@@ -69,17 +68,7 @@ def _line_feeds(data: bytes) -> bytes:
 def as_utf8(path: Path, encoding: str | None, spare: Path) -> tuple[Path, str]:
     """A UTF-8 file with the same text, which is `path` itself or a copy at `spare`, and the encoding found."""
     if not encoding:
-        # Left free, the library takes Windows-1252 for its neighbours, and even prefers it to UTF-8 that has a few €.
-        known = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]
-        found = charset_normalizer.from_bytes(
-            _sample(path), threshold=1, cp_isolation=known, preemptive_behaviour=False
-        )
-        match = min(found, key=lambda match: (match.encoding != "utf_8", match.chaos), default=None)
-        if match is None:
-            raise RefusedError(
-                f"it is not text in UTF-8, UTF-16 or Windows-1252. {_NAME_THE_ENCODING}."
-            )
-        encoding = match.encoding
+        encoding = encodings.of(_sample(path))
     encoding = codecs.lookup(encoding).name
     if encoding in ("utf-8", "utf-8-sig"):
         return path, "utf-8"

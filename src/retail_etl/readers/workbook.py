@@ -1,4 +1,4 @@
-"""Excel workbooks, xlsx and xls: a sheet for each worksheet."""
+"""Excel workbooks, xlsx, xls and ods: a sheet for each worksheet."""
 
 import re
 import zipfile
@@ -13,15 +13,13 @@ import polars as pl
 
 from retail_etl.contract.model import Contract
 from retail_etl.model import limits
-from retail_etl.model.columns import LINE
 from retail_etl.model.errors import RefusedError
-from retail_etl.readers import cell_formats, sheet
-from retail_etl.readers.sheet import FramePart, Sheet
+from retail_etl.readers import cell_formats, formulas, grid, sheet, worksheet_xml
+from retail_etl.readers.sheet import Merged, Sheet
 
 
 def open_workbook(path: Path, contract: Contract) -> Iterator[Sheet]:
-    if zipfile.is_zipfile(path):
-        _check_size(path)
+    is_plain = _check_size(path) if zipfile.is_zipfile(path) else True
     try:
         book = fastexcel.read_excel(path.read_bytes())  # from bytes, the format is told by content
         names = [
@@ -34,18 +32,41 @@ def open_workbook(path: Path, contract: Contract) -> Iterator[Sheet]:
                 f"there is no sheet {contract.sheet!r}. Its sheets are: {', '.join(book.sheet_names)}."
             )
         for name in names:
-            grid = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string").to_polars()
-            yield replace(
-                _sheet(name, grid, cell_formats.signs(path, name), contract), workbook=path
-            )
+            loaded = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string")
+            yield _sheet(path, loaded, contract, is_plain=is_plain)
     except fastexcel.FastExcelError:
         raise RefusedError(
             "the workbook is damaged or has a password. Open it and save it again as .xlsx."
         ) from None
 
 
-def _check_size(path: Path) -> None:
-    """The library holds a sheet as a full grid, so one far-off cell could take all memory."""
+def _sheet(
+    path: Path, loaded: fastexcel.ExcelSheet, contract: Contract, *, is_plain: bool
+) -> Sheet:
+    """`is_plain` says that the workbook has no formula and no merged cell."""
+    name, cells = loaded.name, loaded.to_polars()
+    cells.columns = sheet.cells(cells.width)
+    # The library leaves out the empty columns on the left.
+    left = loaded.available_columns()[0].absolute_index if cells.width else 0
+    signs = cell_formats.signs(path, name).with_columns(pl.col("column") - left)
+    merged, fault = list[Merged](), None
+    if not is_plain:
+        markup = worksheet_xml.read(path, name)
+        merged = [
+            one._replace(column=one.column - left) for one in markup.merged if one.column >= left
+        ]
+        cells, fault = formulas.calculated(cells, markup.uncalculated, left)
+    cells = cells.with_columns(_mark_lost_digits(column) for column in cells)
+    found = grid.as_sheet("workbook", name, cells, contract, signs)
+    return replace(found, numbers="binary", workbook=path, merged=merged, fault=fault)
+
+
+def _check_size(path: Path) -> bool:
+    """The library holds a sheet as a full grid, so one far-off cell could take all memory.
+
+    Returns whether the workbook has no formula and no merged cell.
+    """
+    is_plain = True
     with zipfile.ZipFile(path) as book:
         limit = min(limits.WORKBOOK_BYTES, limits.unpacked_bytes(path.stat().st_size))
         if sum(member.file_size for member in book.infolist()) > limit:
@@ -53,7 +74,8 @@ def _check_size(path: Path) -> None:
         for member in book.infolist():
             if re.fullmatch(r"xl/worksheets/[^/]+\.xml", member.filename):
                 with book.open(member) as xml:
-                    cells = _span(xml)
+                    cells, has_markup = _span(xml)
+                is_plain &= not has_markup
                 if cells > max(
                     limits.WORKBOOK_CELLS_AT_ANY_SIZE,
                     member.file_size // limits.WORKBOOK_BYTES_A_CELL,
@@ -62,17 +84,23 @@ def _check_size(path: Path) -> None:
                         f"a mostly empty sheet spans {cells:,} cells, over the limit of "
                         f"{limits.WORKBOOK_CELLS_AT_ANY_SIZE:,}. Delete what lies beyond the orders, or save it as CSV."
                     )
+    return is_plain
 
 
-def _span(xml: IO[bytes]) -> int:
-    """Rows times columns, from the cells themselves: the size that a sheet declares may be absent or wrong."""
+def _span(xml: IO[bytes]) -> tuple[int, bool]:
+    """Rows times columns, and whether it has a formula or a merged cell.
+
+    The size that a sheet declares may be absent or wrong, so the cells themselves are looked at.
+    """
+    has_markup = False
     corners, block = list[Future[tuple[int, int]]](), b""
     with ThreadPoolExecutor(1) as searching:  # while the next block is unpacked
         while fresh := xml.read(4 * limits.MIB):
             wait(corners[-1:])
             corners.append(searching.submit(_corner, block := block[-40:] + fresh))
+            has_markup = has_markup or b"</f>" in block or b"<mergeCell " in block
     rows, columns = zip((0, 0), *(corner.result() for corner in corners), strict=True)
-    return int(max(rows) * max(columns))
+    return int(max(rows) * max(columns)), has_markup
 
 
 def _corner(block: bytes) -> tuple[int, int]:
@@ -85,33 +113,6 @@ def _corner(block: bytes) -> tuple[int, int]:
     deepest = far.str.extract(r"(\d{1,18})").cast(pl.Int64).top_k(1)
     columns = (cell_formats.index_of(one) + 1 for one in far.str.extract("([A-Z]+)").unique())
     return max([int(last_row[1]) if last_row else 0, *deepest]), max([14, *columns])
-
-
-def _sheet(name: str, grid: pl.DataFrame, signs: pl.DataFrame, contract: Contract) -> Sheet:
-    grid.columns = sheet.cells(grid.width)
-    first_used = grid.select(
-        pl.any_horizontal(pl.lit(False), pl.all().is_not_null()).arg_true().first()
-    ).item()
-    if first_used is None:
-        return Sheet("workbook", [], [], name)
-    head = grid.head(first_used + sheet.HEADER_SEARCH_ROWS).rows()
-    try:
-        top = sheet.find_header(head, contract)
-    except RefusedError:
-        return Sheet("workbook", [], [], name)
-    header = sheet.name_columns(head[top])
-    body = grid.slice(top + 1).with_row_index(LINE, top + 2)
-    body = body.with_columns(_mark_lost_digits(body[cell]) for cell in grid.columns)
-    for index in sorted(set(signs["column"].unique()) & set(range(grid.width))):
-        own = signs.filter(column=index).unique(LINE)
-        units = pl.col(LINE).cast(pl.Int64).replace_strict(own[LINE], own["unit"], default=None)
-        is_filled = pl.col(sheet.cell(index)).is_not_null()
-        body = body.with_columns(pl.when(is_filled).then(units).alias(sheet.cell(len(header))))
-        header.append(sheet.format_column(header[index]))
-    body = sheet.tidy(body, len(header))
-    parts = [FramePart(part) for part in body.iter_slices(sheet.PART_CELLS // grid.width)]
-    titles = [" ".join(filter(None, row)) for row in head[:top]]
-    return Sheet("workbook", header, parts, name, titles, numbers="binary")
 
 
 def _mark_lost_digits(column: pl.Series) -> pl.Series:

@@ -107,7 +107,10 @@ def _originals(
     if reading.replay_of:
         reading = ledger.reading_of(state, reading.replay_of)
     originals: dict[int, Any] = {}
-    for sheet in archive.open_archived(state.store, reading, workdir) if reading.archive else ():
+    if not reading.archive:
+        return originals
+    sheets = archive.open_archived(state.store, reading, workdir)
+    for sheet in archive.as_read(sheets, {reading.sheet: reading.frozen_plan()}, workdir):
         for part in sheet.parts_with(pl.Series(lines)) if sheet.name == reading.sheet else ():
             text = part.read()
             for line, raw in text.select(LINE, as_json(sheet.header, text)).iter_rows():

@@ -15,7 +15,7 @@ from typing import IO, Any, Protocol
 import polars as pl
 
 from retail_etl.model.errors import RefusedError, UsageError
-from retail_etl.sources.names import by_name, is_litter, may_be_notes, may_hold_orders
+from retail_etl.sources.names import by_name, is_litter, is_server, may_be_notes, may_hold_orders
 
 
 class ArrowTable(Protocol):
@@ -31,6 +31,7 @@ class Input:
     name: str
     path: Path
     optional: bool = False  # found in a folder, under a name that notes have too
+    address: str | None = field(default=None, repr=False)  # of a server, which `path` stands in for
     _stamp: tuple[int, int] = field(init=False)
 
     def __post_init__(self) -> None:
@@ -53,6 +54,11 @@ class Input:
     def sha256(self) -> str:
         with self.path.open("rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest()
+
+    @property
+    def is_database(self) -> bool:
+        with self.path.open("rb") as file:
+            return bool(self.address) or file.read(16) == b"SQLite format 3\0"
 
     @property
     def is_hashed(self) -> bool:
@@ -92,6 +98,9 @@ def _expand(source: Source, workdir: Path) -> Iterator[Input | str]:
         yield source
     elif not isinstance(source, str | os.PathLike):
         yield _save_frame(source, workdir / uuid.uuid4().hex)
+    elif isinstance(source, str) and is_server(source):
+        (path := workdir / uuid.uuid4().hex).touch()
+        yield Input("database", path, address=source)
     elif source == "-":
         yield _save_stream(sys.stdin.buffer, "stdin", workdir)
     elif (path := Path(source).expanduser()).is_dir():

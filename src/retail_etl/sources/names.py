@@ -3,10 +3,11 @@
 import re
 from pathlib import PurePath
 
-_VAGUE_SUFFIXES = {"", ".txt", ".dat"}
+_VAGUE_SUFFIXES = {"", ".txt", ".dat", ".db"}
 _DATA_SUFFIXES = _VAGUE_SUFFIXES | {
     *(".csv", ".tsv", ".tab", ".psv", ".json", ".jsonl", ".ndjson"),
     *(".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".parquet", ".gz", ".zip"),
+    *(".sqlite", ".sqlite3"),
 }
 _UNFINISHED = (".tmp", ".part", ".partial", ".crdownload", ".download", "~")
 
@@ -40,3 +41,16 @@ def by_name(path: str | PurePath) -> list[str]:
     *folders, name = PurePath(path).parts
     stem, _, suffix = name.rpartition(".") if "." in name else (name, "", "")
     return [*folders, re.sub(r"\d+", lambda digits: digits[0].zfill(20), stem), suffix, name]
+
+
+def is_server(source: str) -> bool:
+    return source.startswith(("postgresql://", "postgres://"))
+
+
+def without_password(source: str) -> str:
+    """Any text as it is, and a server's address without its password."""
+    if not is_server(source):
+        return source
+    return re.sub(
+        r"(?<=[?&])(ssl)?password=[^&]*&?", "", re.sub(r"(//[^:/@]*):.*@", r"\1@", source)
+    )

@@ -9,7 +9,11 @@ from dataclasses import dataclass
 import polars as pl
 
 from retail_etl.model import tables
+from retail_etl.model.columns import is_unknown
 from retail_etl.model.tables import UNKNOWN, Table
+
+# The `first_day` of what a list says, and so the `valid_from` of a member that is not yet sold.
+LISTED_FROM = dt.date(1970, 1, 1)
 
 c = pl.col
 
@@ -42,7 +46,7 @@ DIMENSIONS = (CUSTOMERS, PRODUCTS, LOCATIONS)
 
 def sight(lines: pl.DataFrame, dimension: Dimension) -> pl.DataFrame:
     """One row for each member and each description of it in these lines."""
-    seen = lines.select(*dimension.table.names, "order_date")
+    seen = lines.with_columns(same_as=None).select(*dimension.table.names, "order_date")
     # A return, a cancelled line or a filled-in median is no news of today's price.
     if dimension is PRODUCTS:
         sold = (lines["quantity"] > 0) & lines["derived"].ne_missing("unit_price:median")
@@ -80,7 +84,11 @@ def _shown(variants: pl.DataFrame, dimension: Dimension) -> pl.DataFrame:
         best, on=[dimension.key, "_lower"], how="left"
     )
     titled = pl.when(c("_one_case") & is_name).then(name.str.to_titlecase()).otherwise(name)
-    shown = pl.when(key == UNKNOWN).then(key).otherwise(pl.coalesce("_best", titled))
+    shown = (
+        pl.when(is_unknown(dimension.key))
+        .then(pl.lit(UNKNOWN))
+        .otherwise(pl.coalesce("_best", titled))
+    )
     return variants.with_columns(shown=shown).drop("_one_case", "_lower", "_best")
 
 
@@ -107,10 +115,40 @@ def unsettled(sightings: pl.LazyFrame, current: pl.DataFrame, dimension: Dimensi
         for name in dimension.attributes
     ]
     if dimension.history:
-        differs.append(c("valid_from") < c("valid_from_now"))
+        differs.append(
+            (c("valid_from") < c("valid_from_now")) | (c("valid_from_now") == LISTED_FROM)
+        )
     return seen.filter(pl.any_horizontal(c(f"{dimension.key}_now").is_null(), *differs))[
         dimension.key
     ].unique()
+
+
+def _under_the_lists(sightings: pl.LazyFrame, dimension: Dimension) -> pl.LazyFrame:
+    """The sightings of sales as the newest lists correct them, and one for each member that is unsold."""
+    is_listed, key = c("first_day") == LISTED_FROM, dimension.key
+    is_listed &= c("days").list.len().fill_null(0) == 0
+    listed = sightings.filter(is_listed).collect()
+    if listed.is_empty():
+        return sightings
+    said = (
+        listed.sort("file_id")
+        .group_by(key)
+        .agg(
+            c(dimension.attributes).drop_nulls().last(),
+            c("first_day", "days", "file_id").last(),
+            _is_member=c("days").is_null().any(),
+        )
+    )
+    sold, names = sightings.filter(~is_listed), sightings.collect_schema().names()
+    corrected = sold.join(
+        said.lazy().select(key, *dimension.attributes), on=key, how="left", suffix="_listed"
+    ).with_columns(
+        # A product's price is the one that it sold at.
+        pl.coalesce(*(name, f"{name}_listed")[:: 1 if name == "unit_price" else -1]).alias(name)
+        for name in dimension.attributes
+    )
+    unsold = said.lazy().filter("_is_member").join(sold.select(key), on=key, how="anti")
+    return pl.concat([corrected.select(names), unsold.select(names)])
 
 
 def versions(
@@ -121,6 +159,7 @@ def versions(
     A blank never erases a known value. Within a day, the first text in alphabetical order and the highest price win.
     """
     key, names = dimension.key, dimension.table.names
+    sightings = _under_the_lists(sightings, dimension)
     variants = _variants(sightings, dimension)
     varied = variants.filter(c(key).is_duplicated())
     steady = _as_shown(variants.filter(~c(key).is_in(varied[key].implode())), dimension)

@@ -4,23 +4,25 @@ import hashlib
 import io
 import re
 import uuid
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import polars as pl
 
+from retail_etl.assemble.shaping import shaped
 from retail_etl.checks import orders, redaction
 from retail_etl.contract.model import Contract
 from retail_etl.infer.plan import Plan
 from retail_etl.model.columns import LINE, WIDTH
-from retail_etl.model.errors import RefusedError, WarehouseError
+from retail_etl.model.errors import AmbiguousError, RefusedError, WarehouseError
 from retail_etl.readers.formats import open_sheets
 from retail_etl.readers.sheet import HEAD_ROWS, Sheet, as_json, from_json, rows_per_part
 from retail_etl.storage.ledger import Reading
 from retail_etl.storage.store import MissingFileError, Store
 
 REDACTED_SUFFIX = ".redacted.parquet"
+_REDACTED_FORMAT = "redacted table"
 _REDACTED_TABLE = pl.Schema(
     {
         "sheet": pl.String(),
@@ -83,18 +85,31 @@ def sheets_at(path: Path, reading: Reading, workdir: Path) -> list[Sheet]:
         return _redacted_sheets(path)
     is_export = reading.plan and not reading.replay_of
     contract = reading.frozen_plan().contract if is_export else Contract()
-    return open_sheets(path, contract.model_copy(update={"sheet": None}), workdir)
+    try:
+        return open_sheets(path, contract.model_copy(update={"sheet": None}), workdir)
+    except AmbiguousError:  # format 1 took it for Windows-1252
+        return open_sheets(path, Contract(encoding="cp1252"), workdir)
 
 
-def own_sheet(sheets: list[Sheet], reading: Reading) -> Sheet:
+def own_sheet(sheets: list[Sheet], reading: Reading, workdir: Path) -> Sheet:
     """The one that the reading read, as it was then."""
     plan = reading.frozen_plan()
-    found = next((sheet for sheet in sheets if sheet.name == reading.sheet), None)
-    if found is None:
+    if not any(sheet.name == reading.sheet for sheet in sheets):
         raise WarehouseError(f"The archive of {reading.name} lacks the table {reading.label}.")
-    sheet = replace(found, numbers=plan.numbers)
+    shaped = as_read(sheets, {reading.sheet: plan}, workdir)
+    sheet = replace(next(one for one in shaped if one.name == reading.sheet), numbers=plan.numbers)
     sheet.add_columns(plan.header[len(sheet.header) :])
     return sheet
+
+
+def as_read(sheets: list[Sheet], plans: Mapping[str | None, Plan], workdir: Path) -> list[Sheet]:
+    """The sheets, with those that have a plan in its shape. A redacted one was stored so."""
+    return [
+        shaped(sheet, plans[sheet.name].shape, sheets, workdir)
+        if sheet.name in plans and sheet.format != _REDACTED_FORMAT
+        else sheet
+        for sheet in sheets
+    ]
 
 
 def _redacted_sheets(path: Path) -> list[Sheet]:
@@ -109,7 +124,7 @@ def _redacted_sheets(path: Path) -> list[Sheet]:
             _RedactedPart(path, header, at, min(step, start + rows - at))
             for at in range(start, start + rows, step)
         ]
-        sheets.append(Sheet("redacted table", header, parts, name))
+        sheets.append(Sheet(_REDACTED_FORMAT, header, parts, name))
     return sheets
 
 

@@ -66,6 +66,7 @@ class Reading:
     counted_words: str | None = None
     workbook: int | None = None
     rebuilt_from: int | None = None
+    role: str | None = None
     rows_lost: bool | None = None
 
     @classmethod
@@ -318,6 +319,12 @@ class Ledger:
         """That of the last such file with this header."""
         file_ids = self._read_earlier(source).filter(layout=layout)["file_id"]
         return self.get(file_ids[-1]).frozen_plan() if file_ids.len() else None
+
+    def last_plan(self, source: str, layout: str) -> Plan | None:
+        """That of the source's last file in force with this header."""
+        own = self.files.filter("in_force", c("replay_of").is_null(), source=source, layout=layout)
+        last = self.get(own["file_id"][-1]) if own.height else None
+        return last.frozen_plan() if last and last.plan else None
 
     def words_counted(self, source: str) -> list[str]:
         """The statuses that an earlier release has counted as sales, in the files that it read."""

@@ -2,87 +2,29 @@
 
 import hashlib
 import io
-import os
-import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
-from urllib.parse import unquote
 
 import polars as pl
 import psycopg
-from psycopg.conninfo import conninfo_to_dict
 
-from retail_etl.model.errors import StorageError, UsageError
+from retail_etl.sources.postgres import Address, connected
 from retail_etl.targets.database import PATIENCE_SECONDS
 from retail_etl.targets.ddl import POSTGRESQL, quoted
 
-_CONNECT_SECONDS = 10
 _LOCK = int.from_bytes(b"retl")
 _ID_BYTES = 2000  # an index entry holds about 2,700
 _IDS = ("order_id", "customer_id", "product_id")
 
 
-@dataclass(frozen=True, repr=False)
-class Address:
-    options: dict[str, Any]
-    schema: str | None
-
-    @classmethod
-    def parse(cls, url: str) -> "Address":
-        """libpq takes part of a password with a bare @ or / for the host, port or database, and then quotes it."""
-        base, _, query = url.partition("?")
-        pairs = query.split("&")
-        schemas = [
-            unquote(pair.removeprefix("schema=")) for pair in pairs if pair.startswith("schema=")
-        ]
-        others = "&".join(pair for pair in pairs if not pair.startswith("schema="))
-        try:
-            options = conninfo_to_dict(f"{base}?{others}")
-        except (psycopg.Error, UnicodeError):
-            options = None
-        plain = re.fullmatch(r"\w+://([^@/?]*@)?[^@]*", url)
-        if (
-            options is None
-            or not plain
-            or not re.fullmatch(r"[\d,]*", str(options.get("port", "")))
-        ):
-            raise UsageError(
-                "The address must read postgresql://user:password@host:port/database. In a password, write @ / ? % & "
-                "as %40 %2F %3F %25 %26, or leave it out and set PGPASSWORD."
-            )
-        return cls(options, schemas[-1] if schemas else None)
-
-    @property
-    def label(self) -> str:
-        user, host, port, name = (
-            self.options.get(part, "") for part in ("user", "host", "port", "dbname")
-        )
-        server = f"{user and f'{user}@'}{host}{port and f':{port}'}"
-        return f"postgresql://{server}/{name}" + (f"?schema={self.schema}" if self.schema else "")
-
-
 @contextmanager
 def connect(address: Address) -> Iterator["Postgres"]:
-    defaults = {"connect_timeout": os.environ.get("PGCONNECT_TIMEOUT", _CONNECT_SECONDS)}
-    options: dict[str, Any] = (
-        defaults
-        | address.options
-        | {"client_encoding": "UTF8", "fallback_application_name": "retail-etl"}
-    )
-    try:
-        with psycopg.connect(**options, autocommit=True, prepare_threshold=None) as connection:
-            # A stricter level would fix the snapshot before the lock is won.
-            connection.isolation_level = psycopg.IsolationLevel.READ_COMMITTED
-            yield Postgres(connection, address)
-    except psycopg.Error as error:
-        # The further lines quote rows.
-        cause = (error.diag.message_primary or str(error)).splitlines()[0]
-        raise StorageError(f"{cause.rstrip('.')}. Mend that and publish again.") from None
-    except UnicodeError:
-        raise StorageError("The host is no valid name. Mend that and publish again.") from None
+    with connected(address, "publish") as connection:
+        # A stricter level would fix the snapshot before the lock is won.
+        connection.isolation_level = psycopg.IsolationLevel.READ_COMMITTED
+        yield Postgres(connection, address)
 
 
 class Postgres:

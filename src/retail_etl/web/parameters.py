@@ -73,7 +73,7 @@ _SETTINGS: dict[str, Any] = {
         Field(None, description=setting.meaning),
     )
     for name, setting in FLAGGED.items()
-    if name != "columns"
+    if name not in ("columns", "query", "tables")  # a server runs nobody's SQL
 } | {f"columns.{field}": (str | None, None) for field in FIELDS}
 _WithSettings: Any = create_model("WithSettings", __base__=Parameters, **_SETTINGS)
 

@@ -25,7 +25,10 @@ if TYPE_CHECKING:
 @with_settings
 def load(
     files: Annotated[
-        list[str], Argument(metavar="FILE…", help="Files, folders, patterns, s3://…; - is stdin.")
+        list[str],
+        Argument(
+            metavar="FILE…", help="Files, folders, patterns, s3://…, postgresql://…; - is stdin."
+        ),
     ],
     warehouse: Warehouse = DEFAULT_WAREHOUSE,
     contract: ContractFile = None,

@@ -9,8 +9,8 @@ import polars as pl
 
 from retail_etl.execution.commit import as_if_migrated
 from retail_etl.execution.job import start_job
+from retail_etl.model.columns import is_unknown
 from retail_etl.model.errors import StorageError
-from retail_etl.model.tables import UNKNOWN
 from retail_etl.reports.dashboard import cubes
 from retail_etl.reports.dashboard.figures import Figures, compute
 from retail_etl.reports.dashboard.model import Amount, Quality, Summary
@@ -83,7 +83,7 @@ def summary(state: Snapshot) -> Summary:
         )
         counted = [sales.select("source", "order_id")]
         counted += [
-            sales.select(key).filter(c(key) != UNKNOWN) for key in ("customer_id", "product_id")
+            sales.select(key).filter(~is_unknown(key)) for key in ("customer_id", "product_id")
         ]
         orders, customers, products = (
             keys.unique().select(pl.len()).collect().item() for keys in counted

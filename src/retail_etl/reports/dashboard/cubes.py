@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from retail_etl.model.columns import WIDE_MONEY
+from retail_etl.model.columns import WIDE_MONEY, is_unknown
 from retail_etl.model.tables import CUSTOMERS, FACTS, LOCATIONS, UNKNOWN
 from retail_etl.reports.dashboard import definitions
 from retail_etl.star.valuing import is_a_row
@@ -104,7 +104,7 @@ def reduce(
         .with_row_index("customer")
         .select(
             "customer_id",
-            pl.when(c("customer_id") != UNKNOWN).then("customer"),
+            pl.when(~is_unknown("customer_id")).then("customer"),
             c("segment").fill_null(UNKNOWN).cast(pl.Categorical),
         )
     )

@@ -6,7 +6,7 @@ import json
 import polars as pl
 from markupsafe import Markup
 
-from retail_etl.model.columns import WIDE_MONEY
+from retail_etl.model.columns import WIDE_MONEY, is_unknown
 from retail_etl.model.tables import UNKNOWN
 from retail_etl.model.wording import affixes
 from retail_etl.reports import pages
@@ -142,7 +142,7 @@ def _columns(table: pl.DataFrame) -> str:
 
 def _overview(tables: dict[str, pl.DataFrame], scope: int) -> dict[str, object]:
     """What shows where scripts do not run, as in a mail program's preview."""
-    products = tables["products"].filter(c("id") != UNKNOWN, scope=scope, period=ALL)
+    products = tables["products"].filter(~is_unknown("id"), scope=scope, period=ALL)
     best = products.sort(-c("revenue"), "id").head(_STATIC_PRODUCTS)
     return {
         "totals": tables["totals"].filter(scope=scope, period=ALL).row(0, named=True),

@@ -6,7 +6,7 @@ import polars as pl
 
 from retail_etl.checks import reasons
 from retail_etl.checks.rows import check
-from retail_etl.contract.mapping import in_cents
+from retail_etl.contract.headers import in_cents
 from retail_etl.contract.model import Field
 from retail_etl.infer.plan import NUMBER_FIELDS, PLACE_FIELDS, Plan
 from retail_etl.model.columns import LINE, OVERFLOW, WIDE_MONEY

@@ -1,0 +1,1 @@
+"""From an input's tables to its order lines: unnested, filled down and joined."""

@@ -1,0 +1,142 @@
+"""Which tables belong together, by the names and the values of their columns."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from difflib import SequenceMatcher
+
+from retail_etl.assemble.tables import Table, as_key, owner_by_words, stem
+from retail_etl.contract.headers import find_column
+from retail_etl.contract.model import Contract
+from retail_etl.contract.owners import Owner, owned
+from retail_etl.model import limits
+from retail_etl.model.errors import RefusedError
+from retail_etl.model.shape import Join
+
+# What may be looked up from a table of each kind.
+_LEADS_TO: dict[Owner | None, tuple[Owner, ...]] = {
+    None: ("order", "product", "customer", "store", "category", "status"),
+    "order": ("customer", "store", "status", "product"),
+    "product": ("category", "product"),
+}
+_LEAST_SHARE = 0.5
+_MOST_STEPS = 3
+
+
+@dataclass(frozen=True)
+class Link:
+    """`column` names the rows of `table` by its `key`, in this `share` of its values."""
+
+    column: str
+    table: Table
+    key: str
+    owner: Owner | None
+    share: float
+
+
+@dataclass(frozen=True)
+class Tables:
+    """All that a load has, and the joins that its contract names."""
+
+    tables: list[Table]
+    contract: Contract
+    by_names_alone: bool = False  # only their first rows are at hand
+
+    def __post_init__(self) -> None:
+        if len({tuple(table.sheet.header) for table in self.tables}) > limits.TABLES:
+            raise RefusedError(
+                f"it has over {limits.TABLES:,} kinds of tables. Give only those of the orders."
+            )
+
+    def links_from(self, table: Table) -> list[Link]:
+        """The best first. Of two months' orders, that is the one that has these lines' numbers."""
+        others = [one for one in self.tables if one.sheet.header != table.sheet.header]
+        found = [] if table.is_of_a_platform else [*self._by_names(table, others)]
+
+        def rank(link: Link) -> tuple[float, float]:
+            return -link.share, -SequenceMatcher(None, table.label, link.table.label).ratio()
+
+        return [*self._named(table, others), *sorted(found, key=rank)]
+
+    def _by_names(self, table: Table, others: list[Table]) -> Iterator[Link]:
+        for other in others:
+            pairs = (
+                (one, key)
+                for key in other.keys
+                for one in table.sheet.header
+                if other.is_called(one, key)
+            )
+            for column, key in pairs:
+                # Two tables with one key, such as orders and their notes, are not each other's list.
+                if (
+                    table.keys[:1] == [table.sample[column]]
+                    and table.owner(table.keys[0]) == "order"
+                    and owner_by_words(other.title) != "order"
+                ):
+                    continue
+                if share := self._share(table, column, other, key.name):
+                    yield Link(column, other, key.name, other.owner(key), share)
+                    break
+
+    def _share(self, table: Table, column: str, other: Table, key: str) -> float:
+        own = as_key(table.sample[column].cells.drop_nulls().unique())
+        if self.by_names_alone or not table.sample.rows:
+            return 1
+        return int(own.is_in(other.all_of(key).implode()).sum()) / max(1, own.len())
+
+    def _named(self, table: Table, others: list[Table]) -> Iterator[Link]:
+        for own, other_side in self.contract.joins.items():
+            if column := _column_of(table, own):
+                found = ((one, key) for one in others if (key := _column_of(one, other_side)))
+                if not (first := next(found, None)):
+                    raise RefusedError(
+                        f"there is no {other_side} to join {own} to. Write it as TABLE.COLUMN."
+                    )
+                other, key = first
+                owner = other.owner(other.sample[key]) or (
+                    "order" if other.has_dates else "product"
+                )
+                yield Link(column, other, key, owner, 1)
+
+    def joins_of(self, table: Table) -> list[tuple[Join, list[Table]]]:
+        """All that leads on from a table of lines, each join with its tables."""
+        return list(self._joins(table, None, {table}, 1))
+
+    def _joins(
+        self, table: Table, kind: Owner | None, met: set[Table], step: int
+    ) -> Iterator[tuple[Join, list[Table]]]:
+        links, chosen = self.links_from(table), dict[Owner, Link]()
+        for link in links:
+            # A table that only describes a product further, as its type does, is the product's too.
+            owner = link.owner or (
+                "product" if kind == "product" or (not kind and link.table.describes) else None
+            )
+            is_usable = owner in _LEADS_TO.get(kind, ()) and link.table not in met
+            if owner and is_usable and link.share >= (_LEAST_SHARE if owner != "order" else 0.01):
+                chosen.setdefault(owner, link)
+        met.update(link.table for link in chosen.values())
+        for owner, link in chosen.items():
+            alike = (
+                one.table
+                for one in links
+                if one.column == link.column and one.table.sheet.header == link.table.sheet.header
+            )
+            tables = list(dict.fromkeys(alike))
+            met.update(tables)
+            column = owned(kind, link.column) if kind else link.column
+            yield (
+                Join(
+                    column=column,
+                    tables=[one.sheet.name for one in tables],
+                    key=link.key,
+                    owner=owner,
+                ),
+                tables,
+            )
+            if step < _MOST_STEPS:
+                yield from self._joins(link.table, owner, met, step + 1)
+
+
+def _column_of(table: Table, named: str) -> str | None:
+    """The column that `TABLE.COLUMN` names, if it is this table's."""
+    title, _, column = named.rpartition(".")
+    return find_column(column, table.sheet.header) if stem(title) == stem(table.title) else None

@@ -1,0 +1,53 @@
+"""A list of products or customers as a reading of a load."""
+
+import json
+from typing import Any
+
+import polars as pl
+
+from retail_etl.assemble.extract import Listing
+from retail_etl.commands.arrival import Arrival
+from retail_etl.contract.model import layer
+from retail_etl.execution.listing import take_list
+from retail_etl.infer.plan import PLAN_VERSION, Plan
+from retail_etl.model.wording import plural
+
+_APPLY_TO_A_LIST = ("source", "encoding", "missing", "keep_raw")
+
+
+def take(arrival: Arrival, listing: Listing, given: dict[str, Any], position: int) -> None:
+    run, sheet = arrival.run, listing.sheet
+    own = {name: given[name] for name in _APPLY_TO_A_LIST if name in given}
+    contract = layer({"source": _likely_source(arrival)}, own)
+    plan = Plan(
+        version=PLAN_VERSION,
+        contract=contract,
+        header=sheet.header,
+        numbers=sheet.numbers,
+        shape=sheet.shape,
+        role=listing.role,
+        mapped=listing.columns,
+        columns=listing.columns,
+    )
+    reading = arrival.enter(
+        sheet.name, contract.source, position, in_force=True, settings=json.dumps(own)
+    )
+    arrival.taken[reading.file_id] = sheet
+    run.update_in_force()
+    members = take_list(run, reading, sheet, plan)
+    run.update_dimensions()
+    arrival.has_forgotten |= listing.role == "customer" and run.forgotten.len() > 0
+    report = arrival.reports[-1]
+    report.format, report.columns = (
+        sheet.format,
+        {str(f): one for f, one in listing.columns.items()},
+    )
+    report.role, report.notes = listing.role, [f"a list of {plural(members, listing.role)}"]
+
+
+def _likely_source(arrival: Arrival) -> str:
+    """Ids belong to a source: that of the sales that it comes with, or the only one there is."""
+    beside = (report.source for report in arrival.reports)
+    sales = arrival.run.ledger.files.filter("in_force", pl.col("role").is_null())
+    stored = sales["source"].unique()
+    return next(beside, None) or (stored[0] if stored.len() == 1 else "default")

@@ -1,0 +1,74 @@
+"""Rows that took work to make, kept in a temporary file so that memory stays bounded."""
+
+import uuid
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import polars as pl
+
+from retail_etl.model.columns import LINE, OVERFLOW, WIDTH
+from retail_etl.readers import sheet
+from retail_etl.readers.blob import Blob
+from retail_etl.readers.sheet import FramePart, Part
+
+BOOKKEEPING = (LINE, WIDTH, OVERFLOW)
+# Starts the name of each column while it is known by its header, so that it can meet no other.
+_OWN = "="
+
+
+def named(column: str) -> str:
+    return _OWN + column
+
+
+def header_of(rows: pl.DataFrame) -> list[str]:
+    return [name.removeprefix(_OWN) for name in rows.columns if name.startswith(_OWN)]
+
+
+def by_header(text: pl.DataFrame, header: list[str]) -> pl.DataFrame:
+    """A part's rows, with each column `named`."""
+    return text.rename(dict(zip(sheet.cells(len(header)), map(named, header), strict=True)))
+
+
+@dataclass(frozen=True)
+class SpooledPart:
+    blob: Blob
+    start: int
+    end: int
+    first_line: int
+    rows: int
+    width: int = 0
+
+    def read(self) -> pl.DataFrame:
+        text = pl.read_ipc(self.blob.read(self.start, self.end))
+        # Columns that only later rows have are blank here.
+        wanted = sheet.cells(self.width)
+        blank = (pl.lit(None, pl.String).alias(one) for one in wanted if one not in text.columns)
+        return text.with_columns(blank).select(*wanted, *BOOKKEEPING)
+
+    def head(self) -> Part:
+        return FramePart(self.read()).head() if self.rows > sheet.HEAD_ROWS else self
+
+
+@dataclass(frozen=True)
+class Spool:
+    header: list[str]
+    parts: list[SpooledPart]
+    blob: Blob
+
+
+def spool(batches: Iterable[pl.DataFrame], workdir: Path) -> Spool:
+    """Write batches whose columns are `named`. They need not all have the same ones."""
+    blob, places, parts = Blob(workdir / uuid.uuid4().hex), dict[str, str](), []
+    with blob.path.open("wb") as file:
+        for batch in batches:
+            for column in header_of(batch):
+                places.setdefault(named(column), sheet.cell(len(places)))
+            sheet.check_width(len(places))
+            text = batch.rename(places, strict=False)
+            for rows in text.iter_slices(sheet.rows_per_part(len(places))):
+                start = file.tell()
+                file.write(rows.write_ipc(None, compat_level=pl.CompatLevel.oldest()).getbuffer())
+                parts.append(SpooledPart(blob, start, file.tell(), rows[LINE][0], rows.height))
+    header = sheet.name_columns([name.removeprefix(_OWN) for name in places])
+    return Spool(header, [replace(part, width=len(header)) for part in parts], blob)
