@@ -6,6 +6,7 @@ import polars as pl
 
 from retail_etl.checks import reasons
 from retail_etl.checks.rows import check
+from retail_etl.contract.mapping import Found
 from retail_etl.contract.model import Contract
 from retail_etl.infer import decide
 from retail_etl.model.columns import LINE
@@ -15,7 +16,7 @@ from retail_etl.readers import sheet
 def text_and_plan(csv, **settings):
     """A small CSV as a table of text, with the plan that its rows give."""
     table = pl.read_csv(io.StringIO(csv), infer_schema=False)
-    draft = decide.draft(table.columns, Contract(**settings), "text")
+    draft = decide.draft(sheet.Sheet("test", table.columns, []), Contract(**settings), Found())
     table.columns = sheet.cells(table.width)
     text = sheet.tidy(table.with_row_index(LINE, 2), table.width)
     inference = decide.guess(text, draft, Contract())

@@ -56,7 +56,11 @@ ABOUT_THE_FILE = {
     "columns.total": (one_day("Total Sales,Taxes,Shipping", "1,38,3,5"), [30, 38]),
     "columns.unit_price": (one_day("Unit Price,Sale Price", "1,10,8"), [10, 8]),
     "columns.amount": (one_day("qty,price,total", "1,2,10,25"), [25, 20]),
-    "columns.order_id": ("Ref,date,Colour,qty,Worth\nA1,2026-03-01,red,2,9\n", [9, 18, 9, 18]),
+    "columns.order_date": (
+        "From,To,amount\n2026-03-01,2026-03-02,9\n2026-03-04,2026-03-03,1\n",
+        [10, 10],
+    ),
+    "encoding": (one_day("product,amount", "1,Кружка,5").encode("cp1251"), [5] * 8),
 }
 GOOD = "1,2026-03-01,ann,mug,1,10,"
 ABOUT_SOME_ROWS = {

@@ -136,7 +136,7 @@ def test_a_sheet_never_replaces_an_order_of_another(shop):
     ("rows", "says"),
     [
         ([[1, dt.date(2026, 4, 3), 5], [2, "03/14/2026", 5]], "swapped"),
-        ([[1, dt.date(2026, 4, 3), "1.200 €"]], "--decimal"),
+        ([[1, dt.date(2026, 4, 3), "1.234 €"]], "--decimal"),
     ],
 )
 def test_text_cells_in_a_workbook_can_be_ambiguous(shop, rows, says):

@@ -1,6 +1,5 @@
 """Which column is which, proved by the file's own arithmetic."""
 
-import shlex
 from decimal import Decimal
 from pathlib import Path
 
@@ -57,12 +56,12 @@ def test_but_not_if_it_has_any_other(header):
 
 
 def test_an_unmapped_file_gets_a_command_that_works_and_is_remembered(shop):
-    file = shop.file("Ordr Nmber,Date,Totl Price,Colour\n7,2026-03-01,9.00,red\n")
-    message = shop.json("load", file)["message"]
-    assert "The columns found are: Ordr Nmber, Date, Totl Price, Colour" in message
-    flags = shlex.split(message.split("Best guess: ")[1].split(" (or")[0])
+    file = shop.file("Date,Takins,Colour\n2026-03-01,9.00,red\n")
+    refusal = shop.json("load", file)
+    assert "The columns found are: Date, Takins, Colour" in refusal["message"]
+    flags = refusal["question"]["answers"][0]["flags"]
     assert shop.json("load", file, *flags)["files"][0]["unmapped"] == ["Colour"]
-    shop.load("Ordr Nmber,Date,Totl Price,Colour\n8,2026-03-01,1.00,red\n")
+    shop.load("Date,Takins,Colour\n2026-03-02,1.00,red\n")
     assert shop.revenue() == 10
 
 

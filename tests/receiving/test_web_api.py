@@ -78,12 +78,12 @@ def test_an_upload_answers_with_its_run(shop, client):
 
 
 def test_a_question_names_the_parameter_that_answers_it(shop, client):
-    export, answers = "Ref,order_date,amount\n1,03/04/2026,10\n", {}
+    export, answers = "order_date,Worth\n03/04/2026,10\n", {}
     while (answer := client.put("/files/a.csv", params=answers, content=export)).status_code == 422:
         question = answer.json()["question"]
         assert question["setting"] not in answers
         answers[question["setting"]] = question["choices"][0]
-    assert answers == {"columns.order_id": "Ref", "date_order": "dmy"}
+    assert answers == {"columns.amount": "Worth", "date_order": "dmy"}
     assert str(*shop.column("select order_date from fact_orders")) == "2026-04-03"
 
 

@@ -110,7 +110,7 @@ def test_a_dropped_file_has_its_columns_chosen_by_clicks(shop, page):
     )
     page.dispatch_event("body", "drop", {"dataTransfer": files})
     shows(page, "1 August 2026; revenue 7.50")
-    press(page, "“Bon” is the order number; “Zahl” is the price of one")
+    press(page, "“Zahl” is the price of one")
     shows(page, "Ready to load")
     page.get_by_text("Change how it is read").click()
     page.get_by_label("Wer").select_option(label="Customer name")

@@ -83,7 +83,7 @@ class Stack:
         return f"s3://{self._bucket.name}"
 
     def _design(self, settings: Json, runtime: Runtime, **state: bool) -> Design:
-        extras = tuple(settings["contract"].get("extra", ()))
+        extras = layer(settings["contract"]).extra_kinds()
         return Design(
             self.names,
             packages_for(runtime),

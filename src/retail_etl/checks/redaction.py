@@ -73,7 +73,7 @@ def redact(rows: pl.DataFrame, plan: Plan, theirs: pl.Series) -> pl.DataFrame:
         .then(pl.lit(REDACTED))
         .otherwise(OVERFLOW)
     )
-    for name in ("customer_name", *map(carried, plan.contract.extra)):
+    for name in ("customer_name", *map(carried, plan.contract.extras())):
         if name in rows.columns:
             changes[name] = pl.when(~pl.col("_theirs")).then(name)
     return own.with_columns(**changes).drop("_theirs", "_slipped")

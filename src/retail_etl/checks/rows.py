@@ -2,21 +2,20 @@
 
 import polars as pl
 
-from retail_etl.checks import inside_tax, orders, rules
+from retail_etl.checks import extras, inside_tax, orders, rules
 from retail_etl.checks.amounts import IS_SUMMARY, read_amounts
 from retail_etl.checks.inside_tax import TAX_ON_SHIPPING
 from retail_etl.checks.order_money import share_order_money
 from retail_etl.checks.reasons import REMARK, faults, flag, mark
 from retail_etl.checks.refunds import read_refunds
 from retail_etl.checks.signs import IS_COUPON
-from retail_etl.contract.headers import find_column
 from retail_etl.contract.model import Field
 from retail_etl.contract.owners import owned
 from retail_etl.infer import currency, dates, identity, receipts, statuses
 from retail_etl.infer.plan import DATE_FIELDS, NUMBER_FIELDS, PLACE_FIELDS, Plan, by_distinct
-from retail_etl.model.columns import MONEY, Checked, carried
+from retail_etl.model.columns import MONEY, Checked
 from retail_etl.model.faults import Fault
-from retail_etl.model.tables import OF_THE_ORDER
+from retail_etl.model.tables import EXCLUDED, OF_THE_ORDER
 
 _ATTRIBUTES: tuple[Field, ...] = ("segment", "product_name", "category", *PLACE_FIELDS)
 
@@ -27,12 +26,12 @@ def check(text: pl.DataFrame, plan: Plan) -> pl.DataFrame:
     """Add the columns of a fact and of its dimensions, and a boolean column for each fault found."""
     rows = orders.group(text.with_columns(identity.clean(plan, "order_id")), plan)
     rows = orders.fill_down(rows, plan)
-    rows = _read_dates(_read_names(rows, plan), plan)
+    rows = _read_dates(extras.read(_read_names(rows, plan), plan), plan)
     rows = read_amounts(rows.hstack(statuses.read(rows, plan)), plan)
     rows = _flag_receipt_totals(inside_tax.presume(_mark_void(rows), plan), plan)
     rows = _flag_orphans(_apply_contract(rows, plan), plan)
     rows = orders.flag_duplicates(_flag_malformed(rows, plan), plan)
-    rows = inside_tax.take_out(share_order_money(rows, plan), plan)
+    rows = extras.work_out(inside_tax.take_out(share_order_money(rows, plan), plan), plan)
     return read_refunds(rows, plan).with_columns(
         c(TAX_ON_SHIPPING).replace(0, None).cast(MONEY),
         tax_charged="tax",
@@ -57,9 +56,6 @@ def _flag_receipt_totals(rows: pl.DataFrame, plan: Plan) -> pl.DataFrame:
 
 def _read_names(rows: pl.DataFrame, plan: Plan) -> pl.DataFrame:
     contract = plan.contract
-    extras = {
-        name: find_column(column, plan.header) or column for name, column in contract.extra.items()
-    }
     rows = rows.with_columns(
         identity.clean(plan, "line_id"),
         identity.customer_ids(rows, plan).alias("customer_id"),
@@ -67,7 +63,6 @@ def _read_names(rows: pl.DataFrame, plan: Plan) -> pl.DataFrame:
         identity.location_ids(rows, plan),
         identity.customer_name(plan).alias("customer_name"),
         *(plan.text(field) for field in (*_ATTRIBUTES, "currency")),
-        *(plan.column_text(column).alias(carried(name)) for name, column in extras.items()),
         source=pl.lit(contract.source),
         till_id=plan.text("till"),
         platform_order_id=identity.platform_id(plan),
@@ -119,9 +114,16 @@ def _apply_contract(rows: pl.DataFrame, plan: Plan) -> pl.DataFrame:
     contract, found, warnings = plan.contract, {}, []
     if contract.statuses:
         found[Fault("invalid_status", "status")] = ~c("status").is_in(contract.statuses)
-    without_tax = inside_tax.take_out(rows, plan) if contract.rules else rows
+    is_looked_at = contract.rules or contract.exclude
+    seen = extras.work_out(inside_tax.take_out(rows, plan), plan) if is_looked_at else rows
+    if contract.exclude:
+        is_excluded = rules.evaluated(
+            seen, rules.Formula("exclude", contract.exclude), plan
+        ).fill_null(False)
+        status = pl.when(is_excluded).then(pl.lit(EXCLUDED)).otherwise("status")
+        rows = rows.with_columns(c("is_voided") | is_excluded, status=status)
     for rule in contract.rules:
-        broken = rules.broken(without_tax, rule, contract)
+        broken = rules.evaluated(seen, rules.of_rule(rule), plan).eq_missing(False)  # null passes
         if rule.action == "reject":
             found[Fault(rule.name)] = pl.lit(broken)
         else:

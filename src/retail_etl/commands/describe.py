@@ -41,7 +41,7 @@ def fill_report(
     report: FileReport, inference: Inference, tally: Tally, inherited: dict[str, Any]
 ) -> None:
     plan = inference.plan
-    used = {*plan.columns.values(), *plan.contract.extra.values()}
+    used = {*plan.columns.values(), *plan.contract.carried_columns()}
     used |= {more for column in used for more in plan.added.get(column, ())}
     used |= {*plan.contract.key, *plan.more_statuses, *plan.flags}
     report.source = plan.contract.source

@@ -292,9 +292,13 @@ class _Forgetting:
         transaction.update(HELD, theirs, nothing.alias("customer_name"))
         carried = transaction.stage.carried
         for table in LINE_TABLES if carried else ():
-            transaction.update(table, theirs, *(nothing.alias(name) for name in carried))
+            transaction.update(
+                table, theirs, *(pl.when(False).then(name).alias(name) for name in carried)
+            )
+        kinds = transaction.extras.values()
+        texts = [name for name, kind in zip(carried, kinds, strict=True) if kind == "text"]
         for table in TABLES.values():
-            names = sorted(_FREE_TEXT & set(table.names)) + (carried if table.holds_lines else [])
+            names = sorted(_FREE_TEXT & set(table.names)) + (texts if table.holds_lines else [])
             if names:
                 mentioned = pl.any_horizontal(c(name).str.contains(self._pattern) for name in names)
                 transaction.update(table, mentioned, *(self._scrubbed(c(name)) for name in names))

@@ -12,11 +12,10 @@ from typing import Any
 
 import polars as pl
 
-from retail_etl.commands import comparison, damage
+from retail_etl.commands import comparison, damage, settings
 from retail_etl.commands.arrival import report_on
 from retail_etl.contract import currencies
 from retail_etl.contract.files import presets, recognise
-from retail_etl.contract.headers import find_column
 from retail_etl.contract.model import Contract, lasting, layer
 from retail_etl.contract.setting import Lifetime
 from retail_etl.execution import dimension_tables, intake, listing
@@ -42,7 +41,7 @@ _OF_READINGS = (*LINE_TABLES, REJECTS, *(dimension.sightings for dimension in DI
 c = pl.col
 
 
-def rebuild(job: Job, originals: list[Input], extra: dict[str, str]) -> RunResult:
+def rebuild(job: Job, originals: list[Input], extra: dict[str, Any]) -> RunResult:
     """`originals` stand in for lost archives. `extra` are further columns to carry."""
     return run_with_retry(job, lambda run: _Rebuild(run, originals, extra).result())
 
@@ -51,7 +50,7 @@ def rebuild(job: Job, originals: list[Input], extra: dict[str, str]) -> RunResul
 class _Rebuild:
     run: Run
     originals: list[Input]
-    extra: dict[str, str]
+    extra: dict[str, Any]
     # The readings to read again, in their order, with where their text is.
     to_read: list[tuple[Reading, Path]] = field(default_factory=list)
     doubts: dict[int, str] = field(default_factory=dict)  # by position
@@ -88,24 +87,18 @@ class _Rebuild:
 
     def _carry_known_columns(self) -> None:
         """A column that one of a source's files carries is carried from its others too."""
-        self.extras: dict[str, dict[str, str]] = {}
+        self.extras: dict[str, dict[str, Any]] = {}
         for reading, _ in self.to_read:
-            self.extras.setdefault(reading.source, {}).update(reading.frozen_plan().contract.extra)
+            self.extras.setdefault(reading.source, {}).update(_own_extra(reading))
 
-    def _extra_for(self, reading: Reading) -> dict[str, str]:
-        plan = reading.frozen_plan()
-        wanted = self.extras[reading.source] | plan.contract.extra | self.extra
-        there = {
-            name: column for name, column in wanted.items() if find_column(column, plan.header)
-        }
-        return plan.contract.extra | there
+    def _extra_for(self, reading: Reading) -> dict[str, Any]:
+        own = _own_extra(reading)
+        wanted = self.extras[reading.source] | own | self.extra
+        return own | settings.to_be_had(wanted, reading.frozen_plan().header)
 
     def _gains_columns(self, reading: Reading) -> bool:
-        return (
-            reading.in_force
-            and not reading.role
-            and self._extra_for(reading) != reading.frozen_plan().contract.extra
-        )
+        is_of_sales = reading.in_force and not reading.role
+        return is_of_sales and self._extra_for(reading) != _own_extra(reading)
 
     def _build(self, renewed: set[int], texts: damage.Texts) -> comparison.Differences:
         """Stage all tables anew, and compare them with the old ones."""
@@ -258,6 +251,10 @@ class _Rebuild:
             if damaged or not self.to_read
             else f"{message}. Each gives the same rows as before."
         )
+
+
+def _own_extra(reading: Reading) -> dict[str, Any]:
+    return dict(reading.frozen_plan().contract.given().get("extra", {}))
 
 
 def _days(reading: Reading) -> dict[str, Any]:

@@ -1,12 +1,13 @@
 """Which settings apply to a sheet: those given, over what is remembered, over its preset."""
 
 import hashlib
+import re
 from dataclasses import dataclass, field
 from typing import Any
 
 from retail_etl.checks import doubts
 from retail_etl.contract.files import ORDER_EVENT, presets, recognise
-from retail_etl.contract.headers import simplify
+from retail_etl.contract.headers import find_column, simplify
 from retail_etl.contract.mapping import Found, UnmappedError
 from retail_etl.contract.model import SETTINGS, Contract, Field, lasting, layer
 from retail_etl.contract.owners import is_looked_up
@@ -75,6 +76,9 @@ def resolve(sheet: Sheet, given: dict[str, Any], ledger: Ledger | None) -> Resol
             given = given | {"source": stored}
         remembered = ledger.remembered(stored, layout)
         keys = _as_keyed_before(ledger.earlier_plan(stored, layout)) if preset else {}
+        # Or else a load without the contract would blank what the source's orders carry.
+        if carried := to_be_had(ledger.carried_by(stored), sheet.header):
+            given = given | {"extra": carried | given.get("extra", {})}
     below = layer(defaults, keys, remembered).given()
     hinted = lasting(below, Lifetime.HINT)
     below = {name: value for name, value in below.items() if name not in hinted}
@@ -100,6 +104,18 @@ def resolve(sheet: Sheet, given: dict[str, Any], ledger: Ledger | None) -> Resol
     return Resolved(
         contract, layer(hinted), given, preset, layout, inherited, is_named, as_stored, found
     )
+
+
+def to_be_had(extra: dict[str, Any], header: list[str]) -> dict[str, Any]:
+    """Those of some extra columns that a file with this header can give."""
+    extras = layer({"extra": extra}).extras()
+    absent = [
+        name for name, one in extras.items() if one.column and not find_column(one.column, header)
+    ]
+    for name, one in extras.items():
+        if one.sql and not set(absent).isdisjoint(re.findall(r"\w+", one.sql)):
+            absent.append(name)
+    return {name: extra[name] for name in extras if name not in absent}
 
 
 def _as_keyed_before(plan: Plan | None) -> dict[str, Any]:

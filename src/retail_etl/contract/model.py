@@ -8,12 +8,20 @@ from decimal import Decimal
 from typing import Annotated, Any, Literal, TypedDict, get_args
 from zoneinfo import ZoneInfo
 
-from pydantic import BaseModel, ConfigDict, StringConstraints, ValidationError, field_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    StringConstraints,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
 
 from retail_etl.contract import currencies
 from retail_etl.contract.setting import Lifetime, Setting
 from retail_etl.model.errors import UsageError
 from retail_etl.model.tables import FACT_HISTORY
+from retail_etl.model.tables import Kind as ColumnKind
 
 Field = Literal[
     "order_id", "line_id", "order_date", "updated_at", "status", "line_status", "cancelled_at", "currency",
@@ -60,6 +68,22 @@ class Rule(BaseModel):
     name: Name
     check: str
     action: Literal["reject", "warn"] = "reject"
+
+
+class Extra(BaseModel):
+    """A further column of the facts: an export's `column`, or one that `sql` works out for each row."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    column: str | None = None
+    sql: str | None = None
+    type: Literal["text", "decimal", "integer", "date", "boolean"] = "text"
+
+    @model_validator(mode="after")
+    def _has_one_origin(self) -> "Extra":
+        if bool(self.column) == bool(self.sql):
+            raise ValueError("needs either a column or sql")
+        return self
 
 
 class Contract(BaseModel):
@@ -127,7 +151,10 @@ class Contract(BaseModel):
     synonyms: Annotated[
         bool, Setting("Whether columns are also mapped by their names.", Lifetime.LAYOUT)
     ] = True
-    extra: Annotated[dict[Name, str], Setting("Columns to carry onto the facts, as text.")] = {}
+    extra: Annotated[dict[Name, str | Extra], Setting("Columns to carry onto the facts.")] = {}
+    exclude: Annotated[
+        str | None, Setting("A condition. Rows that meet it have no revenue.", Lifetime.LAYOUT)
+    ] = None
     require: Annotated[
         list[Field],
         Setting(
@@ -493,7 +520,7 @@ class Contract(BaseModel):
 
     @field_validator("extra")
     @classmethod
-    def _free_names(cls, extra: dict[str, str]) -> dict[str, str]:
+    def _free_names(cls, extra: dict[str, str | Extra]) -> dict[str, str | Extra]:
         taken = {*FACT_HISTORY.names, *FIELDS} - _FREE_TO_CARRY
         for name in extra:
             if name in taken or re.fullmatch(_RESERVED, name):
@@ -507,9 +534,19 @@ class Contract(BaseModel):
             raise ValueError(f"need distinct names, and may number {MOST_RULES} at most")
         return rules
 
+    def extras(self) -> dict[str, Extra]:
+        """`extra` in full. A bare column is text, and an empty name carries nothing."""
+        given = self.extra.items()
+        return {
+            name: Extra(column=one) if isinstance(one, str) else one for name, one in given if one
+        }
+
+    def extra_kinds(self) -> dict[str, ColumnKind]:
+        return {name: one.type for name, one in self.extras().items()}
+
     def carried_columns(self) -> list[str]:
         """The export's columns that `extra` takes."""
-        return list(self.extra.values())
+        return [one.column for one in self.extras().values() if one.column]
 
     def given(self) -> dict[str, Any]:
         """Only the settings that were set, as JSON values."""

@@ -15,7 +15,7 @@ from retail_etl.execution.run import Run
 from retail_etl.infer.decide import Inference
 from retail_etl.infer.plan import READER_VERSION, Plan
 from retail_etl.model.columns import LINE, ROW
-from retail_etl.model.errors import WarehouseError
+from retail_etl.model.errors import RefusedError, WarehouseError
 from retail_etl.model.results import Rows
 from retail_etl.model.tables import HELD
 from retail_etl.readers.sheet import FramePart, Part, Sheet, rows_per_part
@@ -37,7 +37,12 @@ def take_sheet(
         is_last: No reading in force that has rows stored comes after this one.
     """
     transaction, contract = run.transaction, plan.contract
-    transaction.extras += [name for name in contract.extra if name not in transaction.extras]
+    for name, kind in contract.extra_kinds().items():
+        if (stored_as := transaction.extras.setdefault(name, kind)) != kind:
+            raise RefusedError(
+                f"the warehouse has {name} as {stored_as}, and the contract as {kind}. "
+                "Give it that type, or another name."
+            )
     reading = replace(
         reading,
         rows=Rows(),

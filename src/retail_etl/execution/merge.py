@@ -19,7 +19,17 @@ from retail_etl.execution.changes import Changes
 from retail_etl.execution.folding import Folder, Orders
 from retail_etl.execution.stored import StoredOrders
 from retail_etl.infer.plan import Plan
-from retail_etl.model.columns import LINE, ROW, Checked, Decided, Folded, Keyed, OfReading, Stored
+from retail_etl.model.columns import (
+    LINE,
+    ROW,
+    Checked,
+    Decided,
+    Folded,
+    Keyed,
+    OfReading,
+    Stored,
+    carried,
+)
 from retail_etl.model.tables import FACTS, HELD, LINE_TABLES, REJECTS
 from retail_etl.star import bridge, dimensions, keys, overlap, rejects, revenue, twins, valuing
 from retail_etl.star.findings import Numbering, numbering
@@ -169,9 +179,10 @@ class Merger:
         """The checked rows as the reading's own, and how many were of forgotten customers."""
         rows = check_as_decided(text, plan, intake.decisions)
         read_at = self.readings.filter(file_id=intake.file_id)[OfReading.READ_AT]
-        not_carried = [name for name in self.stage.carried if name not in rows.columns]
+        kinds = self.stage.schema(FACTS)
+        not_carried = [one for one in self.stage.record.extras if carried(one) not in rows.columns]
         rows = rows.with_columns(
-            *(pl.lit(None, pl.String).alias(name) for name in not_carried),
+            *(pl.lit(None, kinds[name]).alias(carried(name)) for name in not_carried),
             pl.lit(read_at.item(), read_at.dtype).alias(OfReading.READ_AT),
             run_id=pl.lit(intake.run_id),
             file_id=pl.lit(intake.file_id, pl.Int64),

@@ -95,7 +95,8 @@ def profile(text: pl.DataFrame, plan: Plan) -> Evidence:
     if not totals and not columns.keys() & {"discount", "refund", "tax", "shipping"}:
         return loose_money.profile(figures, lambda: _values(figures, columns, totals))
     lines, value = figures.lines(columns), _values(figures, columns, totals)
-    bounds = {"1": pl.lit(1), "100": pl.lit(100), "its line": c("gross")}
+    bounds = {str(bound): pl.lit(bound) for bound in (0.04, 0.9, 1, 100)}
+    bounds |= {"its line": c("gross"), "a trifle": c("gross") / 50}
     evidence = counted(
         lines, {("discount over", n): c("discount") > one for n, one in bounds.items()}
     )

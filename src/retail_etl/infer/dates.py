@@ -116,6 +116,8 @@ def profile(column: str, values: pl.Series) -> Evidence:
         found = meanings(text)
         for spelling in found:
             evidence["date", column, spelling] += rows
+        for spelling in found.keys() & {"iso", "dmy", "mdy"}:
+            evidence["date in", column, spelling, f"{found[spelling]:%Y-%m}"] = 1
         if "ymd" in found:
             evidence.update(("date is", column, one, str(found[one])) for one in found)
             evidence["date dashed", column] += "-" in text
@@ -141,7 +143,7 @@ def decide(
     spellings: tuple[DateSpelling, ...] = get_args(DateSpelling)
     best = max(spellings, key=lambda spelling: evidence["date", column, spelling])
     if best not in _ORDERS:
-        return best
+        return (_order_of_the_few(column, evidence) if best == "iso" else None) or best
     orders = _plausible_orders(column, evidence, hint)
     best = max(orders, key=lambda order: evidence["date", column, order])
     rivals = [one for one in orders if one != best and _contests(column, evidence, one, best)]
@@ -162,6 +164,24 @@ def decide(
         f"column {column!r} {cause} of day (d), month (m) and year (y). Say which with {flags}."
     )
     raise AmbiguousError(message, one_of("date_order", _ask_order(example, choices), choices))
+
+
+def _order_of_the_few(column: str, evidence: Evidence) -> DateOrder | None:
+    """Some `05/03/2026` among many `2026-03-04`. They are read if only one order fits all of them,
+    or puts them into the months of the others. Otherwise they are rejected.
+    """
+
+    def months(spelling: str) -> set[str]:
+        return {key[3] for key in evidence if key[:3] == ("date in", column, spelling)}
+
+    pairs: tuple[tuple[DateOrder, DateOrder], ...] = (("dmy", "mdy"), ("mdy", "dmy"))
+    orders = [
+        one for one, other in pairs if months(one) and not evidence["date only", column, other, one]
+    ]
+    if len(orders) > 1 and evidence["date differs", column, "dmy", "mdy"]:
+        orders = [one for one in orders if months(one) <= months("iso")]
+        return orders[0] if len(orders) == 1 else None
+    return next(iter(orders), None)
 
 
 def _plausible_orders(
@@ -193,12 +213,6 @@ def _ask_order(example: str, orders: Sequence[DateSpelling]) -> str:
     if len(days) < 2:
         return "The dates are written in several orders. Which is the usual one?"
     return f"Is {example} {' or '.join(days)}?"
-
-
-def mostly_dates(values: pl.Series) -> bool:
-    """Whether most of the values are dates, in any spelling."""
-    texts = _day_texts(values).drop_nulls()
-    return 2 * sum(bool(meanings(text)) for text in texts) > values.len()
 
 
 def spelled_as_dates(values: pl.Series) -> pl.Series:

@@ -99,7 +99,7 @@ def profile(text: pl.DataFrame, plan: Plan) -> Evidence:
             evidence += dates.profile(column, cells(column))
         elif name in ID_FIELDS:
             evidence += identity.profile(name, cells(column))
-    for column in plan.number_columns:
+    for column in (*plan.number_columns, *plan.carried_numbers):
         evidence += numbers.profile(column, cells(column), plan.numbers)
     if "order_id" not in plan.mapped:
         return evidence
@@ -136,7 +136,7 @@ def decide(plan: Plan, evidence: Evidence, hints: Contract) -> Inference:
             partial(numbers.decide, column, plan.number_columns, evidence),
             ".",
         )
-        for column in plan.number_columns
+        for column in (*plan.number_columns, *plan.carried_numbers)
     }
     if mark := numbers.proved_mark(plan.number_columns, evidence):
         inference.proved["decimal"] = mark

@@ -9,6 +9,8 @@ from retail_etl.infer.arithmetic import formulas, key
 from retail_etl.infer.figures import Columns
 from retail_etl.infer.plan import Evidence, Plan
 
+_MANY = 5
+
 
 def _kind_by_look(column: str, evidence: Evidence) -> DiscountKind | None:
     if evidence["number", column, "percent"]:
@@ -26,10 +28,20 @@ def _stated_discount(plan: Plan, column: str, evidence: Evidence) -> DiscountKin
         return "money"
     if kind := plan.contract.discount or _kind_by_look(column, evidence):
         return kind
+    if _holds_fractions(column, evidence):
+        return "fraction"
     if is_rate(column):
-        # A spreadsheet keeps 10% as 0.1.
         return "percent" if evidence["discount over", "1"] else None
     return "money" if evidence["discount over", "100"] else None
+
+
+def _holds_fractions(column: str, evidence: Evidence) -> bool:
+    """Nobody takes 0.15% off, nor 15 cents off line after line that is worth a hundred."""
+    rows = evidence["number", column, "nonzero"]
+    if evidence["discount over", "0.9"] or not evidence["discount over", "0.04"]:
+        return False
+    is_many_trifles = rows >= _MANY and 10 * evidence["discount over", "a trifle"] <= rows
+    return is_many_trifles or (is_rate(column) and rows > 1)
 
 
 def beside_a_total(

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from retail_etl.contract.headers import known_as, synonyms
+from retail_etl.contract.headers import known_as, simplify, synonyms
 from retail_etl.contract.mapping import Found
 from retail_etl.contract.model import Contract, Field
 from retail_etl.contract.owners import distance, owned
@@ -13,6 +13,7 @@ from retail_etl.model.shape import Shape
 from retail_etl.readers.sheet import Sheet
 
 _FITS: dict[Field, Callable[[Values], bool]] = {
+    "order_id": lambda column: column.has_digits,
     "order_date": lambda column: column.may_be_date,
     "quantity": lambda column: column.is_numeric,
     "unit_price": lambda column: column.is_numeric,
@@ -30,6 +31,7 @@ _NOT_THE_ORDERS = (
     "refund",
 )
 _NO_ID = ("date", "time", "amount", "total", "price", "quantity", "status", "type", "shipping")
+_VAGUE_IDS = ("ref", "reference", "number")
 _MUCH_FULLER = 0.1
 
 
@@ -72,9 +74,10 @@ def _search(finding: Finding, *, is_new: bool) -> Finding:
     if is_new:
         _find_order_id(finding)
     for field in _FITS:
-        if is_new or field not in find_descriptions.FIELDS:
+        if is_new or field not in (*find_descriptions.FIELDS, "order_id"):
             _prefer_what_fits(finding, field)
     _find_date(finding)
+    _require_a_clock(finding)
     find_money.find(finding)
     is_complete = finding.mapping.has_value and (finding.of("order_date") or finding.contract.date)
     finding.wants_more |= finding.found != before or not is_complete
@@ -92,6 +95,8 @@ def _prefer_what_fits(finding: Finding, field: Field) -> None:
     rivals = [finding.sample[name] for name in finding.mapping.others.get(field, ())]
     if not rivals and field in find_descriptions.FIELDS:
         return
+    for twin in (one for one in rivals if one.raw.equals(column.raw)):
+        finding.ignore(twin)
     worth = finding.fullness(column) * fits(column)
     better = (one for one in rivals if finding.fullness(one) * fits(one) > worth + _MUCH_FULLER)
     if worth < 1 and (best := next(better, None)):
@@ -138,6 +143,19 @@ def _find_date(finding: Finding) -> None:
         finding.take("order_date", chosen)
 
 
+def _require_a_clock(finding: Finding) -> None:
+    """`Jam` is the time in Indonesian, and something else in a bakery."""
+    clock = finding.of("order_time")
+    if (
+        clock
+        and finding.is_open("order_time")
+        and clock.filled
+        and clock.is_numeric
+        and clock.is_whole
+    ):
+        finding.ignore(clock)
+
+
 def _find_order_id(finding: Finding) -> None:
     """A file needs none, so only a column whose name and values both fit is taken."""
     if not finding.is_open("order_id") or finding.contract.key:
@@ -155,6 +173,9 @@ def _find_order_id(finding: Finding) -> None:
         return
     for column in sorted(finding.free(), key=lambda one: distance(one.name)):
         is_of_orders = column.is_named("order") or column.name == owned("order", "id")
+        is_of_orders = is_of_orders or (
+            simplify(column.name) in _VAGUE_IDS and _groups_the_lines(finding, column)
+        )
         if (
             is_of_orders
             and column.is_named("id")
@@ -164,6 +185,17 @@ def _find_order_id(finding: Finding) -> None:
             if not _is_no_id(finding, column) and not (day and follows(column, day) is False):
                 finding.take("order_id", column)
                 return
+
+
+def _groups_the_lines(finding: Finding, column: Values) -> bool:
+    """As a `Ref` does that repeats only on neighbouring rows of one day. A product's would not."""
+    day, cells = finding.of("order_date"), column.cells
+    is_in_runs = (
+        cells.rle().len() == column.distinct and 2 * column.distinct > finding.sample.rows / 3
+    )
+    return bool(
+        day and is_in_runs and column.filled == 1 and column.distinct > 1 and follows(column, day)
+    )
 
 
 def _is_no_id(finding: Finding, column: Values) -> bool:

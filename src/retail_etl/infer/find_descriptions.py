@@ -38,6 +38,8 @@ def find(finding: Finding) -> None:
             _find_by_words(finding, field, sought)
     if finding.lacks("product_name") and (column := _product_by_values(finding)):
         finding.take("product_name", column)
+    if finding.lacks("category") and (column := _kind_of_product(finding)):
+        finding.take("category", column)
 
 
 def _find_by_words(finding: Finding, field: Field, sought: _Sought) -> None:
@@ -80,5 +82,21 @@ def _product_by_values(finding: Finding) -> Values | None:
         repeats = column.cells.count() - column.distinct
         has_its_price = price and price.distinct > 1 and repeats > 1 and follows(column, price)
         if (varies_in_orders and not finding.of("line_id")) or has_its_price:
+            return column
+    return None
+
+
+def _kind_of_product(finding: Finding) -> Values | None:
+    """A column such as `Coffee Type`, if each product has but one. Names beat abbreviations."""
+    product = finding.product
+    kinds = (one for one in finding.free(looked_up=True) if one.classes - {"name"} == {"type"})
+    for column in sorted(kinds, key=lambda one: not one.is_named("name")):
+        is_allowed = owner_of(column.name)[0] in (None, "product") and column.is_text
+        if (
+            product
+            and is_allowed
+            and 1 < column.distinct < product.distinct
+            and follows(product, column)
+        ):
             return column
     return None

@@ -11,7 +11,7 @@ from retail_etl.infer.values import Values
 from retail_etl.model.errors import AmbiguousError
 
 _NO_FIGURE = ("id", "date", "time", "year", "month", "day", "status", "type", "category")
-_NO_SALE = ("cost", "stock", "measure", "refund", "shipping")
+_NO_SALE = ("cost", "stock", "measure", "percent", "refund", "shipping")
 _OF_A_TOTAL = ("amount", "total", "revenue")
 _MOST_COLUMNS = 20
 _EVERY_ROW = 0.98

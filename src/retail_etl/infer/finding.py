@@ -104,5 +104,6 @@ def follows(given: Values, other: Values) -> bool | None:
     """Whether rows that agree in the one column agree in the other. None if no two agree."""
     rows = pl.DataFrame({"given": given.cells, "other": other.cells}).drop_nulls()
     repeats = rows.height - rows["given"].n_unique()
-    exceptions = rows.n_unique() - rows["given"].n_unique() if repeats else 0
+    commonest = rows.group_by("given", "other").len().group_by("given").agg(pl.col("len").max())
+    exceptions = rows.height - int(commonest["len"].sum())
     return exceptions <= 0.1 * repeats if repeats else None

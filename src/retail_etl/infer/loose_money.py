@@ -5,6 +5,7 @@ from typing import Any
 
 import polars as pl
 
+from retail_etl.contract.header_words import classes_in
 from retail_etl.contract.headers import find_column, is_rate
 from retail_etl.contract.mapping import map_flag
 from retail_etl.contract.model import Field
@@ -20,11 +21,23 @@ _IN_CENTS = r"[.,]\d\d\)?-?$"
 _FINER = r"[.,]\d{4,}|\.\d{3}$"
 _FIRST_ROWS = 200
 _MOST_UNITS = 999
+_NO_QUANTITY = {
+    "price",
+    "cost",
+    "stock",
+    "measure",
+    "percent",
+    "discount",
+    "tax",
+    "id",
+    "year",
+    "month",
+    "day",
+}
 _ROLES: dict[Field, str] = {
     "discount": "a discount, still to come off",
     "refund": "money that was paid back",
     "tax": "tax",
-    "amount": "what the line was sold for",
 }
 
 c = pl.col
@@ -35,7 +48,7 @@ def _may_matter(plan: Plan) -> list[str]:
     taken = {*plan.mapped.values(), *plan.number_columns, *plan.found.ignored}
     taken |= {
         find_column(name, plan.header) or ""
-        for name in (*contract.unused, *contract.extra.values())
+        for name in (*contract.unused, *contract.carried_columns())
     }
     return [
         column
@@ -132,6 +145,7 @@ def _require_no_quantity(plan: Plan, columns: Columns, evidence: Evidence) -> No
         for column in _may_matter(plan)
         if column not in (*columns.values(), *plan.flags) and evidence["loose", column, "over 1"]
         if not any(evidence["loose", column, what] for what in ("words", "cents", "no count"))
+        if classes_in(column).isdisjoint(_NO_QUANTITY)
     ]
     if not counts:
         return

@@ -106,9 +106,17 @@ def profile(column: str, values: pl.Series, numbers: Numbers) -> Evidence:
     found = parts.select(
         rows.filter(point & ~comma).sum().alias("."),
         rows.filter(comma & ~point).sum().alias(","),
+        *(
+            rows.filter(unclear & digits.str.contains(rf"\{mark}[0-9][0-9]0$"))
+            .sum()
+            .alias(f"{mark}0")
+            for mark in _MARKS
+        ),
         words=pl.lit(words),
         readable=rows.sum(),
         unclear=rows.filter(unclear).sum(),
+        bare=rows.filter(digits.str.contains(r"^[1-9][0-9]{0,2}$")).sum(),
+        ungrouped=rows.filter(digits.str.contains(r"^[0-9]{4}")).sum(),
         percent=rows.filter("percent").sum(),
         nonzero=rows.filter(digits.str.contains("[1-9]")).sum(),
         example=digits.filter(unclear).min(),
@@ -139,6 +147,8 @@ def decide(
     )
     if not mixed and (mark := proved_mark([column], evidence) or proved_mark(siblings, evidence)):
         return mark
+    if not mixed and (mark := _beside_thousands(column, evidence)):
+        return mark
     if not mixed and (hint or not unclear):
         return hint if hint and unclear else "."
     example = min((key[2] for key in evidence if key[:2] == ("example", column)), default="")
@@ -154,10 +164,11 @@ def decide(
     )
 
 
-def mostly_numbers(values: pl.Series, numbers: Numbers) -> bool:
-    """Whether most of the values are numbers, under one of the decimal marks."""
-    read = (parse(values, mark, numbers)["value"].count() for mark in _MARKS)
-    return 2 * max(read) > values.len()
+def _beside_thousands(column: str, evidence: Evidence) -> DecimalMark | None:
+    """Whoever writes 5.32 as `5,320` would not write 455 as `455`. So beside that, it is thousands."""
+    point, comma = (evidence["number", column, f"{mark}0"] > 2 for mark in _MARKS)
+    is_proved = evidence["number", column, "bare"] and not evidence["number", column, "ungrouped"]
+    return None if not is_proved or point == comma else "," if point else "."
 
 
 def parse(

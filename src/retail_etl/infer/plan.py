@@ -11,6 +11,7 @@ import polars as pl
 from pydantic import BaseModel, ConfigDict
 
 from retail_etl.contract import currencies
+from retail_etl.contract.headers import find_column
 from retail_etl.contract.mapping import Found
 from retail_etl.contract.model import Contract, DecimalMark, DiscountKind, Field, Meaning
 from retail_etl.model.errors import WarehouseError
@@ -210,6 +211,19 @@ class Plan(BaseModel):
         """Whether a row has one of these words in its column."""
         found = (pl.col(self.cell_of(column)).is_in(own) for column, own in words.items())
         return pl.any_horizontal(pl.lit(False), *found).fill_null(False)
+
+    @property
+    def usual_mark(self) -> DecimalMark:
+        return "," if "," in self.decimal_marks.values() else "."
+
+    @property
+    def carried_numbers(self) -> list[str]:
+        """The columns that the contract carries as numbers."""
+        typed = (
+            one for one in self.contract.extras().values() if one.type in ("decimal", "integer")
+        )
+        found = (find_column(one.column, self.header) for one in typed if one.column)
+        return [one for one in found if one and one not in self.number_columns]
 
     @property
     def number_columns(self) -> list[str]:

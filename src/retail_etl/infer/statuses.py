@@ -49,7 +49,7 @@ def _hidden(plan: Plan) -> list[str]:
     """A column of any name may hold statuses, but its words must show that."""
     is_ruled_out = any(plan.contract.columns.get(field) == "" for field in _FIELDS)
     not_of_the_sale = vocabulary("columns")["not_of_the_sale"]
-    taken = {*plan.number_columns, *plan.contract.extra.values(), *plan.contract.key}
+    taken = {*plan.number_columns, *plan.contract.carried_columns(), *plan.contract.key}
     others = (column for column in _candidates(plan) if column not in taken)
     return [] if is_ruled_out else [one for one in others if not not_of_the_sale.among(one)]
 

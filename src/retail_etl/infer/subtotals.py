@@ -28,12 +28,13 @@ def _sums_groups(mark: Values, total: Values) -> bool:
             below=c("value").filter(~c("is_marked")).sum(),
             lines=(~c("is_marked")).sum(),
         )
-        .with_columns(above=c("below").shift(1))
+        .with_columns(above=c("below").shift(1), lines_above=c("lines").shift(1))
         .drop_nulls("own")
     )
-    for side in ("below", "above"):
-        holds = groups.select((c("own") != 0) & ((c("own") - c(side)).abs() < 0.011)).to_series()
-        is_enough = holds.sum() >= 2 and (groups["lines"] > 1).any()
-        if is_enough and holds.fill_null(False).head(-1).all():
+    for side, lines in (("below", "lines"), ("above", "lines_above")):
+        is_the_sum = (c("own") != 0) & ((c("own") - c(side)).abs() < 0.011)
+        holds = groups.select(is_the_sum.fill_null(False)).to_series()
+        # The sum of one line proves nothing: two sales are often equal.
+        if holds.head(-1).all() and (holds & (groups[lines] > 1)).sum() >= 2:
             return True
     return False

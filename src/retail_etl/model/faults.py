@@ -15,6 +15,7 @@ MEANINGS = {
     "invalid_amount": "{field} is not a number that can be held exactly",
     "negative_quantity": "quantity is negative, and nothing marks the row as a return",
     "negative_amount": "{field} is negative, and nothing marks the row as a return",
+    "invalid_value": "{field} is not of the type that the contract gives it",
     "invalid_status": "status is not in the contract's list",
     "amount_mismatch": "{field} disagrees with quantity and price",
     "damaged_id": "{field} was cut short by a spreadsheet, as in 5.12E+12",

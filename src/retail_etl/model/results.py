@@ -13,6 +13,7 @@ _BRIDGE_STEPS = {
     "total": "The file's own total",
     "quarantined": "Quarantined",
     "older_versions": "Older versions",
+    "excluded": "Left out by the contract",
     "not_sales": "Not sales",
     "void": "Cancelled or void",
     "refunds": "Refunded",
@@ -63,6 +64,7 @@ class Bridge(Result):
     total: Money = Decimal(0)
     quarantined: Money = Decimal(0)
     older_versions: Money = Decimal(0)
+    excluded: Money = Decimal(0)
     not_sales: Money = Decimal(0)
     void: Money = Decimal(0)
     refunds: Money = Decimal(0)

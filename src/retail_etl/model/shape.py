@@ -3,7 +3,7 @@
 from pydantic import BaseModel, ConfigDict
 
 # The column that says where a nested line stood, as in `order 3, item 2`.
-POSITION = "(position)"
+POSITION = "(place in the file)"
 DATE_FROM_PARTS = "Order date (from its parts)"
 
 

@@ -1,6 +1,6 @@
 """The tables, declared once. Polars frames, Delta logs, DDL and the docs all derive from this."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import TYPE_CHECKING, Literal
@@ -16,6 +16,8 @@ UNKNOWN = "(unknown)"
 REFUND_LINE = "refund"
 # In `derived`: a coupon or summary row, whose money is in its order's other lines.
 OF_THE_ORDER = "shared"
+# In `status`: a line that the contract's `exclude` leaves out of every total.
+EXCLUDED = "(excluded)"
 
 
 @dataclass(frozen=True)
@@ -48,10 +50,11 @@ class Table:
     def names(self) -> list[str]:
         return [column.name for column in self.columns]
 
-    def with_extras(self, extras: Iterable[str]) -> "Table":
+    def with_extras(self, extras: Mapping[str, Kind]) -> "Table":
         """The table as a warehouse has it once contracts have carried these columns onto the order lines."""
         carried = {
-            name: Column(name, "text", "Carried from the export by a contract") for name in extras
+            name: Column(name, kind, "Carried from the export by a contract")
+            for name, kind in extras.items()
         }
         # Until it is migrated, an earlier format may carry a name that a new column has.
         own = (column for column in self.columns if column.name not in carried)

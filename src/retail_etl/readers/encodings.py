@@ -41,7 +41,9 @@ def of(sample: bytes) -> str:
         return "utf_8"
     if b"\0" in sample or not fitting:
         if not (wide := [name for name in fitting if name in _UNICODE]):
-            raise RefusedError("it is not text. Export the orders as CSV, JSON, Excel or Parquet.")
+            raise RefusedError(
+                "it is not text in any usual encoding. Export the orders as CSV, or name it with --encoding."
+            )
         return wide[0]
     pages = {name: match for name, match in fitting.items() if name in _CODE_PAGES}
     known = {name: _known_words(match) for name, match in pages.items()}

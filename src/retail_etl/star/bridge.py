@@ -6,6 +6,7 @@ from decimal import Decimal
 import polars as pl
 
 from retail_etl.model.columns import Checked, Folded
+from retail_etl.model.tables import EXCLUDED
 
 Step = tuple[str | None, str, Decimal]  # a currency, a field of `Bridge`, and an amount
 
@@ -60,6 +61,7 @@ def of_lines(lines: pl.DataFrame) -> Iterator[Step]:
         return
     is_other = (c("kind") == "other") & ~is_outdated
     is_void = c("is_voided") & ~is_other & ~is_outdated
+    is_excluded = c("status").eq_missing(EXCLUDED)
     counts = ~(is_outdated | is_other | is_void)
     kinds = {"gift_cards": "gift_card", "tips": "tip", "fees": "fee"}
     # What is not accounted for by what the line still counts for was paid back.
@@ -69,7 +71,8 @@ def of_lines(lines: pl.DataFrame) -> Iterator[Step]:
         lines,
         older_versions=pl.when(is_outdated).then(_charged(lines)),
         not_sales=pl.when(is_other).then(_charged(lines)),
-        void=pl.when(is_void).then(_charged(lines)),
+        excluded=pl.when(is_void, is_excluded).then(_charged(lines)),
+        void=pl.when(is_void, ~is_excluded).then(_charged(lines)),
         refunds=pl.when(counts).then(back),
         **{name: pl.when(counts).then(one) for name, one in final.items()},
         **{step: pl.when(counts, c("kind") == kind).then("amount") for step, kind in kinds.items()},

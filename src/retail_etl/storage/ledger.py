@@ -326,6 +326,15 @@ class Ledger:
         last = self.get(own["file_id"][-1]) if own.height else None
         return last.frozen_plan() if last and last.plan else None
 
+    def carried_by(self, source: str) -> dict[str, Any]:
+        """The `extra` columns of the source's last file with each header."""
+        if not self._transaction.extras:
+            return {}
+        layouts = self.files.filter("in_force", source=source)["layout"].drop_nulls()
+        plans = (self.last_plan(source, one) for one in layouts.unique(maintain_order=True))
+        extras = (plan.contract.given().get("extra", {}) for plan in plans if plan)
+        return {name: one for extra in extras for name, one in extra.items()}
+
     def words_counted(self, source: str) -> list[str]:
         """The statuses that an earlier release has counted as sales, in the files that it read."""
         listed = self.files.filter("in_force", source=source)["counted_words"].drop_nulls()

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from retail_etl.model.errors import WarehouseError
+from retail_etl.model.tables import Kind
 from retail_etl.storage.store import Store
 
 FORMAT = 2
@@ -54,7 +55,7 @@ class Record:
     Attributes:
         changed: The version at which each table last changed, in its files or its columns.
         columns: The names of each table's columns. Format 1 does not have them.
-        extras: The columns that contracts have carried onto the order lines.
+        extras: The columns that contracts have carried onto the order lines, with their types.
         oldest: The files of earlier versions may be gone.
     """
 
@@ -63,7 +64,7 @@ class Record:
     tables: dict[str, list[DataFile]] = field(default_factory=dict)
     changed: dict[str, int] = field(default_factory=dict)
     columns: dict[str, list[str]] = field(default_factory=dict)
-    extras: list[str] = field(default_factory=list)
+    extras: dict[str, Kind] = field(default_factory=dict)
     oldest: int = 0
     format: int = FORMAT
 
@@ -103,6 +104,8 @@ def _decode(data: bytes, address: str) -> Record:
         if stated is None and fields["format"] != 1:
             raise damaged
         tables = {name: list(map(_data_file, files)) for name, files in fields["tables"].items()}
+        if fields["format"] == 1:
+            fields["extras"] = dict.fromkeys(fields["extras"], "text")
         return Record(**fields | {"tables": tables})
     except (ValueError, KeyError, TypeError, AttributeError):
         raise damaged from None

@@ -29,7 +29,7 @@ class Transaction:
         self.base = base
         self.run_id = run_id
         self.attempt = f"{run_id}-{uuid.uuid4().hex[:6]}"
-        self.extras = list(base.extras)
+        self.extras = dict(base.extras)
         self.oldest = base.oldest
         self.attachments: set[str] = set()  # new files that belong to no table
         self._tables = {name: list(base.tables.get(name, [])) for name in TABLES}
@@ -53,7 +53,7 @@ class Transaction:
             for name, files in tables.items()
         }
         staged = Record(
-            self.version, self.run_id, tables, changed, columns, list(self.extras), self.oldest
+            self.version, self.run_id, tables, changed, columns, dict(self.extras), self.oldest
         )
         return Stage(self.store, staged, self.attempt)
 

@@ -1,6 +1,6 @@
 """The schema as SQL, for PostgreSQL and SQLite."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from retail_etl.model import tables as schema
@@ -64,7 +64,7 @@ def key_name(table: str) -> str:
     return f"retail_etl_{table}_key"
 
 
-def tables(extras: Iterable[str]) -> list[Table]:
+def tables(extras: Mapping[str, Kind]) -> list[Table]:
     return [table.with_extras(extras) for table in PUBLIC_TABLES]
 
 
@@ -118,7 +118,7 @@ class Dialect:
             for name, column in indexed.items()
         }
 
-    def script(self, extras: Iterable[str]) -> str:
+    def script(self, extras: Mapping[str, Kind]) -> str:
         steps = (
             [*self.create(table), *self.finish(table).values()]
             for table in (*tables(extras), PUBLISHED)

@@ -1,10 +1,12 @@
 """What a template is made from, and CloudFormation's small idioms."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 from retail_etl.aws.layout import Names
 from retail_etl.aws.packages import Package
+from retail_etl.model.tables import Kind
 
 Json = dict[str, Any]
 
@@ -13,7 +15,7 @@ Json = dict[str, Any]
 class Design:
     names: Names
     packages: dict[str, Package]
-    extras: tuple[str, ...] = ()  # the columns that the contract carries onto order lines
+    extras: Mapping[str, Kind] = field(default_factory=dict)  # that the contract carries
     dynamodb: bool = False
     email: str = ""
     paused: bool = False

@@ -30,7 +30,7 @@ def upgrade(transaction: Transaction) -> None:
     files = transaction.stage.read(FILES).sort("file_id")
     signs = _signs(files)
     names = {name: free_name(name) for name in transaction.extras}
-    transaction.extras = list(names.values())
+    transaction.extras = dict.fromkeys(names.values(), "text")
     stage, counted = transaction.stage, []
     sign = c("file_id").replace_strict(signs, default=None, return_dtype=pl.String)
     for table in (*ACCEPTED_TABLES, REJECTS):
