@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from retail_etl.assemble import shaping
-from retail_etl.assemble.extract import UNRELATED, roles_of
+from retail_etl.assemble.extract import roles_of, why_not_read
 from retail_etl.assemble.links import Tables
 from retail_etl.assemble.tables import Table
 from retail_etl.contract.model import Contract
@@ -55,7 +55,9 @@ def bundled(
         for index, file in enumerate(inputs)
         if index not in taken_along | unrelated
     ]
-    return kept, [f"{inputs[index].name}: {UNRELATED}" for index in sorted(unrelated)]
+    return kept, [
+        f"{one.label}: {why_not_read(one)}" for one in roles.unrelated if files[one] in unrelated
+    ]
 
 
 def _tables(file: Input, contract: Contract, workdir: Path) -> list[Table]:

@@ -14,8 +14,6 @@ from retail_etl.model.shape import Join
 from retail_etl.model.wording import plural
 from retail_etl.readers.sheet import Sheet
 
-UNRELATED = "it holds no orders, lines, products or customers"
-
 
 @dataclass(frozen=True)
 class Listing:
@@ -50,8 +48,14 @@ class Extract:
 
     sheets: list[Sheet] = field(default_factory=list)
     listings: list[Listing] = field(default_factory=list)
-    not_read: list[Sheet] = field(default_factory=list)
+    not_read: list[Table] = field(default_factory=list)
     notes: dict[str | None, list[str]] = field(default_factory=dict)
+
+
+def why_not_read(table: Table) -> str:
+    if table.is_named_refunds:
+        return "it gives no sum for each order, so its returns were not taken off"
+    return "it holds no orders, lines, products or customers"
 
 
 def roles_of(among: Tables) -> Roles:
@@ -123,7 +127,7 @@ def assemble(sheets: list[Sheet], name: str, contract: Contract, workdir: Path) 
     tables = [Table(sheet, "/".join(filter(None, (name, sheet.name)))) for sheet in flat]
     roles = roles_of(Tables(tables, contract))
     extract.listings = list(roles.listings.values())
-    extract.not_read = [table.sheet for table in roles.unrelated]
+    extract.not_read = roles.unrelated
     others = [table.sheet for table in tables]
     for table in tables:
         if table in (*roles.joined, *roles.listings, *roles.unrelated):

@@ -2,7 +2,8 @@
 
 import polars as pl
 
-from retail_etl.assemble.tables import as_key
+from retail_etl.assemble.tables import as_key, refund_columns
+from retail_etl.infer import numbers, words
 from retail_etl.infer.values import Sample
 from retail_etl.model import limits
 from retail_etl.model.columns import LINE, OVERFLOW
@@ -18,6 +19,8 @@ c = pl.col
 
 def lookup(join: Join, sheets: list[Sheet]) -> pl.DataFrame:
     """The other table, with one row for each key, and its columns under the owner's name."""
+    if join.owner == "refund":
+        return _refunds(sheets[0], join.key)
     tables = [_one_row_a_key(sheet, join.key) for sheet in sheets]
     rows = pl.concat(tables).unique(_KEY, keep="first") if len(tables) > 1 else tables[0]
     # Whatever the key is called, `order:id` is filled just where the order was found.
@@ -30,7 +33,29 @@ def lookup(join: Join, sheets: list[Sheet]) -> pl.DataFrame:
     )
 
 
-def _one_row_a_key(sheet: Sheet, key: str) -> pl.DataFrame:
+def _refunds(sheet: Sheet, key: str) -> pl.DataFrame:
+    """What each order was paid back in all, and when last. One that was turned down does not count."""
+    rows, columns = _keyed(sheet, key), refund_columns(Sample.of_first_rows(sheet))
+    if status := columns.get("status"):
+        said = rows[named(status)].drop_nulls().unique()
+        refused = [one for one in said if words.sense(one).meaning == "void"]
+        rows = rows.filter(~c(named(status)).is_in(refused).fill_null(False))
+    # A single one stays as it is written, to be read as the file's other numbers are.
+    text = c(named(columns["amount"]))
+    read = (
+        numbers.parse(rows[named(columns["amount"])], mark, sheet.numbers)["value"]
+        for mark in (".", ",")
+    )
+    rows = rows.with_columns(_sum=max(read, key=pl.Series.count).abs()).filter(text.is_not_null())
+    total = c("_sum").sum().cast(pl.String).str.replace(r"(\.\d\d)0+$", "$1")
+    amount = pl.coalesce(text.filter(c("_sum").is_null() | (pl.len() == 1)).first(), total)
+    day = (
+        [c(named(columns["date"])).last().alias(named("refund:date"))] if "date" in columns else []
+    )
+    return rows.group_by(_KEY).agg(amount.alias(named("refund:amount")), *day)
+
+
+def _keyed(sheet: Sheet, key: str) -> pl.DataFrame:
     if sheet.fault:
         raise RefusedError(f"in {sheet.name}, {sheet.fault}")
     parts, size = [sheet.first_rows.clear()], 0
@@ -42,7 +67,11 @@ def _one_row_a_key(sheet: Sheet, key: str) -> pl.DataFrame:
                 "joined. Export a shorter period."
             )
     rows = _without_slipped_cells(by_header(pl.concat(parts), sheet.header), sheet)
-    rows = rows.with_columns(as_key(rows[named(key)]).alias(_KEY)).filter(c(_KEY) != key)
+    return rows.with_columns(as_key(rows[named(key)]).alias(_KEY)).filter(c(_KEY) != key)
+
+
+def _one_row_a_key(sheet: Sheet, key: str) -> pl.DataFrame:
+    rows = _keyed(sheet, key)
     if rows[_KEY].n_unique() == rows.height:
         return rows
     rows = rows.unique([named(one) for one in sheet.header], keep="first", maintain_order=True)

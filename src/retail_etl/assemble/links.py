@@ -59,11 +59,15 @@ class Tables:
 
     def _by_names(self, table: Table, others: list[Table]) -> Iterator[Link]:
         for other in others:
-            pairs = (
+            pairs = [
                 (one, key)
                 for key in other.keys
                 for one in table.sheet.header
                 if other.is_called(one, key)
+            ]
+            # `item_id` may mean the product, but not beside `product_id`.
+            pairs.sort(
+                key=lambda pair: stem(pair[0]) not in (stem(pair[1].name), stem(other.title))
             )
             for column, key in pairs:
                 # Two tables with one key, such as orders and their notes, are not each other's list.
@@ -99,7 +103,27 @@ class Tables:
 
     def joins_of(self, table: Table) -> list[tuple[Join, list[Table]]]:
         """All that leads on from a table of lines, each join with its tables."""
-        return list(self._joins(table, None, {table}, 1))
+        joins = list(self._joins(table, None, {table}, 1))
+        return [*joins, *self._refunds(joins)]
+
+    def _refunds(self, joins: list[tuple[Join, list[Table]]]) -> Iterator[tuple[Join, list[Table]]]:
+        """A table of the sums that were paid back, by order."""
+        for join, (orders, *_) in (one for one in joins if one[0].owner == "order"):
+            key = orders.sample[join.key]
+            for table in (one for one in self.tables if one.refund_columns):
+                if column := next(
+                    (one for one in table.sheet.header if orders.is_called(one, key)), None
+                ):
+                    yield (
+                        Join(
+                            column=join.column,
+                            tables=[table.sheet.name],
+                            key=column,
+                            owner="refund",
+                        ),
+                        [table],
+                    )
+                    return
 
     def _joins(
         self, table: Table, kind: Owner | None, met: set[Table], step: int

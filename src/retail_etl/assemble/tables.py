@@ -108,6 +108,15 @@ class Table:
         return any(one.is_date and not one.is_named("other_day") for one in self.sample.values())
 
     @property
+    def is_named_refunds(self) -> bool:
+        return "refund" in classes_in(self.title)
+
+    @cached_property
+    def refund_columns(self) -> dict[str, str]:
+        """In a table of refunds that says how much: its `amount`, and any `date` and `status`."""
+        return refund_columns(self.sample) if self.is_named_refunds else {}
+
+    @property
     def describes(self) -> bool:
         """Whether it has a category for each row, and nothing of a person."""
         classes = frozenset().union(*(one.classes for one in self.sample.values()))
@@ -193,6 +202,24 @@ class Table:
     @cached_property
     def _whole(self) -> dict[str, pl.Series]:
         return {}
+
+
+def refund_columns(sample: Sample) -> dict[str, str]:
+    columns = list(sample.values())
+    sums = (
+        one
+        for one in columns
+        if one.is_named("amount", "total")
+        and not one.is_named("tax", "shipping", "quantity", "cost")
+    )
+    found = {
+        "amount": next(sums, None),
+        "date": next(
+            (one for one in columns if one.is_date and not one.is_named("order", "other_day")), None
+        ),
+        "status": next((one for one in columns if one.is_named("status")), None),
+    }
+    return {role: one.name for role, one in found.items() if one} if found["amount"] else {}
 
 
 def as_key(ids: pl.Series) -> pl.Series:

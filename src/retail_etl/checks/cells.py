@@ -57,11 +57,11 @@ def _numbers(rows: pl.DataFrame, plan: Plan, field: Field, *, is_percent: bool) 
     """As `numbers.parse` gives them, for the field's column and any that add to it."""
 
     def parsed(column: str) -> pl.DataFrame:
-        cells = rows.select(plan.column_text(column)).to_series()
+        cells = rows.select(plan.cell_of(column))
         if "shipping" in field:
-            cells = cells.replace(_FREE, "0")
+            cells = cells.select(pl.all().replace(_FREE, "0"))
         percent = None if field == "discount" and "discount_type" in plan.columns else is_percent
-        return numbers.parse(cells, plan.decimal_marks[column], plan.numbers, percent=percent)
+        return numbers.of_column(cells, plan, column, percent=percent)
 
     parts = [
         parsed(column) for column in (plan.columns[field], *plan.added.get(plan.columns[field], ()))

@@ -27,7 +27,10 @@ def require_passable(tally: Tally, plan: Plan) -> None:
     many_mismatched = read >= _ENOUGH_ROWS and mismatched > read * _MOST_MISMATCHED
     if tally.sums and (mismatched == read or mismatched > max(2, read / 2) or many_mismatched):
         stated, expected = tally.sums[Checked.STATED], tally.sums[Checked.EXPECTED]
-        raise doubts.total_disagrees(plan.columns["amount"], (mismatched, read), stated, expected)
+        others = [one for one in plan.totals if one not in plan.columns.values()]
+        raise doubts.total_disagrees(
+            plan.columns["amount"], (mismatched, read), stated, expected, others
+        )
     commonest = ", ".join(
         f"{code} {times:,}" for code, times in list(tally.commonest_reasons().items())[:4]
     )

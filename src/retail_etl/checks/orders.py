@@ -11,6 +11,7 @@ from retail_etl.model.columns import LINE, OVERFLOW, WIDTH, Checked, is_unknown
 from retail_etl.model.faults import Fault
 from retail_etl.model.shape import DATE_FROM_PARTS, POSITION
 from retail_etl.model.tables import OF_THE_ORDER
+from retail_etl.readers.sheet import cells
 
 ORDER = Checked.ORDER
 
@@ -207,7 +208,7 @@ def _other_customers(rows: pl.DataFrame) -> pl.DataFrame:
 
 def _repeated_lines(rows: pl.DataFrame, plan: Plan) -> pl.DataFrame:
     """Later occurrences of a line. One is a copy if every line of its order occurs equally often."""
-    line = [ORDER, *(plan.cell_of(name) for name in plan.header if name != POSITION), OVERFLOW]
+    line = [ORDER, *cells(len(plan.header)), OVERFLOW]
     suspects = _repeated(rows.select(ORDER, "product_id", "amount"), ORDER, "product_id", "amount")[
         ORDER
     ]
@@ -217,6 +218,8 @@ def _repeated_lines(rows: pl.DataFrame, plan: Plan) -> pl.DataFrame:
         c("line_id").is_null(),
         ~c(Checked.NO_SALE),
     )
+    if POSITION in plan.header:  # item 2 is no copy of item 1, but an order may be there twice
+        rows = rows.with_columns(c(plan.cell_of(POSITION)).str.replace(r"^order \d+", ""))
     counted = rows.select(
         ORDER, LINE, times=pl.len().over(line), later=~pl.struct(line).is_first_distinct()
     )

@@ -9,7 +9,7 @@ from typing import Any
 
 import polars as pl
 
-from retail_etl.assemble.extract import UNRELATED, Extract, assemble
+from retail_etl.assemble.extract import Extract, assemble, why_not_read
 from retail_etl.checks import gate
 from retail_etl.checks.doubts import RowsInDoubt
 from retail_etl.checks.tally import Tally
@@ -203,8 +203,8 @@ class Batch:
                 passed_over.append((sheet, unmapped))
                 if len(arrival.sheets) > 1:
                     self._name_as_not_read(arrival, sheet, str(unmapped).split(". ")[0].rstrip("."))
-        for sheet in extract.not_read:
-            self._name_as_not_read(arrival, sheet, UNRELATED)
+        for table in extract.not_read:
+            self._name_as_not_read(arrival, table.sheet, why_not_read(table))
         # A table that was joined, or that an answer could load, is meant to be the sales.
         is_meant = any(one.shape.joins or error.question for one, error in passed_over)
         if not arrival.reports and (is_meant or not extract.listings):

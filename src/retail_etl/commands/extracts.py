@@ -10,7 +10,7 @@ from pathlib import Path
 import polars as pl
 
 from retail_etl.assemble.bundles import packed
-from retail_etl.assemble.extract import UNRELATED, Roles, roles_of
+from retail_etl.assemble.extract import Roles, roles_of, why_not_read
 from retail_etl.assemble.links import Tables
 from retail_etl.assemble.tables import Table
 from retail_etl.commands import settings
@@ -54,7 +54,9 @@ def of_database(run: Run, file: Input, contract: Contract) -> tuple[Input, list[
             )
             for table in wanted
         ]
-        not_read = [f"{database.label} [{table.label}]: {UNRELATED}" for table in left_out]
+        not_read = [
+            f"{database.label} [{table.label}]: {why_not_read(table)}" for table in left_out
+        ]
         return Input(database.label, packed(members, run.job.workdir)), not_read
 
 
@@ -148,8 +150,10 @@ def _only_what_changed(
             sides = [(lines, number)]
         else:
             continue
-        # Without a time on the orders, a cancellation would go unnoticed.
-        if changed(*sides[-1]):
+        # Without a time on the orders, a cancellation would go unnoticed. So would a refund kept apart.
+        if changed(*sides[-1]) and not any(
+            join.owner == "refund" for join, _ in roles.joins.get(lines, [])
+        ):
             keys = " UNION ".join(query for side in sides for query in changed(*side))
             for table, key in sides:
                 is_changed = f"{quoted(key)} IN ({keys}) OR {quoted(key)} IS NULL"

@@ -159,7 +159,7 @@ def propose(header: Sequence[str], contract: Contract, found: Found) -> Mapping:
     for field in contract.also.keys() & columns.keys():
         more_columns = dict.fromkeys(find_column(name, header) for name in contract.also[field])
         added[columns[field]] = [column for column in more_columns if column]
-    _respect_owners(columns, totals, contract)
+    _respect_owners(columns, totals, {*contract.columns, *found.columns})
     return Mapping(columns, totals, added, others)
 
 
@@ -188,15 +188,15 @@ def _best_totals(named: list[str], header: Sequence[str]) -> list[str]:
     return [column for column in totals if simplify(column) != "amountpaid"] or totals
 
 
-def _respect_owners(columns: dict[Field, str], totals: list[str], contract: Contract) -> None:
+def _respect_owners(columns: dict[Field, str], totals: list[str], settled: set[Field]) -> None:
     """An order's money is counted once, and a list's price only where the lines have no value."""
     for field, of_the_order in _OF_THE_ORDER.items():
         column = columns.get(field, "")
-        is_the_orders = owner_of(column)[0] == "order" and not is_rate(column)
-        if is_the_orders and field not in contract.columns and of_the_order not in columns:
+        is_the_orders = owner_of(column)[0] in ("order", "refund") and not is_rate(column)
+        if is_the_orders and field not in settled and of_the_order not in columns:
             columns[of_the_order] = columns.pop(field)
     has_own_value = any(not owner_of(total)[0] for total in totals) or "amount" in columns
-    is_listed = is_looked_up(columns.get("unit_price", "")) and "unit_price" not in contract.columns
+    is_listed = is_looked_up(columns.get("unit_price", "")) and "unit_price" not in settled
     if has_own_value and is_listed:
         del columns["unit_price"]
 
@@ -220,7 +220,8 @@ def _map_by_words(
             for column in free
             if words[field].among(column) and not is_rate(column)
             if not re.search(
-                r"[^\d ]", words["filler"].removed_from(words[field].removed_from(column))
+                r"[^\d ]",
+                words["filler"].removed_from(words[field].removed_from(owner_of(column)[1])),
             )
         ]
         free = [column for column in free if column not in found]

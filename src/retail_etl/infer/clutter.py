@@ -23,6 +23,7 @@ _A_PERIOD = (
 _OF_A_PERIOD = rf"(?i)^(({_A_PERIOD}) ?({_TOTAL})|({_TOTAL}) (for |of )?(the )?({_A_PERIOD})|sub[ -]?total.*) ?:?$"
 _FOOTER = r"^(totals?|average|count|mean)(:| |$)"  # in place of an order id
 _NAMES: tuple[Field, ...] = ("product_name", "customer_name")
+_PRODUCT: tuple[Field, ...] = ("product_name", "product_id", "sku")
 _COUNT_OF_ROWS = r"(?i)^(\d+ )?(records?|rows?|orders?)(\(s\))? (downloaded|exported|selected)"
 _A_FIGURE = r"^[^\pL]*\d[^\pL]*$"
 _NOTE = r"^[#*]|^\pL[^;\t|]*\s[^;\t|]*$|^[-=_`]{3,}\w*$|^\x1a$"
@@ -32,6 +33,7 @@ def drop_clutter(
     text: pl.DataFrame, plan: Plan, *, is_last: bool
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
     """The rows that are orders, and those that are totals only if `among_totals` finds them so."""
+    text = _without_group_totals(text, plan)
     # Without numbers, the date is what every order has.
     leading = plan.mapped.get("order_id") or plan.mapped.get("order_date") or plan.header[0]
     order_id = pl.col(plan.cell_of(leading))
@@ -91,6 +93,31 @@ def drop_clutter(
     if not text.select(gone.any()).item():
         return text, text.clear()
     return text.filter(~gone), text.filter(pl.col(LINE).is_in(unsure))
+
+
+def _without_group_totals(text: pl.DataFrame, plan: Plan) -> pl.DataFrame:
+    """Such as a pivot table's `Acme Total`: it has no product, and is the sum of some rows right above."""
+    products = [plan.cell_of(plan.mapped[one]) for one in _PRODUCT if one in plan.mapped]
+    total = plan.mapped.get("amount") or next(iter(plan.totals), None)
+    if not (total and products and all(text[one].has_nulls() for one in products)):
+        return text
+    has_no_product = pl.all_horizontal(pl.col(products).is_null())
+    has_label = pl.any_horizontal(
+        pl.when(has_no_product).then(one).str.contains(_TOTAL_LABEL)
+        for one in cells(len(plan.header))
+    )
+    labelled = text.select(has_label.fill_null(False)).to_series()
+    if not labelled.any():
+        return text
+    values = _numbers(text, plan).select(f"{plan.cell_of(total)}{mark}" for mark in ".,")
+    is_a_sum = pl.repeat(False, text.height, eager=True)
+    for own in values:
+        running = own.set(labelled, None).fill_null(0).cum_sum()
+        starts = running.shift(1, fill_value=0).cast(WIDE_MONEY)
+        is_a_sum |= (
+            (running - own).cast(WIDE_MONEY).is_in(starts.implode()) & (own != 0)
+        ).fill_null(False)
+    return text.filter(~(labelled & is_a_sum))
 
 
 def _sums_a_period(plan: Plan) -> pl.Expr:

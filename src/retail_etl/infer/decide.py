@@ -128,8 +128,14 @@ def decide(plan: Plan, evidence: Evidence, hints: Contract) -> Inference:
                 )
             if evidence["date only", column, spelling, "mdy" if spelling == "dmy" else "dmy"]:
                 inference.proved.setdefault("date_order", spelling)
+    both = [
+        one
+        for one in plan.number_columns
+        if not contract.decimal and numbers.has_both_marks(one, evidence)
+    ]
     marks = {
         column: contract.decimal
+        or ("." if column in both else None)
         or inference.settle(
             "decimal",
             hints.decimal,
@@ -161,6 +167,7 @@ def decide(plan: Plan, evidence: Evidence, hints: Contract) -> Inference:
             "formula": formula,
             "date_spellings": spellings,
             "decimal_marks": marks,
+            "with_both_marks": both,
             "numeric_ids": [name for name in ids if not evidence["id", name, "text"]],
             "float_ids": [
                 name
@@ -214,6 +221,6 @@ def guess(text: pl.DataFrame, plan: Plan, hints: Contract) -> Inference:
     found, marks = inference.plan, inference.plan.decimal_marks.items()
     is_stale = any(mark != plan.decimal_marks.get(column, ".") for column, mark in marks)
     is_stale |= plan.contract.restarts and found.date_spellings != plan.date_spellings
-    if is_stale or found.per_unit != plan.per_unit:
+    if is_stale or (found.per_unit, found.with_both_marks) != (plan.per_unit, plan.with_both_marks):
         return guess(text, inference.plan, hints)
     return inference

@@ -118,9 +118,9 @@ def kind_of_discount(column: str) -> AmbiguousError:
 
 
 def total_disagrees(
-    total: str, rows: tuple[int, int], stated: Decimal, expected: Decimal
+    total: str, rows: tuple[int, int], stated: Decimal, expected: Decimal, others: list[str]
 ) -> AmbiguousError:
-    """`rows` says in how many rows, of how many."""
+    """`rows` says in how many rows, of how many. `others` are the file's further totals."""
     message = (
         f"in {rows[0]:,} of {rows[1]:,} rows, column {total!r} disagrees with the other columns: it "
         f"adds up to {plain_money(stated, ',')}, and they give {plain_money(expected, ',')}. "
@@ -132,6 +132,7 @@ def total_disagrees(
         [total, ""],
         answer(f"Trust “{total}”", columns={"amount": total}),
         answer("Use quantity × price", columns={"amount": ""}),
+        *(answer(f"Trust “{other}”", columns={"amount": other}) for other in others),
     )
     return AmbiguousError(message, question)
 

@@ -39,9 +39,7 @@ class Figures:
 
     def as_written(self, column: str) -> pl.Series:
         if column not in self._parsed:
-            cells = self.text.select(self.plan.column_text(column)).to_series()
-            mark = self.plan.decimal_marks.get(column, ".")
-            parsed = numbers.parse(cells, mark, self.plan.numbers, percent=None)
+            parsed = numbers.of_column(self.text, self.plan, column, percent=None)
             values = parsed["value"].cast(pl.Float64)
             self._parsed[column] = values / 100 if in_cents(column) else values
         return self._parsed[column]

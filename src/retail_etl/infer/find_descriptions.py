@@ -73,8 +73,10 @@ def _product_by_values(finding: Finding) -> Values | None:
     is_joined = any(distance(name) == 1 for name in finding.sample)
     if is_joined and (named := [one for one in texts if one.classes and one.is_text]):
         return named[0]
-    if finding.product:
-        return None
+    if product := finding.product:
+        return next(
+            (one for one in texts if one.classes and one.is_text and follows(product, one)), None
+        )
     texts = [one for one in texts if one.filled > 0.9 and one.distinct > 1 and one.is_text]
     number, price = finding.of("order_id"), finding.of("unit_price")
     for column in sorted(texts, key=lambda one: (not one.classes, -one.distinct)):

@@ -10,14 +10,16 @@ from retail_etl.infer.products import Arithmetic, Triple, price_is_the_total, tr
 from retail_etl.infer.values import Values
 from retail_etl.model.errors import AmbiguousError
 
-_NO_FIGURE = ("id", "date", "time", "year", "month", "day", "status", "type", "category")
+_NO_FIGURE = ("id", "date", "time", "year", "month", "day", "status", "type", "category", "name")
 _NO_SALE = ("cost", "stock", "measure", "percent", "refund", "shipping")
 _OF_A_TOTAL = ("amount", "total", "revenue")
+_ALSO_TOTALS = ({"payment"}, {"net"}, {"sale"})
 _MOST_COLUMNS = 20
 _EVERY_ROW = 0.98
 
 
 def find(finding: Finding) -> None:
+    _check_the_orders_discount(finding)
     if not finding.is_open("amount", "total", "gross_amount", "order_subtotal", "order_total"):
         return
     _drop_what_is_no_figure(finding)
@@ -26,6 +28,21 @@ def find(finding: Finding) -> None:
     _by_names(finding)
     _after_the_discount(finding)
     _add_a_total_to_check(finding)
+
+
+def _check_the_orders_discount(finding: Finding) -> None:
+    """One that may be a share of the order is that share of each line. Its kind is settled later."""
+    discount = finding.of("order_discount")
+    if not discount or finding.of("discount") or not finding.is_open("order_discount", "discount"):
+        return
+    if not discount.is_numeric or discount.has_signs or discount.is_named("amount", "total"):
+        return
+    may_be_percents = (
+        distance(discount.name) and discount.is_whole and (discount.numbers <= 100).all()
+    )
+    is_tested = any(distance(total.name) for total in finding.totals)
+    if discount.numbers.is_between(0, 0.9).all() or (may_be_percents and not is_tested):
+        finding.take("discount", discount)
 
 
 def figures(finding: Finding) -> list[Values]:
@@ -49,7 +66,7 @@ def is_no_sale(column: Values) -> bool:
 
 
 def is_named_a_total(column: Values) -> bool:
-    is_named = column.is_named(*_OF_A_TOTAL) or column.classes in ({"payment"}, {"net"}, {"order"})
+    is_named = column.is_named(*_OF_A_TOTAL) or column.classes in _ALSO_TOTALS
     return is_named and not column.is_named("unit", "quantity", "id") and not is_no_sale(column)
 
 
@@ -258,7 +275,9 @@ def check_the_price(finding: Finding) -> None:
     finding.wants_more |= as_price < 10
     if as_total >= max(3, 3 * as_price) and as_total * 20 >= min(product.distinct, price.distinct):
         finding.take_as_total(price)
-    elif as_total > as_price and as_total * 20 >= price.distinct and finding.sample.is_whole:
+    elif (
+        as_total > max(1, as_price) and as_total * 20 >= price.distinct and finding.sample.is_whole
+    ):
         raise _price_or_total(price.name)
 
 

@@ -8,6 +8,7 @@ from itertools import product
 from retail_etl.contract.headers import is_rate, meant
 from retail_etl.contract.mapping import WHOLE_ORDER
 from retail_etl.contract.model import DiscountKind, Field
+from retail_etl.contract.owners import owner_of
 from retail_etl.infer import discounts, doubts, loose_money, order_sums
 from retail_etl.infer.arithmetic import (
     GROSS,
@@ -377,6 +378,8 @@ def _require_of_the_line(
         column = columns.get(field)
         if not column or field in plan.contract.columns or not is_the_orders(column, evidence):
             continue
+        if plan.shape.has_orders and not owner_of(column)[0]:
+            continue  # the lines' own table has it
         # An order's own sum stands on one line or on all, and not on two of three.
         if evidence["on every line", column] > 5 * evidence["on some lines", column]:
             raise doubts.whose_money(field, column)

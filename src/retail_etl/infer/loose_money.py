@@ -171,9 +171,9 @@ def _taken_as(field: Field, column: str, columns: Columns, evidence: Evidence) -
 
 
 def _free_roles(column: str, columns: Columns, *, is_final: bool) -> list[tuple[Field, str]]:
-    roles = [
-        (field, role) for field, role in _ROLES.items() if field not in columns or field == "amount"
-    ]
+    roles = [(field, role) for field, role in _ROLES.items() if field not in columns]
+    if not classes_in(column).isdisjoint({"amount", "total", "revenue", "net", "after", "payment"}):
+        roles.append(("amount", "what the line was sold for"))
     if "quantity" in columns and plain(column).startswith("return"):
         roles.insert(0, ("returned_quantity", "how many came back"))
     if is_final:

@@ -5,7 +5,7 @@ import polars as pl
 from retail_etl.contract.currencies import BESIDE_DIGITS, UNITS, WITH_THOUSANDTHS, unit
 from retail_etl.contract.model import DecimalMark
 from retail_etl.contract.questions import one_of
-from retail_etl.infer.plan import NOT_AVAILABLE, Evidence, by_distinct
+from retail_etl.infer.plan import NOT_AVAILABLE, Evidence, Plan, by_distinct
 from retail_etl.model.columns import MONEY
 from retail_etl.model.errors import AmbiguousError
 from retail_etl.model.tables import PRECISION, SCALE
@@ -164,11 +164,26 @@ def decide(
     )
 
 
+def has_both_marks(column: str, evidence: Evidence) -> bool:
+    """Whether `9.50` and `9,50` are both usual in the column, and nothing in it can be read two ways."""
+    point, comma, unclear = (evidence["number", column, kind] for kind in (*_MARKS, "unclear"))
+    return not unclear and min(point, comma) >= max(2, max(point, comma) / 10)
+
+
 def _beside_thousands(column: str, evidence: Evidence) -> DecimalMark | None:
     """Whoever writes 5.32 as `5,320` would not write 455 as `455`. So beside that, it is thousands."""
     point, comma = (evidence["number", column, f"{mark}0"] > 2 for mark in _MARKS)
     is_proved = evidence["number", column, "bare"] and not evidence["number", column, "ungrouped"]
     return None if not is_proved or point == comma else "," if point else "."
+
+
+def of_column(text: pl.DataFrame, plan: Plan, column: str, *, percent: bool | None) -> pl.DataFrame:
+    """As `parse` gives them, in the spelling that the plan has for the column."""
+    cells = text.select(plan.column_text(column)).to_series()
+    if column in plan.with_both_marks:
+        point, comma = (parse(cells, mark, plan.numbers, percent=percent) for mark in _MARKS)
+        return point.with_columns(point["value"].fill_null(comma["value"]))
+    return parse(cells, plan.decimal_marks.get(column, "."), plan.numbers, percent=percent)
 
 
 def parse(

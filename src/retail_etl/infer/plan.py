@@ -126,6 +126,7 @@ class Plan(BaseModel):
     per_unit: list[str] = []  # the columns of discount or tax that are for one unit
     date_spellings: dict[str, DateSpelling] = {}
     decimal_marks: dict[str, DecimalMark] = {}
+    with_both_marks: list[str] = []
     numeric_ids: list[Field] = []
     float_ids: list[Field] = []
     guarded_ids: list[Field] = []

@@ -42,7 +42,7 @@ def of(sample: bytes) -> str:
     if b"\0" in sample or not fitting:
         if not (wide := [name for name in fitting if name in _UNICODE]):
             raise RefusedError(
-                "it is not text in any usual encoding. Export the orders as CSV, or name it with --encoding."
+                "it is not text in a usual encoding. Export it as CSV, or name that with --encoding."
             )
         return wide[0]
     pages = {name: match for name, match in fitting.items() if name in _CODE_PAGES}
