@@ -315,3 +315,20 @@ def test_a_row_is_skipped_as_a_total_only_if_it_is_one(shop, last, skipped):
     rows = "".join(f"mug,{n},2026-03-14,10\n" for n in range(100))
     result = shop.load(f"product,order_id,date,amount\n{rows}{last}\n")
     assert (result.rows.skipped, result.rows.rejected) == (skipped, 1 - skipped)
+
+
+@pytest.mark.parametrize("number", ["1", "R1"])
+@pytest.mark.parametrize("order", ["together", "sale first", "refund first"])
+def test_paying_back_a_cancelled_order_takes_nothing_off(shop, number, order):
+    header = "order_id,date,product,qty,price,status\n"
+    sales = "1,2026-03-01,mug,1,10,cancelled\n2,2026-03-01,mug,1,7,paid\n"
+    refund = f"{number},2026-03-05,mug,-1,10,refunded\n"
+    files = {
+        "together": [sales + refund],
+        "sale first": [sales, refund],
+        "refund first": [refund, sales],
+    }
+    for rows in files[order]:
+        assert shop.load(header + rows).rows.rejected == 0
+    assert shop.revenue() == 7
+    assert not shop.failed_checks()

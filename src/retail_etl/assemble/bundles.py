@@ -64,7 +64,7 @@ def _tables(file: Input, contract: Contract, workdir: Path) -> list[Table]:
     with suppress(RefusedError):
         sheets = (one for one in open_sheets(file.path, contract, workdir) if one.header)
         flat = (shaping.shaped(one, shaping.nesting_of(one), [], workdir) for one in sheets)
-        tables = [Table(one, "/".join(filter(None, (file.name, one.name)))) for one in flat]
+        tables = [Table.of(one, file.name) for one in flat]
         # A table whose first rows cannot be read is left to the load, which says why.
         return [table for table in tables if table.sample.keys()]
     return []

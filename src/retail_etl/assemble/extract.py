@@ -8,6 +8,7 @@ from pathlib import Path
 from retail_etl.assemble import lists, shaping
 from retail_etl.assemble.links import Tables
 from retail_etl.assemble.tables import Table, as_key
+from retail_etl.contract.header_words import classes_in
 from retail_etl.contract.model import Contract, Field
 from retail_etl.infer.plan import Role
 from retail_etl.model.shape import Join
@@ -83,8 +84,11 @@ def _lists_among(joins: list[tuple[Join, list[Table]]]) -> Iterator[tuple[Table,
     for (join, tables), role in product(joins, wanted):
         if join.owner == role and not join.column.startswith(f"{role}:"):
             for table in tables:
-                key = join.key if table.sample[join.key].is_named("id") else None
-                yield table, Listing(table.sheet, role, lists.columns_of(table, role, key))
+                # The key is what the lines' own column says that it is.
+                is_id = "id" in classes_in(join.column) and table.sample[join.key].is_named("id")
+                columns = lists.columns_of(table, role, join.key if is_id else None)
+                if lists.has_members(columns, role):
+                    yield table, Listing(table.sheet, role, columns)
 
 
 def _holds_sales(table: Table, joins: list[tuple[Join, list[Table]]]) -> bool:
@@ -124,7 +128,7 @@ def assemble(sheets: list[Sheet], name: str, contract: Contract, workdir: Path) 
     flat = (
         shaping.shaped(one, shaping.nesting_of(one), [], workdir) for one in sheets if one.header
     )
-    tables = [Table(sheet, "/".join(filter(None, (name, sheet.name)))) for sheet in flat]
+    tables = [Table.of(sheet, name) for sheet in flat]
     roles = roles_of(Tables(tables, contract))
     extract.listings = list(roles.listings.values())
     extract.not_read = roles.unrelated

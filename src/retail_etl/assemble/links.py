@@ -18,6 +18,7 @@ _LEADS_TO: dict[Owner | None, tuple[Owner, ...]] = {
     "order": ("customer", "store", "status", "product"),
     "product": ("category", "product"),
 }
+_BY_VALUES = ("product", "customer")
 _LEAST_SHARE = 0.5
 _MOST_STEPS = 3
 
@@ -51,6 +52,11 @@ class Tables:
         """The best first. Of two months' orders, that is the one that has these lines' numbers."""
         others = [one for one in self.tables if one.sheet.header != table.sheet.header]
         found = [] if table.is_of_a_platform else [*self._by_names(table, others)]
+        found += (
+            self._by_values(table, others, found)
+            if not (table.is_of_a_platform or self.by_names_alone)
+            else []
+        )
 
         def rank(link: Link) -> tuple[float, float]:
             return -link.share, -SequenceMatcher(None, table.label, link.table.label).ratio()
@@ -80,6 +86,19 @@ class Tables:
                 if share := self._share(table, column, other, key.name):
                     yield Link(column, other, key.name, other.owner(key), share)
                     break
+
+    def _by_values(self, table: Table, others: list[Table], found: list[Link]) -> list[Link]:
+        """Words can show a link that the names do not. Numbers cannot: any two tables count from 1."""
+        linked, links = {link.table for link in found}, []
+        named = (one for one in table.sample.values() if owner_by_words(one.name) in _BY_VALUES)
+        for column in (one for one in named if one.is_text):
+            for other in (one for one in others if one not in linked and one.keys):
+                key = next((one for one in other.keys if one.is_text), None)
+                if key and (share := self._share(table, column.name, other, key.name)) >= 0.9:
+                    links.append(
+                        Link(column.name, other, key.name, owner_by_words(column.name), share)
+                    )
+        return links
 
     def _share(self, table: Table, column: str, other: Table, key: str) -> float:
         own = as_key(table.sample[column].cells.drop_nulls().unique())

@@ -37,6 +37,10 @@ def columns_of(table: Table, role: Role, key: str | None = None) -> dict[Field, 
     return found
 
 
+def has_members(columns: dict[Field, str], role: Role) -> bool:
+    return not columns.keys().isdisjoint(_KEYS[role])
+
+
 def role_alone(table: Table, contract: Contract) -> Role | None:
     """What a table lists that no sales come with. It has each member once, and nothing of a sale."""
     if contract.date or contract.columns or table.is_of_a_platform or table.is_named_otherwise:

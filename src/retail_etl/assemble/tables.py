@@ -53,6 +53,11 @@ class Table:
     sheet: Sheet
     label: str
 
+    @classmethod
+    def of(cls, sheet: Sheet, file_name: str) -> "Table":
+        names = (file_name, sheet.name, "orders" if sheet.enveloped else None)
+        return cls(sheet, "/".join(filter(None, names)))
+
     @cached_property
     def title(self) -> str:
         """The last part of its name that says something: `Sheet1` does not."""

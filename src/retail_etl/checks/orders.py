@@ -149,7 +149,7 @@ def line_key(plan: Plan) -> list[str] | None:
     """What, beside the order, two accepted rows may not share. None where lines may repeat."""
     if "line_id" in plan.columns:
         return ["line_id"]
-    are_lines = plan.columns.keys() & _PRODUCT or plan.shape.has_orders
+    are_lines = plan.columns.keys() & _PRODUCT or plan.shape.has_orders or plan.found.has_lines
     return None if are_lines or plan.contract.repeats == "keep" else []
 
 

@@ -216,7 +216,7 @@ class Batch:
                 lists.take(arrival, listing, self.given, position)
 
     def _name_as_not_read(self, arrival: Arrival, sheet: Sheet, cause: str) -> None:
-        self.not_read.append(f"{arrival.file.name} [{sheet.name}]: {cause}")
+        self.not_read.append(f"{arrival.file.name} [{sheet.name or 'orders'}]: {cause}")
 
     def _refuse_as_unmapped(
         self, arrival: Arrival, passed_over: list[tuple[Sheet, UnmappedError]]
@@ -280,7 +280,9 @@ class Batch:
             cause = ", which had only its start" if was_cut else ""
             report.notes.append(f"it replaces the reading by run {earlier.run_id}{cause}")
         elif not self.run.job.is_trial:
-            others = self.run.ledger.files.filter(c("run_id") != reading.run_id)
+            others = self.run.ledger.files.filter(
+                c("run_id") != reading.run_id, c("role").is_null()
+            )
             self.warnings += drift.compare(report, others)
 
     def _is_loaded_already(self, arrival: Arrival, earlier: Reading) -> bool:

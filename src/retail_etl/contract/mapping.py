@@ -69,6 +69,7 @@ class Found(BaseModel):
     Attributes:
         ignored: Columns that do not hold what their names say, or that a better one replaces.
         totals: Further columns that may be the line's total.
+        has_lines: An order has several rows, though no product tells them apart.
         subtotal_mark: A column that is blank just on the rows that sum up a group.
     """
 
@@ -77,6 +78,7 @@ class Found(BaseModel):
     ignored: list[str] = []
     columns: dict[Field, str] = {}
     totals: list[str] = []
+    has_lines: bool = False
     subtotal_mark: str | None = None
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from retail_etl.contract.header_words import classes_in
 from retail_etl.contract.headers import known_as, simplify, synonyms
 from retail_etl.contract.mapping import Found
 from retail_etl.contract.model import Contract, Field
@@ -64,7 +65,8 @@ def _still_holding(earlier: Found) -> Found:
 
 def _keys(shape: Shape) -> dict[Field, str]:
     """The column that a table is joined by is the id of what that table lists."""
-    return {_KEYS[one.owner]: one.column for one in reversed(shape.joins) if one.owner in _KEYS}
+    by_id = (one for one in shape.joins if one.owner == "order" or "id" in classes_in(one.column))
+    return {_KEYS[one.owner]: one.column for one in reversed(list(by_id)) if one.owner in _KEYS}
 
 
 def _search(finding: Finding, *, is_new: bool) -> Finding:
@@ -83,6 +85,8 @@ def _search(finding: Finding, *, is_new: bool) -> Finding:
     finding.wants_more |= finding.found != before or not is_complete
     if is_new:
         find_descriptions.find(finding)
+    if _has_lines(finding):
+        finding.note_lines()
     find_money.check_the_price(finding)
     return finding
 
@@ -202,4 +206,19 @@ def _is_no_id(finding: Finding, column: Values) -> bool:
     """It is mostly blank, or holds a few words such as `Sale`."""
     is_of_words = column.filled > 0 and not column.has_digits and column.distinct <= 5
     is_of_words = is_of_words and finding.sample.rows > 4 * column.distinct
-    return is_of_words or (0 < column.filled < 0.5 and finding.sample.rows >= 10)
+    # As where a sale has either an invoice or a receipt number.
+    others = (one for one in finding.free() if one.is_named("order") and one.is_named("id"))
+    is_one_of_two = any((one.cells.is_null() != column.cells.is_null()).all() for one in others)
+    is_sparse = 0 < column.filled < (1 if is_one_of_two else 0.5) and finding.sample.rows >= 10
+    return is_of_words or is_sparse
+
+
+def _has_lines(finding: Finding) -> bool:
+    """Whether orders commonly have several rows, on one day, that differ in their money."""
+    number, day = finding.of("order_id"), finding.of("order_date")
+    value = next(iter(finding.totals), None) or finding.of("unit_price")
+    if not (number and day and value) or finding.product or finding.of("updated_at"):
+        return False
+    repeats = number.cells.count() - number.distinct
+    is_common = repeats >= max(3, finding.sample.rows / 5)
+    return is_common and bool(follows(number, day)) and follows(number, value) is False

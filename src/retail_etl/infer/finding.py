@@ -49,6 +49,9 @@ class Finding:
         totals = [name for name in self.found.totals if name != column.name]
         self._let_go(column, ignored=[*self.found.ignored, column.name], totals=totals)
 
+    def note_lines(self) -> None:
+        self._change(has_lines=True)
+
     def mark_subtotals(self, column: Values) -> None:
         self._change(subtotal_mark=column.name)
 

@@ -27,7 +27,7 @@ _CODE_PAGES = {
     "cp850": "Western European, from DOS",
 }
 # What other scripts look like in Windows-1252. The library ranks a few short words by chance.
-_NOT_WESTERN = re.compile(r"[\xa1-\xff]{4}|[a-z][³¹¿ýþð][a-z]")
+_NOT_WESTERN = re.compile(r"[\xa1-\xff]{4}|[a-z][³¹¿ýþð]\w")
 _MOST_ANSWERS = 8
 
 

@@ -19,6 +19,10 @@ _NO_PRODUCT = [
     UNKNOWN,
     *(identity.derive("P", name) for name in ("refund", "return", "credit note")),
 ]
+_COMPARED = [
+    *("row", *_ORDER, "order_date", "customer_id", "product_id"),
+    *("is_return", "kind", "refund_given"),
+]
 
 c = pl.col
 
@@ -29,7 +33,7 @@ def _charged(name: str) -> pl.Expr:
 
 def is_part_of_a_refund() -> pl.Expr:
     """Such lines are valued together with the others that have their order's number."""
-    return c("is_return") | c("refund_given").is_not_null()
+    return c("is_return") | c("is_voided") | c("refund_given").is_not_null()
 
 
 def value(lines: pl.DataFrame, stands: pl.Expr) -> pl.DataFrame:
@@ -50,6 +54,8 @@ def value(lines: pl.DataFrame, stands: pl.Expr) -> pl.DataFrame:
             written_off=ZERO, revenue="amount", tax="tax_charged", shipping="shipping_charged"
         )
     lines = _with_refunds(lines, stands)
+    if lines["is_return"].any() and lines["is_voided"].any():
+        is_void |= _refunds_a_void_sale(lines, stands)
     is_nothing = is_void | (c("kind") == "other")
     postage = pl.when(c("kind") == "shipping").then(c("amount") - c(_GOODS))
     # A bare refund has become tax and shipping that its own row did not name.
@@ -65,6 +71,44 @@ def value(lines: pl.DataFrame, stands: pl.Expr) -> pl.DataFrame:
         tax=pl.when(is_nothing).then(tax * 0).otherwise(tax).cast(MONEY),
         shipping=pl.when(is_nothing).then(shipping * 0).otherwise(shipping).cast(MONEY),
     ).drop(*_BACK.values())
+
+
+def _refunds_a_void_sale(lines: pl.DataFrame, stands: pl.Expr) -> pl.Expr:
+    """A cancelled order never counted, so paying it back takes nothing off."""
+    own = lines.with_row_index("row").filter(stands, c("kind") != "other")
+    concerned = own.filter(is_part_of_a_refund())["order_id"].implode()
+    own = own.filter(c("order_id").is_in(concerned)).select(*_COMPARED, "is_voided")
+    own = own.with_columns(stem=keys.stem(own["order_id"]))
+    sales, returns = own.filter(~c("is_return")), own.filter("is_return")
+    is_all_void = c("is_voided").all().over(_ORDER)
+    returns = returns.join(sales.filter(~is_all_void), on=_ORDER, how="anti")
+    matched = _with_their_sales(returns, sales.filter(is_all_void))
+    return pl.int_range(pl.len(), dtype=pl.UInt32).is_in(matched["row"].implode())
+
+
+def _with_their_sales(returns: pl.DataFrame, sales: pl.DataFrame) -> pl.DataFrame:
+    """A return is of the sale with its id. `R1` is also of order `1`, if nothing speaks against that."""
+
+    def may_be_the_same(name: str, is_known: pl.Expr) -> pl.Expr:
+        return (c(name) == c(f"{name}_sale")) | ~is_known
+
+    both_known = identity.is_somebody(c("customer_id")) & identity.is_somebody(
+        c("customer_id_sale")
+    )
+    both_named = ~c("product_id").is_in(_NO_PRODUCT) & (c("product_id_sale") != UNKNOWN)
+    is_own = c("order_id") == c("order_id_sale")
+    is_its_note = (
+        (identity.number(c("order_id")) != identity.number(c("order_id_sale")))
+        & may_be_the_same("customer_id", both_known)
+        & may_be_the_same("product_id", both_named)
+        & (c("order_date") >= c("order_date_sale"))
+    )
+    pairs = returns.join(sales, on=["source", "stem"], suffix="_sale")
+    return (
+        pairs.filter(is_own | is_its_note)
+        .sort(~is_own, "order_id_sale")
+        .unique("row", keep="first")
+    )
 
 
 def _split(refund: pl.Expr, *, within: str | None = None) -> list[pl.Expr]:
@@ -97,7 +141,9 @@ def _with_refunds(lines: pl.DataFrame, stands: pl.Expr) -> pl.DataFrame:
     # Few lines have to do with a refund. A bare one needs its order's sales too.
     is_bare = c("is_return") & c("refund_given").is_not_null()
     of_bare = c("order_id").is_in(lines.filter(is_bare)["order_id"].implode())
-    own = lines.with_row_index("row").filter(is_part_of_a_refund() | of_bare)
+    own = lines.with_row_index("row").filter(
+        c("is_return") | c("refund_given").is_not_null() | of_bare
+    )
     of_sale = pl.when(~c("is_return")).then("refund_given")
     parts = _split(of_sale.fill_null(0), within=Checked.ORDER)
     own = own.with_columns(
@@ -130,42 +176,14 @@ def _bare_refunds(lines: pl.DataFrame) -> pl.DataFrame:
 
 
 def _given_twice(lines: pl.DataFrame) -> pl.DataFrame:
-    """The refunded sales, less what their return lines take off already, on their own day.
-
-    A return is of the sale with its id. `R1` is also of order `1`, if nothing speaks against that.
-    """
-    compared = [
-        "row",
-        *_ORDER,
-        "order_date",
-        "customer_id",
-        "product_id",
-        "is_return",
-        "refund_given",
-    ]
-    lines = lines.select(*compared, *_BACK, *_BACK.values(), stem=keys.stem(lines["order_id"]))
+    """The refunded sales, less what their return lines take off already, on their own day."""
+    lines = lines.select(*_COMPARED, *_BACK, *_BACK.values(), stem=keys.stem(lines["order_id"]))
     sales = lines.filter(~c("is_return"), c("refund_given").is_not_null())
-
-    def may_be_the_same(name: str, is_known: pl.Expr) -> pl.Expr:
-        return (c(name) == c(f"{name}_sale")) | ~is_known
-
-    both_known = identity.is_somebody(c("customer_id")) & identity.is_somebody(
-        c("customer_id_sale")
-    )
-    both_named = ~c("product_id").is_in(_NO_PRODUCT) & (c("product_id_sale") != UNKNOWN)
-    is_own = c("order_id") == c("order_id_sale")
-    is_its_note = (
-        (identity.number(c("order_id")) != identity.number(c("order_id_sale")))
-        & may_be_the_same("customer_id", both_known)
-        & may_be_the_same("product_id", both_named)
-        & (c("order_date") >= c("order_date_sale"))
-    )
-    pairs = lines.filter("is_return").join(sales, on=["source", "stem"], suffix="_sale")
-    returns = (
-        pairs.filter(is_own | is_its_note)
-        .sort(~is_own, "order_id_sale")
-        .unique("row", keep="first")
-    )
+    returns = _with_their_sales(lines.filter("is_return"), sales)
+    # A line that gives postage back is of the sale's shipping, unless that was a line too.
+    is_postage = (c("kind") == "shipping") & (_charged("shipping_charged_sale") != 0)
+    postage = pl.when(is_postage).then("amount").otherwise(0)
+    returns = returns.with_columns(c("amount") - postage, _charged("shipping_charged") + postage)
     returned = returns.group_by("source", order_id="order_id_sale").agg(
         (c(back) - _charged(name)).sum().clip(0).alias(f"{back}_returned")
         for name, back in _BACK.items()

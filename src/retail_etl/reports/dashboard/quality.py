@@ -78,7 +78,7 @@ def _accounts(
     state: Snapshot, days: pl.DataFrame
 ) -> tuple[dict[str, int], dict[str | None, dict[str, Decimal]]]:
     """What the ledger says was read, against the lines that are stored."""
-    files = state.scan(FILES).filter("in_force")
+    files = state.scan(FILES).filter("in_force", c("role").is_null())
     balances = files.select("file_id", "replay_of", c("balances").str.json_decode(_BALANCES))
     balances = balances.explode("balances").unnest("balances").drop_nulls("read")
     original = c("replay_of").is_null()

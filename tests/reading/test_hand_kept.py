@@ -1,0 +1,133 @@
+"""Sheets as people keep them."""
+
+import io
+import re
+import zipfile
+
+import pytest
+import xlsxwriter
+
+HEADER = ["Date", "Item", "Qty", "Price", "Total"]
+BY_DAY = "select date_part('day', order_date), sum(revenue) from fact_orders group by 1 order by 1"
+
+
+def workbook(rows, merged=(), left=0):
+    with xlsxwriter.Workbook(saved := io.BytesIO()) as book:
+        sheet = book.add_worksheet()
+        for cells in merged:
+            sheet.merge_range(cells, "")
+        for index, row in enumerate(rows):
+            sheet.write_row(index, left, row)
+    return saved.getvalue()
+
+
+def repacked(book, edit):
+    with (
+        zipfile.ZipFile(io.BytesIO(book)) as old,
+        zipfile.ZipFile(saved := io.BytesIO(), "w") as new,
+    ):
+        for name in old.namelist():
+            new.writestr(name, edit(old.read(name)))
+    return saved.getvalue()
+
+
+def ods(rows):
+    def cell(value):
+        return f'<table:table-cell office:value-type="string"><text:p>{value}</text:p></table:table-cell>'
+
+    body = "".join(f"<table:table-row>{''.join(map(cell, row))}</table:table-row>" for row in rows)
+    spaces = " ".join(
+        f'xmlns:{name}="urn:oasis:names:tc:opendocument:xmlns:{name}:1.0"'
+        for name in ("office", "table", "text")
+    )
+    with zipfile.ZipFile(saved := io.BytesIO(), "w") as book:
+        book.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        book.writestr("META-INF/manifest.xml", "<manifest/>")
+        book.writestr(
+            "content.xml",
+            f'<office:document-content {spaces}><office:body><office:spreadsheet><table:table table:name="Sales">'
+            f"{body}</table:table></office:spreadsheet></office:body></office:document-content>",
+        )
+    return saved.getvalue()
+
+
+PLAIN = [
+    HEADER,
+    ["2026-03-14", "Mug", 2, 12, 24],
+    ["2026-03-14", "Tray", 1, 9, 9],
+    ["2026-03-15", "Vase", 1, 45, 45],
+    ["2026-03-15", "Bowl", 3, 6, 18],
+]
+ONCE = [[None, *row[1:]] if index in (2, 4) else row for index, row in enumerate(PLAIN)]
+
+
+def with_formula(formula, left=0):
+    rows = [[*row[:4], formula.format(line)] for line, row in enumerate(PLAIN[1:], 2)]
+    return workbook([HEADER, *rows, ["Total", None, None, None, "=SUM(E2:E5)"]], left=left)
+
+
+KEPT = {
+    "merged dates": workbook([*ONCE[:4], PLAIN[4]], merged=["A2:A3"]),
+    "dates written once": workbook(ONCE),
+    "day totals": workbook(
+        [
+            *ONCE[:3],
+            [None, "Day total", None, None, 33],
+            *ONCE[3:],
+            [None, "Day total", None, None, 63],
+        ]
+    ),
+    "a day total that is out of date": workbook(
+        [
+            *PLAIN[:3],
+            ["2026-03-14", "Day total", None, None, 33],
+            *PLAIN[3:],
+            ["2026-03-15", "Day total", None, None, 60],
+        ]
+    ),
+    "group rows above": "date,shop,item,amount\n,North,,33\n2026-03-14,North,Mug,24\n2026-03-14,North,Tray,9\n"
+    ",South,,63\n2026-03-15,South,Vase,45\n2026-03-15,South,Bowl,18\n",
+    "a pivot's subtotal": "order,date,brand,item,amount\n1,2026-03-14,Oak,Mug,24\n1,2026-03-14,Oak,Tray,9\n"
+    "1,2026-03-14,Oak Total,,33\n2,2026-03-15,Elm,Vase,63\n",
+    "numbers written once": "order,date,item,amount\n1,2026-03-14,Mug,24\n,,Tray,9\n2,2026-03-15,Vase,45\n,,Bowl,18\n",
+    "a row of units": workbook([HEADER, [None, None, "pcs", "EUR", "EUR"], *PLAIN[1:]]),
+    "formulas with zeros": with_formula("=C{0}*D{0}"),
+    "formulas with nothing": repacked(
+        with_formula("=ROUND(SUM(C{0}:C{0})*$D{0}*100%,2)"),
+        lambda xml: re.sub(rb"</f><v>0</v>", b"</f><v/>", xml),
+    ),
+    "formulas, from column C": with_formula("=E{0}*F{0}", left=2),
+    "a date in three columns": "Jahr;Monat;Tag;Betrag\n2026;März;14;33\n2026;3;15;63\n",
+    "ods": ods(PLAIN),
+    "a web page": "<html><table><tr><td><table><tr><th colspan=3>Sales<tr><th>Date<th>Item<th>Amount"
+    "<tr><td rowspan=2>2026-03-14<td>Mug &amp; lid<td>24<tr><td>Tray<td>&nbsp;9"
+    "<tr><td>2026-03-15<td><b>Vase</b><td>63</table></table>",
+}
+
+
+@pytest.mark.parametrize("way", KEPT)
+def test_the_sales_are_those_of_a_plain_table(shop, way):
+    result = shop.load(KEPT[way])
+    assert (result.status, result.rows.rejected, result.question) == ("loaded", 0, None)
+    assert shop.rows(BY_DAY) == [(14, 33), (15, 63)]
+    assert "the same rows as before" in shop.rebuild().message
+
+
+def test_one_forgotten_date_is_not_filled_in(shop):
+    shop.load(workbook([*ONCE[:4], PLAIN[4]]))
+    assert shop.rejects() == [(3, "missing_value")]
+
+
+def test_an_orders_merged_total_is_not_each_lines(shop):
+    rows = [
+        ["Order", "Date", "Item", "Order total"],
+        [1, "2026-03-14", "Mug", 33],
+        [None, None, "Tray", None],
+    ]
+    shop.load(workbook(rows, merged=["A2:A3", "B2:B3", "D2:D3"]))
+    assert (shop.revenue(), shop.rejects()) == (33, [])
+
+
+def test_a_formula_that_cannot_be_worked_out_refuses_the_sheet(shop):
+    result = shop.load(with_formula("=VLOOKUP(B{0},Prices!A:B,2)"))
+    assert "cell E2 has a formula that was never calculated" in result.message
