@@ -80,6 +80,11 @@ def date_parts(finding: Finding) -> list[str]:
     day = finding.of("order_date")
     if finding.contract.date or not finding.is_open("order_date") or (day and day.may_be_date):
         return []
+    columns = finding.sample.values()
+    if any(
+        one.is_named("date") and one.is_date and not one.is_named("other_day") for one in columns
+    ):
+        return []
     of_the_sale = {"order", "sale", "revenue", "date", "id", "name"}
 
     def part(name: str, lowest: int, highest: int) -> str | None:

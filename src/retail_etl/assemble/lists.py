@@ -63,11 +63,12 @@ def role_alone(table: Table, contract: Contract) -> Role | None:
 
 def _has_sales(table: Table) -> bool:
     """A list may say when a member was added, and what a customer has spent in all."""
+    if table.mapping.columns.get("order_id", "id").lower() != "id" or table.has_quantities:
+        return True
     columns = table.sample.values()
     is_named_a_list = table.is_named_a_list
     dated = (one for one in columns if one.is_date or one.classes == {"date"})
     of_sale = [one for one in dated if not one.is_named("other_day")]
     has_day = any("creat" not in one.name.lower() or not is_named_a_list for one in of_sale)
-    number = table.mapping.columns.get("order_id", "id")
     has_value = bool(table.mapping.totals) and not is_named_a_list
-    return has_day or number.lower() != "id" or table.has_quantities or has_value
+    return has_day or has_value

@@ -17,7 +17,7 @@ from retail_etl.model.columns import LINE
 from retail_etl.model.errors import RefusedError
 from retail_etl.model.shape import Shape
 from retail_etl.readers.sheet import Sheet
-from retail_etl.readers.spool import by_header, spool
+from retail_etl.readers.spool import by_header, in_parallel, spool
 
 
 def nesting_of(sheet: Sheet) -> Shape:
@@ -41,9 +41,7 @@ def habits_of(sheet: Sheet, contract: Contract) -> Shape:
     return Shape(
         merged=merged,
         written_once=[one for one in hand_kept.written_once(finding) if one not in merged],
-        date_parts=[]
-        if any(one.is_date and one.is_named("date") for one in finding.sample.values())
-        else hand_kept.date_parts(finding),
+        date_parts=hand_kept.date_parts(finding),
     )
 
 
@@ -76,9 +74,9 @@ def _batches(sheet: Sheet, shape: Shape, others: list[Sheet]) -> Iterable[pl.Dat
     texts = (part.read() for part in sheet.parts) if sheet.parts else [sheet.first_rows]
     batches: Iterable[pl.DataFrame] = (by_header(text, sheet.header) for text in texts)
     if shape.recipe:
-        batches = _renumbered(map(partial(recipes.unnest, name=shape.recipe), batches))
+        batches = _renumbered(in_parallel(partial(recipes.unnest, name=shape.recipe), batches))
     elif shape.nested_in:
-        batches = _renumbered(map(partial(nested.unnest, column=shape.nested_in), batches))
+        batches = _renumbered(in_parallel(partial(nested.unnest, column=shape.nested_in), batches))
     if shape.merged:  # only a workbook or a page has any, and it is in memory anyway
         batches = [pl.concat(batches)]
     for column in shape.merged:

@@ -14,7 +14,9 @@ from retail_etl.model.columns import OVERFLOW
 from retail_etl.readers.sheet import Numbers, Sheet, cell, cells
 
 _MOST = 0.6  # of a column's filled cells: dirty exports have many that are unreadable
-_LOOKED_AT = 200
+_LOOKED_AT = 60
+# Two numbers with a word or a third number, or else a year and a month.
+_DATE_SHAPE = r"\d\D+\d+\D+\d|\pL.*\d\D+\d|\d.*\pL.*\d|^\D{3,}\W\d{4}$|^\d{4}[-/]\d\d$"
 _SAMPLE_ROWS = 20_000
 _LARGEST_USUAL_COUNT = 10_000
 
@@ -75,23 +77,21 @@ class Values:
     def has_digits(self) -> bool:
         return self._some.str.contains(r"\d").any()
 
-    @cached_property
-    def _as_dates(self) -> pl.Series:
-        with_digits = self._some.filter(self._some.str.contains(r"\d"))
-        return (
-            dates.spelled_as_dates(with_digits)
-            if self._mostly(with_digits.is_not_null())
-            else with_digits.clear()
-        )
+    def _is_spelled_as_dates(self, shape: str, *kinds: str) -> bool:
+        """The `shape` spares most columns the work of reading them as dates."""
+        fitting = self._some.filter(self._some.str.contains(shape))
+        if not self._mostly(fitting.is_not_null()):
+            return False
+        return self._mostly(dates.spelled_as_dates(fitting).is_in(kinds).fill_null(False))
 
     @cached_property
     def is_date(self) -> bool:
-        return self._mostly(self._as_dates == "surely")
+        return self._is_spelled_as_dates(_DATE_SHAPE, "surely")
 
-    @property
+    @cached_property
     def may_be_date(self) -> bool:
         """Numbers such as 20260314 are dates only if the name says so."""
-        return self._mostly(self._as_dates.is_not_null())
+        return self._is_spelled_as_dates(r"\d", "surely", "perhaps")
 
     def precedes(self, other: "Values") -> bool:
         """Whether its dates are never after the other's, in the spelling that reads the most."""
@@ -115,6 +115,8 @@ class Values:
 
     @property
     def is_text(self) -> bool:
+        if self._mostly(~self._some.str.contains(r"\d") & self._some.str.contains(r"\pL")):
+            return True
         return self._mostly(self._some.str.contains(r"\pL")) and not (
             self.is_numeric or self.is_date
         )

@@ -18,7 +18,7 @@ from retail_etl.model.errors import RefusedError
 from retail_etl.readers import json_values, sheet, text
 from retail_etl.readers.blob import Blob
 from retail_etl.readers.sheet import Sheet
-from retail_etl.readers.spool import named, spool
+from retail_etl.readers.spool import in_parallel, named, spool
 
 _ORDERS = "orders"
 _DEEPEST_WRAPPER = 4
@@ -46,7 +46,7 @@ def open_json(path: Path, encoding: str, spare: Path) -> Iterator[Sheet]:
 
 
 def _sheet(batches: Iterable[pl.DataFrame], kind: str, spare: Path) -> Sheet:
-    written = spool(map(_cells, batches), spare.parent)
+    written = spool(in_parallel(_cells, batches), spare.parent)
     return Sheet(kind, written.header, written.parts, numbers="exact", blob=written.blob)
 
 

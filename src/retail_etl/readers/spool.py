@@ -1,7 +1,9 @@
 """Rows that took work to make, kept in a temporary file so that memory stays bounded."""
 
 import uuid
-from collections.abc import Iterable
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -55,6 +57,19 @@ class Spool:
     header: list[str]
     parts: list[SpooledPart]
     blob: Blob
+
+
+def in_parallel(
+    work: Callable[[pl.DataFrame], pl.DataFrame], batches: Iterable[pl.DataFrame]
+) -> Iterator[pl.DataFrame]:
+    """As `map`, but one batch is worked on while the next is made. More would only take memory."""
+    with ThreadPoolExecutor(2) as pool:
+        pending = deque[Future[pl.DataFrame]]()
+        for batch in batches:
+            pending.append(pool.submit(work, batch))
+            if len(pending) > 1:
+                yield pending.popleft().result()
+        yield from (one.result() for one in pending)
 
 
 def spool(batches: Iterable[pl.DataFrame], workdir: Path) -> Spool:

@@ -3,6 +3,7 @@
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from operator import itemgetter
 from pathlib import Path
 from typing import Protocol
 
@@ -10,7 +11,7 @@ import polars as pl
 
 from retail_etl.model.errors import UsageError
 
-BATCH_ROWS = 100_000
+_BATCH_CELLS = 500_000
 
 
 class Database(Protocol):
@@ -43,33 +44,40 @@ class Sqlite:
             "SELECT name FROM sqlite_master"
             " WHERE type = 'table' AND rootpage AND name NOT LIKE 'sqlite%' ORDER BY 1"
         )
-        return {name: quoted(name) for (name,) in self._connection.execute(listed)}
+        return {
+            name.decode(): quoted(name.decode()) for (name,) in self._connection.execute(listed)
+        }
 
     def columns(self, query: str) -> list[str]:
         cursor = self._connection.execute(f"SELECT * FROM ({query}\n) LIMIT 0")
         return [name for name, *_ in cursor.description]
 
     def rows(self, query: str, columns: list[str]) -> Iterator[pl.DataFrame]:
-        # One text for each row is several times as fast to fetch as one value for each cell.
-        texts = [
+        texts = (
             f"iif(typeof({one}) = 'blob', NULL, CAST({one} AS TEXT))"
             for one in map(quoted, columns)
-        ]
-        arrays = (
-            f"json_array({', '.join(texts[at : at + 100])})" for at in range(0, len(texts), 100)
         )
-        cursor = self._connection.execute(f"SELECT {', '.join(arrays)} FROM ({query}\n)")
-        while batch := cursor.fetchmany(BATCH_ROWS):
-            lists = (
-                pl.Series(one).str.json_decode(pl.List(pl.String))
-                for one in zip(*batch, strict=True)
+        cursor = self._connection.execute(f"SELECT {', '.join(texts)} FROM ({query}\n)")
+        while batch := cursor.fetchmany(_BATCH_CELLS // len(columns)):
+            yield pl.DataFrame(
+                _texts(name, list(map(itemgetter(index), batch)))
+                for index, name in enumerate(columns)
             )
-            cells = pl.select(pl.concat_list(lists)).to_series()
-            yield pl.DataFrame({name: cells.list.get(index) for index, name in enumerate(columns)})
 
     def changed_since(self, column: str, day: str) -> str:
         name = quoted(column)
         return f"({name} NOT GLOB '[0-9][0-9][0-9][0-9]-*' OR {name} >= '{day}' OR {name} IS NULL)"
+
+
+def _texts(name: str, cells: list[bytes | None]) -> pl.Series:
+    try:
+        return pl.Series(name, cells, pl.Binary).cast(pl.String)
+    except pl.exceptions.PolarsError:  # SQLite stores whatever bytes it is given
+        return pl.Series(
+            name,
+            [None if one is None else one.decode(errors="replace") for one in cells],
+            pl.String,
+        )
 
 
 @contextmanager
@@ -78,7 +86,7 @@ def open_sqlite(path: Path, label: str) -> Iterator[Database]:
         with closing(
             sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True)
         ) as connection:
-            connection.text_factory = lambda data: data.decode(errors="replace")
+            connection.text_factory = bytes  # an error in decoding would quote the cell
             connection.execute("PRAGMA trusted_schema = OFF")
             connection.execute("BEGIN")
             yield Sqlite(connection, label)
