@@ -75,7 +75,9 @@ def test_the_example_contract_is_one():
     ).rules
 
 
-EXAMPLES = re.findall(r"(?s)```console\n(\$ cat .*?)```", page("history") + page("rules"))
+EXAMPLES = re.findall(
+    r"(?s)```console\n(\$ cat .*?)```", page("history") + page("rules") + page("sources")
+)
 
 
 @pytest.mark.thorough

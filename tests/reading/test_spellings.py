@@ -1,9 +1,12 @@
 """Dates, numbers and ids: decided once for a column, or asked about."""
 
 import datetime as dt
+import runpy
 from decimal import Decimal
 
 import pytest
+
+from support import ROOT
 
 
 def dated(*days):
@@ -187,3 +190,24 @@ def test_a_destroyed_id_never_merges_orders_or_customers(shop):
     assert shop.column("select count(*) from dim_customers") == [2]
     assert [line for line, reasons in shop.rejects() if "damaged_id" in reasons] == [2, 3]
     assert "2 rows had a customer or product id cut short" in " ".join(result.files[0].notes)
+
+
+def test_the_locale_data_is_what_its_library_gives():
+    written = runpy.run_path(str(ROOT / "tools" / "locale_data.py"))["text"]()
+    assert written == (ROOT / "src/retail_etl/contract/words/locales.toml").read_text("utf-8")
+
+
+@pytest.mark.parametrize(
+    ("day", "amount", "value"),
+    [
+        ("14 марта 2026", '"₦25,000"', 25000),
+        ("2026年3月14日", "Rp 1.500.000", 1500000),
+        ("14 de março de 2026", '"12,50 zł"', 12.5),
+        ("Sat Mar 14 2026 10:00:00 GMT+0100 (Central European Time)", " $ -   ", 0),
+        ("14 Mart 2026", "5.00 CR", -5),
+    ],
+)
+def test_any_countrys_months_and_signs(shop, day, amount, value):
+    shop.load(f"date,product,amount\n{day},UNKNOWN,{amount}\n", negatives="returns")
+    found = shop.rows("select cast(order_date as varchar), amount, product_id from fact_orders")
+    assert found == [("2026-03-14", value, "(unknown)")]

@@ -110,6 +110,9 @@ class Table:
 
     @cached_property
     def has_dates(self) -> bool:
+        named = self.mapping.columns.get("order_date")
+        if named and self.sample[named].may_be_date:
+            return True
         return any(one.is_date and not one.is_named("other_day") for one in self.sample.values())
 
     @property

@@ -178,6 +178,8 @@ def _order_of_the_few(column: str, evidence: Evidence) -> DateOrder | None:
     orders = [
         one for one, other in pairs if months(one) and not evidence["date only", column, other, one]
     ]
+    if evidence["date", column, "ymd"]:  # `26-08-01` may be one of the many, cut short
+        return None
     if len(orders) > 1 and evidence["date differs", column, "dmy", "mdy"]:
         orders = [one for one in orders if months(one) <= months("iso")]
         return orders[0] if len(orders) == 1 else None
