@@ -4,6 +4,7 @@ from retail_etl.api.answering import answer, questions
 from retail_etl.api.fixing import OpenReject, fix, open_rejects
 from retail_etl.api.history import compact, dismiss, forget, rebuild, replay, undo
 from retail_etl.api.loading import init, load, validate
+from retail_etl.api.month_end import changes, statement
 from retail_etl.api.publishing import ddl, publish
 from retail_etl.api.queries import decisions, rejects, run, runs, sql, trace, verify
 from retail_etl.api.reporting import dashboard, report
@@ -17,6 +18,7 @@ from retail_etl.model.errors import (
     UsageError,
     WarehouseError,
 )
+from retail_etl.model.month_end import Changes, Statement
 from retail_etl.model.results import (
     Answer,
     Decision,
@@ -35,6 +37,7 @@ from retail_etl.web.serving import serve
 
 __all__ = [
     "Answer",
+    "Changes",
     "Contract",
     "Dashboard",
     "Decision",
@@ -48,6 +51,7 @@ __all__ = [
     "RunResult",
     "Sample",
     "Settings",
+    "Statement",
     "StorageError",
     "Trace",
     "UsageError",
@@ -58,6 +62,7 @@ __all__ = [
     "Watched",
     "WatchedFile",
     "answer",
+    "changes",
     "compact",
     "dashboard",
     "ddl",
@@ -79,6 +84,7 @@ __all__ = [
     "sample",
     "serve",
     "sql",
+    "statement",
     "trace",
     "undo",
     "validate",

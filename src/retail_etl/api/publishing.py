@@ -72,7 +72,7 @@ def ddl(target: str | os.PathLike[str] = "postgresql://", *, warehouse: Location
         raise UsageError(
             "--ddl is for a database: name postgresql:// or a file such as shop.sqlite."
         )
-    return dialect.script(record.newest(Store(warehouse)).extras)
+    return dialect.script(Snapshot(store := Store(warehouse), record.newest(store)))
 
 
 def _dialect(where: str) -> Dialect | None:

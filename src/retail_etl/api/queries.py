@@ -1,5 +1,6 @@
 """Looking at a warehouse. Each call sees one whole state, and takes no lock."""
 
+import datetime as dt
 import os
 from collections.abc import Sequence
 from contextlib import suppress
@@ -16,6 +17,7 @@ from retail_etl.model.results import Decision, RejectSummary, RunResult, Trace, 
 from retail_etl.reports import decisions as decision_reports
 from retail_etl.reports import query as querying
 from retail_etl.reports import rejects as reject_reports
+from retail_etl.reports import saving
 from retail_etl.reports import trace as tracing
 from retail_etl.storage import record
 from retail_etl.storage.ledger import find_run, runs_with_files
@@ -43,12 +45,28 @@ def choose_rejects(
     )
 
 
-def sql(
-    query: str | os.PathLike[str], *, warehouse: Location = None, as_of: str | None = None
-) -> pl.DataFrame:
-    """Run SQL, a .sql file or a shipped query, on the tables as they are or as the run `as_of` left them."""
+def state_as_of(warehouse: Location, as_of: str | dt.date | None) -> Snapshot:
     state = open_warehouse(warehouse)
-    return querying.run(querying.as_of(state, as_of) if as_of else state, os.fspath(query))
+    return querying.as_of(state, as_of) if as_of else state
+
+
+def sql(
+    query: str | os.PathLike[str],
+    *,
+    warehouse: Location = None,
+    as_of: str | dt.date | None = None,
+    output: str | os.PathLike[str] | None = None,
+) -> pl.DataFrame:
+    """Run SQL, a .sql file or a shipped query.
+
+    Args:
+        as_of: A run or a day: query the tables as they were then.
+        output: Also save the rows to this new .csv, .xlsx or .parquet file.
+    """
+    rows = querying.run(state_as_of(warehouse, as_of), os.fspath(query))
+    if output:
+        saving.save_new(saving.as_file(rows, output), output)
+    return rows
 
 
 def runs(*, warehouse: Location = None) -> pl.DataFrame:

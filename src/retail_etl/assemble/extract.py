@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from itertools import product
 from pathlib import Path
 
-from retail_etl.assemble import lists, shaping
+from retail_etl.assemble import lists, price_lists, shaping
 from retail_etl.assemble.links import Tables
 from retail_etl.assemble.tables import Table, as_key
 from retail_etl.contract.header_words import classes_in
@@ -18,11 +18,18 @@ from retail_etl.readers.sheet import Sheet
 
 @dataclass(frozen=True)
 class Listing:
-    """A list of products or customers, and its columns."""
+    """A list of products, customers or rates. `priced` are its columns of costs or rates."""
 
     sheet: Sheet
     role: Role
     columns: dict[Field, str]
+    priced: dict[str, str]
+
+    @classmethod
+    def of(cls, table: Table, role: Role, key: str | None = None) -> "Listing":
+        find = {"product": price_lists.cost_columns, "rate": price_lists.rate_columns}
+        priced = find[role](table) if role in find else {}
+        return cls(table.sheet, role, lists.columns_of(table, role, key), priced)
 
 
 @dataclass
@@ -72,7 +79,7 @@ def roles_of(among: Tables) -> Roles:
         roles.listings |= dict(_lists_among(joins))
     for table in (one for one in tables if one not in (*roles.joins, *roles.joined)):
         if role := alone[table]:
-            roles.listings[table] = Listing(table.sheet, role, lists.columns_of(table, role))
+            roles.listings[table] = Listing.of(table, role)
         elif roles.joins and not _may_be_further_sales(table, found.get(table, []), roles):
             roles.unrelated.append(table)
     return roles
@@ -86,9 +93,9 @@ def _lists_among(joins: list[tuple[Join, list[Table]]]) -> Iterator[tuple[Table,
             for table in tables:
                 # The key is what the lines' own column says that it is.
                 is_id = "id" in classes_in(join.column) and table.sample[join.key].is_named("id")
-                columns = lists.columns_of(table, role, join.key if is_id else None)
-                if lists.has_members(columns, role):
-                    yield table, Listing(table.sheet, role, columns)
+                listing = Listing.of(table, role, join.key if is_id else None)
+                if lists.has_members(listing.columns, role):
+                    yield table, listing
 
 
 def _holds_sales(table: Table, joins: list[tuple[Join, list[Table]]]) -> bool:

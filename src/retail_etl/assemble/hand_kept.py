@@ -94,7 +94,11 @@ def date_parts(finding: Finding) -> list[str]:
                 and column.classes <= {name, "month", *of_the_sale}
                 and column.filled
             ):
-                if column.is_numeric and column.numbers.is_between(lowest, highest).mean() > 0.9:  # type: ignore[operator]
+                if (
+                    column.is_numeric
+                    and column.numbers.is_between(lowest, highest).sum()
+                    > 0.9 * column.cells.count()
+                ):
                     return column.name
                 if (
                     name == "month"

@@ -1,5 +1,6 @@
 """Lists of products and customers, which describe what the order lines name."""
 
+from retail_etl.assemble import price_lists
 from retail_etl.assemble.tables import Table, owner_by_words
 from retail_etl.contract.headers import known_as, synonyms
 from retail_etl.contract.model import Contract, Field
@@ -21,6 +22,8 @@ _KEYS: dict[Role, tuple[Field, ...]] = {
 
 def columns_of(table: Table, role: Role, key: str | None = None) -> dict[Field, str]:
     """The list's columns. In it, `name` and `id` are the product's or the customer's."""
+    if role == "rate":
+        return {}
     found: dict[Field, str] = {_KEYS[role][0]: key} if key else {}
     for field in _FIELDS[role]:
         names = synonyms()[field]
@@ -43,7 +46,15 @@ def has_members(columns: dict[Field, str], role: Role) -> bool:
 
 def role_alone(table: Table, contract: Contract) -> Role | None:
     """What a table lists that no sales come with. It has each member once, and nothing of a sale."""
-    if contract.date or contract.columns or table.is_of_a_platform or table.is_named_otherwise:
+    if table.is_of_a_platform:
+        return None
+    if price_lists.rate_columns(table):
+        return "rate"
+    if contract.date or contract.columns:
+        return None
+    if price_lists.is_of_costs(table) and has_members(columns_of(table, "product"), "product"):
+        return "product"
+    if table.is_named_otherwise:
         return None
     if (owner_by_words(table.title) and not table.is_named_a_list) or _has_sales(table):
         return None
@@ -55,10 +66,9 @@ def role_alone(table: Table, contract: Contract) -> Role | None:
     if len(fitting) != 1:
         return None
     columns = columns_of(table, fitting[0])
+    says_more = len(columns) > 1 or bool(price_lists.cost_columns(table))
     key = next((table.sample[columns[one]] for one in _KEYS[fitting[0]] if one in columns), None)
-    return (
-        fitting[0] if key and key.distinct >= 0.9 * key.cells.count() and len(columns) > 1 else None
-    )
+    return fitting[0] if key and key.distinct >= 0.9 * key.cells.count() and says_more else None
 
 
 def _has_sales(table: Table) -> bool:

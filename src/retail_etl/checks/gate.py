@@ -56,6 +56,14 @@ def require_strictly_good(rows: Rows, contract: Contract) -> None:
         raise RefusedError(
             f"{rows.rejected:,} of {rows.read:,} rows are bad, and the contract is strict."
         )
+    if (
+        contract.max_quarantined is not None
+        and 100 * rows.rejected > contract.max_quarantined * rows.read
+    ):
+        raise RefusedError(
+            f"{rows.rejected:,} of {rows.read:,} rows are bad, which is more than the "
+            f"{contract.max_quarantined:g}% of --max-quarantined."
+        )
 
 
 def require_control_totals(rows: Rows, money: list[Balance], contract: Contract) -> None:

@@ -36,6 +36,8 @@ def check(text: pl.DataFrame, plan: Plan) -> pl.DataFrame:
         c(TAX_ON_SHIPPING).replace(0, None).cast(MONEY),
         tax_charged="tax",
         shipping_charged="shipping",
+        tip_beside=c(Checked.TIP).cast(MONEY),
+        gift_cards_beside=c(Checked.GIFT_CARDS).cast(MONEY),
     )
 
 

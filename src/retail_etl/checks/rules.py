@@ -15,7 +15,7 @@ from retail_etl.model.tables import CUSTOMERS, FACTS, LOCATIONS, PRODUCTS
 
 _NOT_YET_KNOWN = {
     "line_no",
-    "same_as",
+    *("same_as", "tip_beside", "gift_cards_beside"),
     "revenue",
     "written_off",
     "is_addition",

@@ -16,6 +16,7 @@ _COMMANDS = (
     "sample",
     "dashboard",
     "queries",
+    "month_end",
     "runs",
     "history",
     "publish",

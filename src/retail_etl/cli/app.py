@@ -25,6 +25,14 @@ Warehouse = Annotated[
         help="A folder, or s3://bucket/prefix.",
     ),
 ]
+AsOf = Annotated[
+    str | None,
+    Option(metavar="RUN|DAY", help="The tables as that run left them, or at that day's end."),
+]
+Into = Annotated[
+    str | None,
+    Option("--in", metavar="CODE", help="Convert to this currency, at the loaded rates."),
+]
 Json = Annotated[bool, Option("--json", help="Print one JSON value on stdout.")]
 DryRun = Annotated[bool, Option("--dry-run", help="Show what would change, and write nothing.")]
 Dashboard = Annotated[bool, Option(help="Write dashboard/index.html afterwards.")]

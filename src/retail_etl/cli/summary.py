@@ -68,6 +68,8 @@ def show(result: RunResult) -> None:
                     ["Table", "Rows before", "Rows after"], changed, ["Rows before", "Rows after"]
                 )
             )
+    if result.revenue and result.command == "load":
+        say("\nThis moves finished months. `retail-etl changes` lists the orders.", "yellow")
     _show_revenue(result.revenue)
     _section("Check this", result.warnings, "yellow")
     _section("Next", result.next_steps)

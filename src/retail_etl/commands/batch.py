@@ -3,7 +3,9 @@
 import datetime as dt
 import json
 from collections import Counter
+from collections.abc import Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -174,12 +176,8 @@ class Batch:
         if self.request.sample:
             arrival.sheets = [self.request.sample]
             return Extract(arrival.sheets)
-        try:
+        with self._noting_a_question(file):
             arrival.sheets = open_sheets(file.path, contract, workdir)
-        except AmbiguousError as ambiguous:
-            if ambiguous.question:
-                self.cause = OpenQuestion(ambiguous.question, file, None)
-            raise
         return assemble(arrival.sheets, file.name, contract, workdir)
 
     def _take_sheets(
@@ -213,7 +211,18 @@ class Batch:
             before = earlier.get(listing.sheet.name)
             if not (before and self._is_loaded_already(arrival, before)):
                 position = before.position if before else self._position(arrival)
-                lists.take(arrival, listing, self.given, position)
+                with self._noting_a_question(arrival.file):
+                    lists.take(arrival, listing, self.given, position)
+
+    @contextmanager
+    def _noting_a_question(self, file: Input) -> Iterator[None]:
+        """For one that is not about order lines, so that its answers are tried on the whole input."""
+        try:
+            yield
+        except AmbiguousError as ambiguous:
+            if ambiguous.question:
+                self.cause = OpenQuestion(ambiguous.question, file, None)
+            raise
 
     def _name_as_not_read(self, arrival: Arrival, sheet: Sheet, cause: str) -> None:
         self.not_read.append(f"{arrival.file.name} [{sheet.name or 'orders'}]: {cause}")

@@ -9,10 +9,19 @@ from retail_etl.assemble.extract import Listing
 from retail_etl.commands.arrival import Arrival
 from retail_etl.contract.model import layer
 from retail_etl.execution.listing import take_list
+from retail_etl.infer import price_lists
 from retail_etl.infer.plan import PLAN_VERSION, Plan
 from retail_etl.model.wording import plural
 
-_APPLY_TO_A_LIST = ("source", "encoding", "missing", "keep_raw")
+_APPLY_TO_A_LIST = (
+    "source",
+    "encoding",
+    "missing",
+    "keep_raw",
+    "currency",
+    "date_order",
+    "decimal",
+)
 
 
 def take(arrival: Arrival, listing: Listing, given: dict[str, Any], position: int) -> None:
@@ -26,9 +35,11 @@ def take(arrival: Arrival, listing: Listing, given: dict[str, Any], position: in
         numbers=sheet.numbers,
         shape=sheet.shape,
         role=listing.role,
+        listed=listing.priced,
         mapped=listing.columns,
         columns=listing.columns,
     )
+    plan = price_lists.spelled(plan, [part.read() for part in sheet.parts] if plan.listed else [])
     reading = arrival.enter(
         sheet.name, contract.source, position, in_force=True, settings=json.dumps(own)
     )
@@ -40,9 +51,16 @@ def take(arrival: Arrival, listing: Listing, given: dict[str, Any], position: in
     report = arrival.reports[-1]
     report.format, report.columns = (
         sheet.format,
-        {str(f): one for f, one in listing.columns.items()},
+        {str(f): one for f, one in listing.columns.items()}
+        | {f: one for f, one in plan.listed.items() if f.islower()},
     )
-    report.role, report.notes = listing.role, [f"a list of {plural(members, listing.role)}"]
+    report.role, report.notes = (
+        listing.role,
+        [
+            f"a list of {plural(members, listing.role)}"
+            + " with costs" * ("unit_cost" in plan.listed)
+        ],
+    )
 
 
 def _likely_source(arrival: Arrival) -> str:

@@ -21,7 +21,7 @@ from retail_etl.readers.sheet import FramePart
 
 # Up to these, a question's answers are tried on everything, and beyond them on the first rows.
 _BYTES_TRIED_WHOLE, _FILES_TRIED_WHOLE = MIB, 4
-_OF_THE_GATE = ("strict", "expect_rows", "expect_amount")
+_OF_THE_GATE = ("strict", "max_quarantined", "expect_rows", "expect_amount")
 
 
 def load(job: Job, request: Request) -> RunResult:

@@ -104,6 +104,8 @@ def _effect(trial: Trial) -> str:
     result = trial.result
     if result.status == "refused" and result.question:
         return f"one more question: {result.question.text}"
+    if all(file.role for file in result.files):
+        return "; ".join(note for file in result.files for note in file.notes)
     days = [day for file in result.files for day in (file.first_day, file.last_day) if day]
     parts = [wording.days(min(days), max(days))] if days else []
     if trial.is_first:

@@ -26,7 +26,7 @@ from retail_etl.infer import decide, find_columns, words
 from retail_etl.infer.plan import READER_VERSION, Plan
 from retail_etl.model.errors import AmbiguousError
 from retail_etl.model.results import FileReport, Rows, RunResult
-from retail_etl.model.tables import FACTS, LINE_TABLES, REJECTS, TABLES
+from retail_etl.model.tables import FACTS, LINE_TABLES, LISTED_COSTS, LISTED_RATES, REJECTS, TABLES
 from retail_etl.model.wording import plural
 from retail_etl.readers.sheet import Sheet
 from retail_etl.sources.inputs import Input
@@ -36,7 +36,13 @@ from retail_etl.storage import archive
 from retail_etl.storage.ledger import Reading
 
 # Those whose rows each belong to one reading.
-_OF_READINGS = (*LINE_TABLES, REJECTS, *(dimension.sightings for dimension in DIMENSIONS))
+_OF_READINGS = (
+    *LINE_TABLES,
+    REJECTS,
+    LISTED_COSTS,
+    LISTED_RATES,
+    *(dimension.sightings for dimension in DIMENSIONS),
+)
 
 c = pl.col
 
@@ -119,6 +125,7 @@ class _Rebuild:
         if kept:
             run.refold(run.orders_of(kept))
         run.backlog.sightings.clear()
+        run.backlog.has_new_prices = True
         dimension_tables.refold_all(run.transaction, run.in_force())
         intake.catch_up(run)
         return comparison.compare(run, [one.file_id for one, _ in self.to_read if one.in_force])

@@ -159,7 +159,8 @@ def reads_alike(given: dict[str, Any], earlier: Reading) -> bool:
     """Whether these settings would read a file as it was read, and answer nothing new."""
     plan = earlier.frozen_plan()
     if plan.role:
-        return bool(given.get("source", earlier.source) == earlier.source)
+        told = given.keys() & {"source", "currency", "date_order", "decimal"}
+        return all(given[name] == getattr(plan.contract, name) for name in told)
     newly_given = given.keys() - plan.contract.model_fields_set
     # Even as its default, such a setting answers a question: "they are mistakes".
     if earlier.rows.rejected and newly_given & set(doubts.SETTINGS):

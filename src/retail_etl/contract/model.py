@@ -16,6 +16,7 @@ from pydantic import (
     field_validator,
     model_validator,
 )
+from pydantic import Field as Bounded
 
 from retail_etl.contract import currencies
 from retail_etl.contract.setting import Lifetime, Setting
@@ -452,6 +453,15 @@ class Contract(BaseModel):
         bool,
         Setting("Refuse the file if any row is bad.", Lifetime.RUN, flag="--strict", example=True),
     ] = False
+    max_quarantined: Annotated[
+        Annotated[float, Bounded(ge=0, le=100)] | None,
+        Setting(
+            "Refuse a file if more than this percent of its rows would be quarantined.",
+            Lifetime.RUN,
+            flag="--max-quarantined",
+            value="PERCENT",
+        ),
+    ] = None
     expect_rows: Annotated[
         int | None,
         Setting(
@@ -510,6 +520,11 @@ class Contract(BaseModel):
         if not typed or 0 < (percent := Decimal(typed[1].replace(",", "."))) < 1:
             raise ValueError("is a percent from 1 to 99, such as 20 for a fifth")
         return percent
+
+    @field_validator("max_quarantined", mode="before")
+    @classmethod
+    def _without_its_sign(cls, percent: object) -> object:
+        return percent.strip("% ") if isinstance(percent, str) else percent
 
     @field_validator("date")
     @classmethod
@@ -631,6 +646,7 @@ class Settings(TypedDict, total=False):
     all_rows: bool
     restarts: bool
     strict: bool
+    max_quarantined: float
     expect_rows: int
     expect_amount: Decimal | str
 

@@ -137,6 +137,7 @@ def _complete(run: Run, result: RunResult) -> None:
     }
     if result.command == "load" and result.status == "loaded" and not run.job.is_trial:
         result.effect = effects.of_a_load(before, after, run.impact)
+        result.revenue = effects.on_finished_months(before, after)
     if result.command in ("replay", "dismiss", "undo", "rebuild"):
         result.revenue = effects.by_month(run.baseline, after)
     if result.command != "rebuild":

@@ -1,5 +1,7 @@
 """What a run does to revenue, from the fact files that differ between two states."""
 
+import datetime as dt
+from collections.abc import Callable
 from decimal import Decimal
 
 import polars as pl
@@ -39,10 +41,13 @@ def of_a_load(before: Snapshot, after: Snapshot, impact: Impact) -> list[Effect]
     return list(effects.values())
 
 
-def by_month(before: Snapshot, after: Snapshot) -> list[RevenueChange]:
+def by_month(
+    before: Snapshot, after: Snapshot, is_wanted: Callable[[str], bool] = bool
+) -> list[RevenueChange]:
     """Each month that moves, with its revenue before and after."""
     changes = moved(before, after)
-    months = set(changes["month"])
+    months = set(filter(is_wanted, changes["month"]))
+    changes = changes.filter(c("month").is_in(list(months)))
     files = [
         file
         for file in after.files(FACTS)
@@ -60,3 +65,16 @@ def of_orders(state: Snapshot, order_ids: pl.Series) -> dict[str | None, Decimal
     facts = state.scan(FACTS, state.holding(FACTS, order_ids))
     own = facts.filter(is_among(order_ids))
     return dict(own.group_by("currency").agg(c("revenue").sum()).sort("currency").collect().rows())
+
+
+def on_finished_months(before: Snapshot, after: Snapshot) -> list[RevenueChange]:
+    """The moves of the months that the warehouse had already, and that a later one has followed."""
+    this_month = f"{dt.datetime.now(dt.UTC):%Y-%m}"
+
+    def months(state: Snapshot) -> list[str]:
+        return [min(day[:7], this_month) for file in state.files(FACTS) for day in file.days or ()]
+
+    if not (had := months(before)):
+        return []
+    newest = max(months(after), default="")
+    return by_month(before, after, lambda month: min(had) <= month <= max(had) and month < newest)

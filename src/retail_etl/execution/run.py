@@ -35,12 +35,13 @@ c = pl.col
 
 @dataclass
 class Backlog:
-    """What the changes so far leave to do before the commit. See `Changes` for the last two."""
+    """What the changes so far leave to do before the commit. See `Changes` for two of these."""
 
     # The files of sightings that the dimensions have not taken in, by table.
     sightings: dict[str, list[DataFile]] = field(default_factory=lambda: defaultdict(list))
     to_check_again: list[pl.DataFrame] = field(default_factory=list)
     outdated_sightings: set[int] = field(default_factory=set)
+    has_new_prices: bool = False  # a list has come, or gone
 
 
 class Run:
@@ -180,6 +181,7 @@ class Run:
             self.adds_only = False
             self.refold(self.orders_of(file_ids))
             for reading in self.ledger.get_all(file_ids):
+                self.backlog.has_new_prices |= bool(reading.role)
                 if reading.in_force and reading.corrections == "period":
                     self.remove_what_is_lacking(reading)
             if not self.job.is_trial:

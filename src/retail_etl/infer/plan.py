@@ -26,7 +26,7 @@ DateSpelling = Literal[
     "iso", "dmy", "mdy", "ymd", "compact", "serial", "epoch", "month", "croatian"
 ]
 
-Role = Literal["product", "customer"]
+Role = Literal["product", "customer", "rate"]
 
 # Raise it when a stored plan would no longer mean the same, and upgrade the older ones in `parse`.
 PLAN_VERSION = 2
@@ -117,6 +117,7 @@ class Plan(BaseModel):
     numbers: Numbers = "text"
     shape: Shape = Shape()
     role: Role | None = None  # what it lists, if it holds no sales
+    listed: dict[str, str] = {}  # a list's columns of costs or rates, which no sale has
     found: Found = Found()
     mapped: dict[Field, str]  # by names and values
     totals: list[str] = []

@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Literal
 if TYPE_CHECKING:
     import polars as pl
 
-Kind = Literal["text", "integer", "decimal", "boolean", "date", "timestamp", "dates"]
+Kind = Literal["text", "integer", "decimal", "rate", "boolean", "date", "timestamp", "dates"]
 
 PRECISION, SCALE = 18, 6
+RATE_PRECISION, RATE_SCALE = 18, 10  # a rupiah is 0.0000571 euros
 UNKNOWN = "(unknown)"
 # In `derived`: a fact that is the dated refund of another, and so no row of an export.
 REFUND_LINE = "refund"
@@ -72,6 +73,7 @@ def _polars_schema(columns: tuple[Column, ...]) -> "pl.Schema":
         "text": pl.String(),
         "integer": pl.Int64(),
         "decimal": pl.Decimal(PRECISION, SCALE),
+        "rate": pl.Decimal(RATE_PRECISION, RATE_SCALE),
         "boolean": pl.Boolean(),
         "date": pl.Date(),
         "timestamp": pl.Datetime("us", "UTC"),
@@ -151,6 +153,8 @@ _LINE = (
     Column("tax_on_shipping", "decimal", "The part of `tax_charged` that is the shipping's"),
     Column("refund_given", "decimal", "What its own row says was paid back, tax and shipping too"),
     Column("refund_day", "date", "The day of that refund, if the row has one"),
+    Column("tip_beside", "decimal", "A tip that its row gives in a column of its own"),
+    Column("gift_cards_beside", "decimal", "Likewise, gift cards that were sold"),
 )
 _CUSTOMER = (
     Column("customer_id", "text", "The export's id, or one derived from email or name", True),
@@ -210,6 +214,31 @@ PRODUCT_HISTORY = Table(
     "a version of a product",
     (*_PRODUCT, *_VALIDITY),
     ("product_id", "valid_from"),
+)
+_COST = (
+    Column(
+        "product_id", "text", "A list gives a cost under each id that it has for a product", True
+    ),
+    Column("valid_from", "date", "1970-01-01 where the list gives no date", True),
+    Column("unit_cost", "decimal", "Of one unit", True),
+    Column("currency", "text", "Null if the list names none"),
+    _FILE,
+)
+_RATE = (
+    Column("date", "date", "The day of the rate", True),
+    Column("from_currency", "text", "A code", True),
+    Column("to_currency", "text", "A code", True),
+    Column("rate", "rate", "How many of `to_currency` one of `from_currency` is worth", True),
+    _FILE,
+)
+COSTS = Table(
+    "product_costs", "a product's cost from a day on", _COST, ("product_id", "valid_from")
+)
+RATES = Table(
+    "exchange_rates",
+    "a day's rate between two currencies",
+    _RATE,
+    ("date", "from_currency", "to_currency"),
 )
 FACTS = Table(
     "fact_orders",
@@ -378,7 +407,9 @@ FILES = Table(
         Column("counted_words", "text", "Only from format 1: its statuses that counted, as JSON"),
         Column("workbook", "integer", "The same for the sheets of one workbook"),
         Column("rebuilt_from", "integer", "The reading that `rebuild` replaced with this one"),
-        Column("role", "text", "`product` or `customer` for a list of those; null for sales"),
+        Column(
+            "role", "text", "`product`, `customer` or `rate` for a list of those; null for sales"
+        ),
         Column("rows_lost", "boolean", "Whether damage took rows that no archive could give back"),
     ),
     ("file_id",),
@@ -411,6 +442,8 @@ PRODUCT_SIGHTINGS = Table(
 LOCATION_SIGHTINGS = Table(
     "location_sightings", "what a file said of a place", (*_LOCATION, *_SEEN), public=False
 )
+LISTED_COSTS = Table("listed_costs", "what a file said of a cost", _COST, public=False)
+LISTED_RATES = Table("listed_rates", "what a file said of a rate", _RATE, public=False)
 FORGOTTEN = Table(
     "forgotten",
     "a customer whose details are kept out",
@@ -434,6 +467,7 @@ TABLES = {
     table.name: table
     for table in (
         *(CUSTOMERS, PRODUCTS, LOCATIONS, DATES, CUSTOMER_HISTORY, PRODUCT_HISTORY),
+        *(COSTS, RATES, LISTED_COSTS, LISTED_RATES),
         *(FACTS, FACT_HISTORY, REJECTS, DECISIONS, FILES, RUNS),
         *(DORMANT, HELD, CUSTOMER_SIGHTINGS, PRODUCT_SIGHTINGS, LOCATION_SIGHTINGS, FORGOTTEN),
     )

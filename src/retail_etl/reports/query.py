@@ -1,13 +1,20 @@
 """SQL over one whole state of the warehouse."""
 
+import datetime as dt
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib.resources import files
 from pathlib import Path
 
 import polars as pl
 
-from retail_etl.model.errors import UsageError, WarehouseError
-from retail_etl.model.tables import PUBLIC_TABLES, TABLES
+from retail_etl.execution.commit import as_if_migrated
+from retail_etl.execution.job import start_job
+from retail_etl.model.errors import StorageError, UsageError, WarehouseError
+from retail_etl.model.tables import PUBLIC_TABLES, RUNS, TABLES
+from retail_etl.reports.month_end import views
+from retail_etl.reports.month_end.spans import span_of
 from retail_etl.storage import record
 from retail_etl.storage.ledger import find_run
 from retail_etl.storage.snapshot import Snapshot
@@ -18,14 +25,37 @@ def shipped() -> dict[str, str]:
     return {file.name.removesuffix(".sql"): file.read_text("utf-8") for file in found}
 
 
-def as_of(state: Snapshot, run_id: str) -> Snapshot:
-    """The warehouse as that run left it."""
-    version = find_run(state, run_id).version
+def as_of(state: Snapshot, when: str | dt.date, *, at_its_start: bool = False) -> Snapshot:
+    """The warehouse as a run left it, or as it was when a day ended, in UTC."""
+    if re.fullmatch(r"\d{4}-\d\d-\d\d", str(when)):
+        day, started = span_of(str(when))[0], pl.col("started_at").dt.date()
+        earlier = state.scan(RUNS).filter(started < day if at_its_start else started <= day)
+        version = earlier.select(pl.col("version").max()).collect().item()
+    else:
+        version = find_run(state, str(when)).version
+    if not version:
+        return Snapshot(state.store, record.Record())
     if version < state.record.oldest:
         raise UsageError(
-            f"The state after run {run_id} is gone: a later `forget` or `compact` removed it."
+            f"The state as of {when} is gone: a later `forget` or `compact` removed it."
         )
     return Snapshot(state.store, record.read(state.store, version))
+
+
+@contextmanager
+def in_this_format(state: Snapshot) -> Iterator[Snapshot]:
+    """The state with this release's columns, which every figure rests on."""
+    try:
+        if state.record.format == record.FORMAT:
+            yield state
+        else:
+            with start_job(state.store) as job:
+                yield as_if_migrated(job, state)
+    except (OSError, pl.exceptions.ComputeError) as error:
+        cause = str(error).split("\n")[0]
+        raise StorageError(
+            f"A file cannot be read: {cause}. Try again, or run `retail-etl verify`."
+        ) from error
 
 
 def run(state: Snapshot, query: str) -> pl.DataFrame:
@@ -38,10 +68,20 @@ def run(state: Snapshot, query: str) -> pl.DataFrame:
         raise UsageError(
             f"`sql` only reads. Give a SELECT, a .sql file, or one of: {', '.join(shipped())}."
         )
+    if named := re.findall(
+        rf"(?i)(?:from|join|table|describe|,)\s*\"?({'|'.join(views.NAMES)})\b", text
+    ):
+        with in_this_format(state) as current:
+            return _executed(current, text, {name.lower() for name in named})
+    return _executed(state, text, set())
+
+
+def _executed(state: Snapshot, text: str, wanted_views: set[str]) -> pl.DataFrame:
     tables = {
         name: state.scan(table) for name, table in TABLES.items() if table.public or name in text
     }
     try:
+        tables |= {name: views.scan(state, name) for name in wanted_views}
         return pl.SQLContext(tables).execute(text).collect()
     except OSError as error:
         raise WarehouseError(f"A file cannot be read: {error}. Run `retail-etl verify`.") from None
@@ -51,7 +91,7 @@ def run(state: Snapshot, query: str) -> pl.DataFrame:
             raise WarehouseError(
                 f"A file cannot be read: {cause}. Run `retail-etl verify`."
             ) from None
-        names = ", ".join(table.name for table in PUBLIC_TABLES)
+        names = ", ".join([*views.NAMES, *(table.name for table in PUBLIC_TABLES)])
         raise UsageError(f"The query failed: {cause}. The tables are {names}.") from None
 
 

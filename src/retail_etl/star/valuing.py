@@ -19,6 +19,10 @@ _NO_PRODUCT = [
     UNKNOWN,
     *(identity.derive("P", name) for name in ("refund", "return", "credit note")),
 ]
+_OF_THE_ROW = (
+    *("tax_charged", "shipping_charged", "tax_on_shipping"),
+    *("refund_given", "tip_beside", "gift_cards_beside"),
+)
 _COMPARED = [
     *("row", *_ORDER, "order_date", "customer_id", "product_id"),
     *("is_return", "kind", "refund_given"),
@@ -221,10 +225,7 @@ def with_refund_lines(facts: pl.DataFrame) -> pl.DataFrame:
     refunds = facts.filter("_is_split").sort("line_no", maintain_order=True)
     refunds = refunds.with_columns(
         *((c(name) - one).cast(MONEY).alias(name) for name, one in whole.items()),
-        *(
-            pl.lit(None, MONEY).alias(name)
-            for name in ("tax_charged", "shipping_charged", "tax_on_shipping", "refund_given")
-        ),
+        *(pl.lit(None, MONEY).alias(name) for name in _OF_THE_ROW),
         line_no=c("_last") + pl.int_range(1, pl.len() + 1).over(_ORDER),
         order_date="refund_day",
         order_minute=pl.lit(None, pl.Int64),

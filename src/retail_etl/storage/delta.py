@@ -14,7 +14,15 @@ from deltalake.schema import PrimitiveType
 from deltalake.transaction import AddAction, RemoveAction, create_table_with_add_actions
 
 from retail_etl.model.errors import StorageError
-from retail_etl.model.tables import PRECISION, PUBLIC_TABLES, SCALE, Kind, Table
+from retail_etl.model.tables import (
+    PRECISION,
+    PUBLIC_TABLES,
+    RATE_PRECISION,
+    RATE_SCALE,
+    SCALE,
+    Kind,
+    Table,
+)
 from retail_etl.storage import record
 from retail_etl.storage.record import DataFile, Record
 from retail_etl.storage.store import Store
@@ -29,6 +37,7 @@ TYPES: dict[Kind, str] = {
     "text": "string",
     "integer": "long",
     "decimal": f"decimal({PRECISION},{SCALE})",
+    "rate": f"decimal({RATE_PRECISION},{RATE_SCALE})",
     "boolean": "boolean",
     "date": "date",
     "timestamp": "timestamp",

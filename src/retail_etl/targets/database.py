@@ -9,7 +9,8 @@ from typing import Any, Protocol
 import polars as pl
 
 from retail_etl.model.errors import RefusedError
-from retail_etl.model.tables import Table
+from retail_etl.model.tables import COSTS, FACTS, RATES, Table
+from retail_etl.reports.month_end import views
 from retail_etl.storage.record import Record
 from retail_etl.storage.snapshot import Snapshot
 from retail_etl.storage.store import Store
@@ -38,6 +39,12 @@ class Database(Protocol):
     def parts(self, table: str) -> set[str] | None:
         """The names of a table's columns, keys and indexes, or None if nothing has that name."""
 
+    def view(self, name: str) -> str | None:
+        """The text of the view of that name, if there is one."""
+
+    def define_view(self, name: str, query: str) -> None:
+        """Create it, or replace it. The shop's own views on it go on working."""
+
     def copy(self, table: str, rows: pl.DataFrame) -> None: ...
 
     def total(self, table: str, column: str) -> Decimal: ...
@@ -54,6 +61,8 @@ def publish(store: Store, database: Database, *, replace: bool) -> Publication:
         held, wiped = copy.held(replace)
         counts = copy.synchronise(held)
         copy.reconcile()
+        if held != state.record or copy.lacks_a_view():
+            copy.define_views(held)
         if held != state.record:
             mark = (state.record.run_id, state.record.version, ",".join(state.record.extras), wiped)
             database.execute(f"DELETE FROM {PUBLISHED.name}")
@@ -64,7 +73,10 @@ def publish(store: Store, database: Database, *, replace: bool) -> Publication:
     if wiped < state.record.oldest:
         database.wipe(list(counts))
         database.execute(f"UPDATE {PUBLISHED.name} SET wiped = {state.record.oldest}")
-    return Publication.of(database.label, state.record.run_id, counts)
+    publication = Publication.of(database.label, state.record.run_id, counts)
+    for name in copy.names_in_use:
+        publication.message += f" It has its own {name}, so that view was left out."
+    return publication
 
 
 @dataclass
@@ -76,7 +88,8 @@ class _Copy:
         self.dialect = self.database.dialect
         self.tables = ddl.tables(self.state.record.extras)
         self.found = {
-            table.name: self.database.parts(table.name) for table in (*self.tables, PUBLISHED)
+            table.name: self.database.parts(table.name)
+            for table in (*self.tables, views.UNIT_COSTS, PUBLISHED)
         }
         theirs = [
             name
@@ -89,6 +102,29 @@ class _Copy:
                 "Publish to another file or database, or add ?schema=retail to a PostgreSQL address."
             )
 
+        self.names_in_use = [
+            name
+            for name in views.NAMES
+            if self.database.parts(name) is not None
+            and views.MARK not in (self.database.view(name) or "")
+        ]
+
+    def lacks_a_view(self) -> bool:
+        return any(self.database.parts(name) is None for name in views.NAMES)
+
+    def define_views(self, held: Record | None) -> None:
+        """The costs are converted here, since no view could look up the rate of a day as simply."""
+        table, changed = views.UNIT_COSTS, self.state.record.changed
+        self._create(table)
+        if not held or any(
+            held.changed.get(one.name) != changed.get(one.name) for one in (FACTS, COSTS, RATES)
+        ):
+            self.database.execute(f"DELETE FROM {table.name}")
+            self.database.copy(table.name, views.unit_costs(self.state))
+        self._finish(table)
+        for name in (one for one in views.NAMES if one not in self.names_in_use):
+            self.database.define_view(name, views.definition(name, self.state))
+
     def held(self, replace: bool) -> tuple[Record | None, int]:
         """The record that the database is level with, and how far its free space is wiped."""
         self._create(PUBLISHED)
@@ -99,6 +135,8 @@ class _Copy:
         run_id, version, extras, wiped = marks[0]
         if not replace:
             return held_record(self.state, version, run_id), wiped
+        if extras and "sales" not in self.names_in_use:
+            self.database.execute("DROP VIEW IF EXISTS sales")
         for table in self.tables:  # another warehouse's columns would keep its values
             for name in (set(extras.split(",")) - set(table.names)) & (
                 self.found[table.name] or set()

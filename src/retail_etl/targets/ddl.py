@@ -4,7 +4,18 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from retail_etl.model import tables as schema
-from retail_etl.model.tables import PRECISION, PUBLIC_TABLES, SCALE, Column, Kind, Table
+from retail_etl.model.tables import (
+    PRECISION,
+    PUBLIC_TABLES,
+    RATE_PRECISION,
+    RATE_SCALE,
+    SCALE,
+    Column,
+    Kind,
+    Table,
+)
+from retail_etl.reports.month_end import views
+from retail_etl.storage.snapshot import Snapshot
 
 PUBLISHED = Table(
     "retail_etl_published",
@@ -50,6 +61,7 @@ _TYPES: dict[Kind, str] = {
     "text": "TEXT",
     "integer": "BIGINT",
     "decimal": f"NUMERIC({PRECISION}, {SCALE})",
+    "rate": f"NUMERIC({RATE_PRECISION}, {RATE_SCALE})",
     "boolean": "BOOLEAN",
     "date": "DATE",
 }
@@ -118,11 +130,14 @@ class Dialect:
             for name, column in indexed.items()
         }
 
-    def script(self, extras: Mapping[str, Kind]) -> str:
-        steps = (
+    def script(self, state: Snapshot) -> str:
+        steps = [
             [*self.create(table), *self.finish(table).values()]
-            for table in (*tables(extras), PUBLISHED)
-        )
+            for table in (*tables(state.record.extras), views.UNIT_COSTS, PUBLISHED)
+        ]
+        steps += [
+            [f"CREATE VIEW {name} AS {views.definition(name, state)}"] for name in views.NAMES
+        ]
         return "\n".join(
             "".join(f"{statement};\n" for statement in statements) for statements in steps
         )

@@ -1,7 +1,7 @@
 """Plain files, one for each table, in a folder or on S3."""
 
 import hashlib
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO, Literal
@@ -10,8 +10,19 @@ import polars as pl
 from pydantic import BaseModel, ValidationError
 
 from retail_etl.model.errors import RefusedError, UsageError
-from retail_etl.model.tables import FACTS, PUBLIC_TABLES, Table
+from retail_etl.model.tables import (
+    COSTS,
+    CUSTOMERS,
+    FACTS,
+    LOCATIONS,
+    PRODUCTS,
+    PUBLIC_TABLES,
+    RATES,
+    TABLES,
+    Table,
+)
 from retail_etl.readers.formula_guard import guard
+from retail_etl.reports.month_end import views
 from retail_etl.storage import record
 from retail_etl.storage.snapshot import Snapshot
 from retail_etl.storage.store import MissingFileError, Store
@@ -20,6 +31,12 @@ from retail_etl.targets.publication import Publication, PublishedTable
 
 Format = Literal["jsonl", "csv", "parquet"]
 
+# The tables that each file is made of.
+_MADE_OF: dict[str, tuple[Table, ...]] = {
+    **{table.name: (table,) for table in PUBLIC_TABLES},
+    "sales": (FACTS, CUSTOMERS, PRODUCTS, LOCATIONS, COSTS, RATES),
+    "customers": (FACTS, CUSTOMERS),
+}
 _MOST_PASSES = 5
 _TIMESTAMP = "%Y-%m-%dT%H:%M:%S%.6fZ"
 
@@ -60,7 +77,7 @@ class _Copy:
         self._write = _WRITERS[form]
         self._draft = draft
         self._manifest = f"_published.{form}.json"
-        self._keys = {table.name: f"{table.name}/data.{form}" for table in PUBLIC_TABLES}
+        self._keys = {name: f"{name}/data.{form}" for name in _MADE_OF}
 
     def claim(self, replace: bool) -> None:
         """The manifest comes before any file, so that the files of an interrupted publish are known as ours."""
@@ -85,20 +102,22 @@ class _Copy:
         """Write the tables that have changed, or whose file has. Returns their names."""
         held = held_record(state, manifest.version, manifest.run_id) if manifest.version else None
         checksums, written = dict(manifest.sha256), set()
-        for table in PUBLIC_TABLES:
-            key = self._keys[table.name]
-            same = held and held.changed.get(table.name) == state.record.changed.get(table.name)
+        for name, key in self._keys.items():
+            same = held and all(
+                held.changed.get(one.name) == state.record.changed.get(one.name)
+                for one in _MADE_OF[name]
+            )
             if not (same and self._is_intact(key, checksums.get(key))):
                 with self._draft.open("wb") as draft:
-                    self._write(state, table, draft)
+                    self._write(_rows(state, name), draft)
                 with self._draft.open("rb") as draft:
                     checksums[key] = hashlib.file_digest(draft, "sha256").hexdigest()
                 self._folder.put(key, self._draft)
-                written.add(table.name)
+                written.add(name)
             # A killed write leaves its part, with forgotten details.
             if manifest.version < state.record.oldest:
                 self._folder.delete(
-                    part for part in self._folder.keys(table.name) if part.startswith(f"{key}#")
+                    part for part in self._folder.keys(name) if part.startswith(f"{key}#")
                 )
         if written:
             self._note(
@@ -117,30 +136,29 @@ class _Copy:
         return False
 
 
-def _frames(state: Snapshot, table: Table) -> Iterable[pl.DataFrame]:
-    return (state.read(table, [file]) for file in state.files(table))
+def _rows(state: Snapshot, name: str) -> pl.LazyFrame:
+    if name in views.NAMES:
+        return views.scan(state, name)
+    for file in state.files(TABLES[name]):
+        state.open(TABLES[name], file)  # compares the checksum, which a scan does not
+    return state.scan(TABLES[name])
 
 
-def _jsonl(state: Snapshot, table: Table, target: BinaryIO) -> None:
-    for rows in _frames(state, table):
-        rows.with_columns(pl.col(pl.Datetime).dt.to_string(_TIMESTAMP)).write_ndjson(target)
+def _jsonl(rows: pl.LazyFrame, target: BinaryIO) -> None:
+    rows.with_columns(pl.col(pl.Datetime).dt.to_string(_TIMESTAMP)).sink_ndjson(target)
 
 
-def _csv(state: Snapshot, table: Table, target: BinaryIO) -> None:
+def _csv(rows: pl.LazyFrame, target: BinaryIO) -> None:
     """For spreadsheets: with a byte-order mark, and no cell that would run as a formula."""
-    state.read(table, []).write_csv(target, include_bom=True)
-    for rows in _frames(state, table):
-        guarded = rows.with_columns(guard(column) for column in rows.select(pl.col(pl.String)))
-        guarded.write_csv(target, include_header=False, datetime_format=_TIMESTAMP)
+    guarded = rows.with_columns(guard(pl.col(pl.String)))
+    guarded.sink_csv(target, include_bom=True, datetime_format=_TIMESTAMP)
 
 
-def _parquet(state: Snapshot, table: Table, target: BinaryIO) -> None:
-    for file in state.files(table):
-        state.open(table, file)  # compares the checksum, which a scan does not
-    state.scan(table).sink_parquet(target)
+def _parquet(rows: pl.LazyFrame, target: BinaryIO) -> None:
+    rows.sink_parquet(target)
 
 
-_WRITERS: dict[Format, Callable[[Snapshot, Table, BinaryIO], None]] = {
+_WRITERS: dict[Format, Callable[[pl.LazyFrame, BinaryIO], None]] = {
     "jsonl": _jsonl,
     "csv": _csv,
     "parquet": _parquet,

@@ -67,6 +67,13 @@ class Postgres:
         ).fetchone()
         return set(found[0]) if found else None
 
+    def view(self, name: str) -> str | None:
+        text: str | None = self.query(f"SELECT pg_get_viewdef(to_regclass('{name}'))")[0][0]
+        return text
+
+    def define_view(self, name: str, query: str) -> None:
+        self.execute(f"CREATE OR REPLACE VIEW {name} AS {query}")
+
     def copy(self, table: str, rows: pl.DataFrame) -> None:
         text = io.BytesIO()
         # Quotes tell an empty text from null, and the text \. from the end of the data.

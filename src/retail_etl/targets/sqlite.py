@@ -10,6 +10,7 @@ from typing import Any
 
 import polars as pl
 
+from retail_etl.model.columns import MONEY
 from retail_etl.model.errors import StorageError
 from retail_etl.model.tables import SCALE
 from retail_etl.targets.database import PATIENCE_SECONDS
@@ -67,12 +68,22 @@ class Sqlite:
         keys = (key for _, sql in found for key in re.findall(r"CONSTRAINT (\w+)", sql or ""))
         return {*(row[0] for row in (*found, *columns)), *keys} - {table}
 
+    def view(self, name: str) -> str | None:
+        found = self.query(
+            f"SELECT sql FROM sqlite_master WHERE type = 'view' AND lower(name) = '{name}'"
+        )
+        return found[0][0] if found else None
+
+    def define_view(self, name: str, query: str) -> None:
+        self.execute(f"DROP VIEW IF EXISTS {name}")
+        self.execute(f"CREATE VIEW {name} AS {query}")
+
     def copy(self, table: str, rows: pl.DataFrame) -> None:
         rows = rows.with_columns(
             pl.col(pl.Date).cast(pl.String),
             pl.col(pl.Datetime).dt.to_string("%Y-%m-%d %H:%M:%S%.6f"),
             pl.col(pl.Decimal).cast(pl.Float64),
-            pl.col(pl.Decimal).to_physical().cast(pl.Int64).name.suffix(SQLITE.exact_suffix),
+            pl.col(MONEY).to_physical().cast(pl.Int64).name.suffix(SQLITE.exact_suffix),
         )
         insert = (
             f"INSERT INTO {table} ({quoted(*rows.columns)}) VALUES ({', '.join('?' * rows.width)})"

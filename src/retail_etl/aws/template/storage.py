@@ -10,13 +10,22 @@ from retail_etl.aws.layout import (
     Names,
 )
 from retail_etl.aws.template.parts import Design, Json, arn, policy, ref, resource, sub
-from retail_etl.model.tables import PRECISION, PUBLIC_TABLES, SCALE, Kind, Table
+from retail_etl.model.tables import (
+    PRECISION,
+    PUBLIC_TABLES,
+    RATE_PRECISION,
+    RATE_SCALE,
+    SCALE,
+    Kind,
+    Table,
+)
 
 _OLD_VERSION_DAYS, _OUTCOME_DAYS = 7, 90
 _GLUE_TYPES: dict[Kind, str] = {
     "text": "string",
     "integer": "bigint",
     "decimal": f"decimal({PRECISION},{SCALE})",
+    "rate": f"decimal({RATE_PRECISION},{RATE_SCALE})",
     "boolean": "boolean",
     "date": "date",
     "timestamp": "timestamp",

@@ -5,8 +5,9 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from retail_etl.cli.app import DEFAULT_WAREHOUSE, Json, Warehouse, app
+from retail_etl.cli.app import DEFAULT_WAREHOUSE, AsOf, Json, Warehouse, app
 from retail_etl.cli.output import console, json_rows, print_json, say, table
+from retail_etl.model.wording import plural
 
 _ROWS_SHOWN = 200
 
@@ -16,8 +17,10 @@ def sql(
     query: Annotated[
         str, Argument(help="SQL, a .sql file, or a shipped query such as summary-by-status.")
     ],
-    as_of: Annotated[
-        str | None, Option(metavar="RUN", help="The tables as that run left them.")
+    as_of: AsOf = None,
+    output: Annotated[
+        str | None,
+        Option("--output", "-o", metavar="FILE", help="Save the rows as .csv, .xlsx or .parquet."),
     ] = None,
     warehouse: Warehouse = DEFAULT_WAREHOUSE,
     as_json: Json = False,
@@ -25,13 +28,19 @@ def sql(
     """Query the tables."""
     from retail_etl.api.queries import sql
 
-    rows = sql(query, warehouse=warehouse, as_of=as_of)
+    rows = sql(query, warehouse=warehouse, as_of=as_of, output=output)
+    if output and as_json:
+        print_json({"output": output, "rows": rows.height})
+        return
+    if output:
+        say(f"Wrote {plural(rows.height, 'row')} to {output}.")
+        return
     if as_json:
         print_json(json_rows(rows.to_dicts()))
         return
     console().print(table(rows.columns, rows.head(_ROWS_SHOWN).rows()))
     if rows.height > _ROWS_SHOWN:
-        say(f"The first {_ROWS_SHOWN} of {rows.height:,} rows. --json prints them all.", "yellow")
+        say(f"The first {_ROWS_SHOWN} of {rows.height:,} rows. --output saves them all.", "yellow")
 
 
 @app.command(rich_help_panel="Look")

@@ -83,6 +83,8 @@ def _as_said(lines: pl.DataFrame) -> pl.DataFrame:
         refund_given=pl.when(is_refunded).then(refund).cast(MONEY),
         tax_on_shipping=pl.lit(None, MONEY),
         refund_day=pl.lit(None, pl.Date),
+        tip_beside=pl.lit(None, MONEY),
+        gift_cards_beside=pl.lit(None, MONEY),
     )
 
 
