@@ -76,7 +76,8 @@ def test_the_example_contract_is_one():
 
 
 EXAMPLES = re.findall(
-    r"(?s)```console\n(\$ cat .*?)```", page("history") + page("rules") + page("sources")
+    r"(?s)```console\n(\$ cat .*?)```",
+    "".join(map(page, ("history", "rules", "sources", "month-end"))),
 )
 
 

@@ -10,7 +10,7 @@ from decimal import Decimal
 import pytest
 
 import retail_etl
-from publishing.databases import FEBRUARY, HEADER, JANUARY, many_orders
+from publishing.databases import FEBRUARY, HEADER, JANUARY, Postgres, many_orders
 from retail_etl import Contract, RefusedError, StorageError
 from retail_etl.api.publishing import ddl
 from retail_etl.storage.snapshot import Snapshot
@@ -235,8 +235,12 @@ def test_an_edited_target_is_noticed_and_replace_mends_it(shop, database):
 def test_a_dropped_table_comes_back(shop, database):
     shop.load(JANUARY)
     database.publish()
-    database.sql("drop table fact_orders")
+    with_its_views = " cascade" * isinstance(database, Postgres)
+    database.sql(f"drop table fact_orders{with_its_views}")
     assert moved(database.publish()) == {"fact_orders": (3, 0)}
+    database.sql(f"drop table retail_etl_unit_costs{with_its_views}")
+    database.publish()
+    assert database.sql("select count(*) from sales") == [(3,)]
 
 
 def test_publishes_at_once_take_turns(shop, database):

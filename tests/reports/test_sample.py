@@ -1,3 +1,4 @@
+import datetime as dt
 import json
 from pathlib import Path
 
@@ -34,6 +35,15 @@ def test_loading_gives_the_true_totals(shop, rows, seed):
     )
 
 
+def test_the_last_month_closes_at_its_true_revenue(shop):
+    truth = sample(shop.folder, rows=700, seed=4, end=dt.date(2026, 3, 1))
+    first, second, *lists = map(Path, truth.month_end.files)
+    shop.load(*map(Path, truth.files), *lists)
+    shop.load(first, second, source="berlin")
+    made = retail_etl.statement(warehouse=shop.warehouse, period=truth.month_end.month, into="USD")
+    assert [one.revenue for one in made.totals] == [truth.month_end.revenue]
+
+
 def test_the_default_sample_has_seasons_and_every_kind_of_mess(shop):
     truth = shop.json("sample")
     assert truth["rows"] == pytest.approx(20_000, rel=0.02)
@@ -68,7 +78,8 @@ def test_the_seed_alone_decides_the_files(tmp_path, monkeypatch):
     assert [sorted(text.splitlines()) for text in contents(batched)] == [
         sorted(t.splitlines()) for t in contents(one)
     ]
-    assert batched.model_dump(exclude={"files"}) == one.model_dump(exclude={"files"})
+    paths = {"files": True, "month_end": {"files"}}
+    assert batched.model_dump(exclude=paths) == one.model_dump(exclude=paths)
 
 
 def test_an_existing_file_is_never_overwritten(shop):

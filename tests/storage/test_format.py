@@ -243,7 +243,7 @@ def test_a_column_that_a_release_adds_reaches_the_delta_log_behind_the_carried_o
     with_extras = tables.Table.with_extras
 
     def with_one_more(table, extras):
-        return with_extras(table, ["shade", *extras])
+        return with_extras(table, {"shade": "text", **extras})
 
     monkeypatch.setattr(tables.Table, "with_extras", with_one_more)
     retail_etl.compact(warehouse=shop.warehouse)

@@ -69,7 +69,8 @@ def show(result: RunResult) -> None:
                 )
             )
     if result.revenue and result.command == "load":
-        say("\nThis moves finished months. `retail-etl changes` lists the orders.", "yellow")
+        command = "retail-etl changes --since previous"
+        say(f"\nThis moves finished months. `{command}` lists the orders.", "yellow")
     _show_revenue(result.revenue)
     _section("Check this", result.warnings, "yellow")
     _section("Next", result.next_steps)

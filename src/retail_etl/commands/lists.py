@@ -24,7 +24,8 @@ _APPLY_TO_A_LIST = (
 )
 
 
-def take(arrival: Arrival, listing: Listing, given: dict[str, Any], position: int) -> None:
+def take(arrival: Arrival, listing: Listing, given: dict[str, Any], position: int) -> list[str]:
+    """Returns its warnings."""
     run, sheet = arrival.run, listing.sheet
     own = {name: given[name] for name in _APPLY_TO_A_LIST if name in given}
     contract = layer({"source": _likely_source(arrival)}, own)
@@ -45,7 +46,7 @@ def take(arrival: Arrival, listing: Listing, given: dict[str, Any], position: in
     )
     arrival.taken[reading.file_id] = sheet
     run.update_in_force()
-    members = take_list(run, reading, sheet, plan)
+    members, warnings = take_list(run, reading, sheet, plan)
     run.update_dimensions()
     arrival.has_forgotten |= listing.role == "customer" and run.forgotten.len() > 0
     report = arrival.reports[-1]
@@ -61,6 +62,7 @@ def take(arrival: Arrival, listing: Listing, given: dict[str, Any], position: in
             + " with costs" * ("unit_cost" in plan.listed)
         ],
     )
+    return [f"{reading.label}: {warning}" for warning in warnings]
 
 
 def _likely_source(arrival: Arrival) -> str:

@@ -8,7 +8,7 @@ from functools import partial
 import polars as pl
 
 from retail_etl.contract.model import Contract
-from retail_etl.execution import dimension_tables, listing, stored
+from retail_etl.execution import dimension_tables, prices, stored
 from retail_etl.execution.merge import Intake, Merged
 from retail_etl.execution.parts import SheetPass, Tasks, Work
 from retail_etl.execution.run import Run
@@ -173,7 +173,7 @@ def catch_up(run: Run) -> None:
             check_again(run, wanted)
     run.update_dimensions()
     if run.backlog.has_new_prices:
-        listing.settle_prices(run.transaction, run.in_force())
+        prices.settle(run.transaction, run.in_force())
     outdated, run.backlog.outdated_sightings = run.backlog.outdated_sightings, set()
     if outdated and not run.job.is_trial:
         for reading in _with_archive(run, sorted(outdated)):

@@ -7,18 +7,18 @@ import polars as pl
 
 from retail_etl.checks import redaction
 from retail_etl.contract.model import Field
+from retail_etl.execution import prices
 from retail_etl.execution.changes import Changes
 from retail_etl.execution.run import Run
-from retail_etl.infer import identity, numbers, price_lists
+from retail_etl.infer import identity, numbers
 from retail_etl.infer.plan import READER_VERSION, Plan, by_distinct
 from retail_etl.model.columns import LINE, MONEY, OVERFLOW, is_unknown
 from retail_etl.model.errors import RefusedError
 from retail_etl.model.results import Rows
-from retail_etl.model.tables import COSTS, LISTED_COSTS, LISTED_RATES, RATES, Table
+from retail_etl.model.tables import LISTED_COSTS, LISTED_RATES, Table
 from retail_etl.readers.sheet import Sheet
 from retail_etl.star.dimensions import CUSTOMERS, LISTED_FROM, PRODUCTS
 from retail_etl.storage.ledger import Reading
-from retail_etl.storage.transaction import Transaction
 
 # A line may name a member by any of these. The first that the list has makes it a member.
 _IDS: dict[str, tuple[Field, ...]] = {
@@ -29,71 +29,55 @@ _IDS: dict[str, tuple[Field, ...]] = {
 c = pl.col
 
 
-def take_list(run: Run, reading: Reading, sheet: Sheet, plan: Plan) -> int:
-    """Returns how many members or rates it has. Its rows count as skipped: none is an order line."""
-    changes, members, rows = Changes(), 0, 0
-    for part in sheet.parts:
-        text = part.read()
-        rows += text.height
-        if plan.listed and text[OVERFLOW].count():
-            raise RefusedError(
-                f"line {text.drop_nulls(OVERFLOW)[LINE][0]} has too many cells. Correct it."
-            )
-        for table, said in _said(text.filter(c(OVERFLOW).is_null()), plan, run.forgotten):
-            changes.write(run.transaction.stage, table, said.with_columns(file_id=reading.file_id))
-            is_a_member = (
-                c("days").is_null() if "days" in said.columns else pl.lit(table is LISTED_RATES)
-            )
-            members += said.filter(is_a_member).height
+def take_list(run: Run, reading: Reading, sheet: Sheet, plan: Plan) -> tuple[int, list[str]]:
+    """Returns how many members or rates it has, and any warnings.
+
+    Its rows count as skipped: none is an order line.
+    """
+    texts = [part.read() for part in sheet.parts] or [sheet.first_rows]
+    text = pl.concat(texts, how="vertical_relaxed")
+    rows = Rows(skipped=text.height)
+    if plan.listed and text[OVERFLOW].count():
+        line = text.drop_nulls(OVERFLOW)[LINE][0]
+        raise RefusedError(f"line {line} has too many cells. Correct it.")
+    text, changes = text.filter(c(OVERFLOW).is_null()), Changes()
+
+    def write(table: Table, said: pl.DataFrame) -> None:
+        changes.write(run.transaction.stage, table, said.with_columns(file_id=reading.file_id))
+
+    members, warnings = 0, list[str]()
+    if plan.role == "rate":
+        rates = prices.rates_of(text, plan)
+        write(LISTED_RATES, rates)
+        members = rates.height
+    elif text.height:
+        ids = _ids(text, plan)
+        for table, seen in _sightings(text, plan, ids, run.forgotten):
+            write(table, seen)
+            members += seen["days"].null_count()
+        if plan.listed:
+            costs, warnings = prices.costs_of(text, plan, ids)
+            write(LISTED_COSTS, costs)
     frozen = plan.model_dump_json(exclude_unset=True)
-    run.ledger.put(
-        replace(
-            reading, rows=Rows(skipped=rows), role=plan.role, reader=READER_VERSION, plan=frozen
-        )
-    )
+    run.ledger.put(replace(reading, rows=rows, role=plan.role, reader=READER_VERSION, plan=frozen))
     run.apply(changes, reading=reading.file_id)
     run.backlog.has_new_prices = True
-    return members
+    return members, warnings
 
 
-def _said(
-    text: pl.DataFrame, plan: Plan, forgotten: pl.Series
+def _sightings(
+    text: pl.DataFrame, plan: Plan, ids: list[pl.Series], forgotten: pl.Series
 ) -> Iterator[tuple[Table, pl.DataFrame]]:
-    """What some rows of the list give, by the table that keeps it. Of two that collide, the later holds."""
-    if text.is_empty():
-        return
-    if plan.role == "rate":
-        yield LISTED_RATES, price_lists.rates(text, plan).unique(RATES.key, keep="last")
-        return
+    """The members under each of their ids. Of two that collide, the later holds."""
     dimension = PRODUCTS if plan.role == "product" else CUSTOMERS
     described = (
         _products(text, plan) if dimension is PRODUCTS else _customers(text, plan, forgotten)
     )
-    costs = price_lists.costs(text, plan) if plan.listed else None
-    for rank, ids in enumerate(_ids(text, plan)):
+    for rank, own in enumerate(ids):
         days = pl.lit([] if rank else None, pl.List(pl.Date))
-        seen = described.with_columns(ids.alias(dimension.key), days=days, first_day=LISTED_FROM)
-        yield (
-            dimension.sightings,
-            seen.filter(~is_unknown(dimension.key)).unique(dimension.key, keep="last"),
-        )
-        if costs is not None:
-            own = costs.with_columns(c("valid_from").fill_null(LISTED_FROM), product_id=ids)
-            own = own.filter(~is_unknown("product_id"), c("unit_cost").is_not_null())
-            yield LISTED_COSTS, own.unique(COSTS.key, keep="last")
-
-
-def settle_prices(transaction: Transaction, in_force: pl.Series) -> None:
-    """Make the tables of costs and rates from the lists in force. A newer list outranks an older one."""
-    for table, listed in ((COSTS, LISTED_COSTS), (RATES, LISTED_RATES)):
-        said = transaction.stage.read(listed).filter(c("file_id").is_in(in_force.implode()))
-        rows = (
-            said.sort("file_id", maintain_order=True).unique(table.key, keep="last").sort(table.key)
-        )
-        if not rows.equals(transaction.stage.read(table).sort(table.key)):
-            transaction.swap(
-                table, transaction.stage.files(table), transaction.stage.write(table, rows)
-            )
+        seen = described.with_columns(own.alias(dimension.key), days=days, first_day=LISTED_FROM)
+        seen = seen.filter(~is_unknown(dimension.key))
+        yield dimension.sightings, seen.unique(dimension.key, keep="last")
 
 
 def _ids(text: pl.DataFrame, plan: Plan) -> list[pl.Series]:

@@ -9,8 +9,8 @@ from retail_etl.model.columns import LINE
 from retail_etl.model.errors import RefusedError
 from retail_etl.model.tables import RATES
 
-_DAYS = ("date", "valid_from")
-_WORDS = ("from", "to", "currency")
+_DAYS = ("date", "valid_from", "valid_to")
+_WORDS = ("from", "to", "pair", "currency")
 
 c = pl.col
 
@@ -21,6 +21,11 @@ def _cells(text: pl.DataFrame, plan: Plan, role: str) -> pl.Series:
 
 def spelled(plan: Plan, texts: list[pl.DataFrame]) -> Plan:
     """The plan with its spellings. Raises `AmbiguousError` as for a file of sales."""
+    if plan.listed.keys() == {"date"}:
+        raise RefusedError(
+            "it has exchange rates, but does not say both currencies of each. Give it the columns "
+            "date, from, to, rate, where the rate is how many of `to` one of `from` is worth."
+        )
     evidence, contract = Evidence(), plan.contract
     days = {role: column for role, column in plan.listed.items() if role in _DAYS}
     figures = {role: one for role, one in plan.listed.items() if role not in (*_DAYS, *_WORDS)}
@@ -44,65 +49,74 @@ def spelled(plan: Plan, texts: list[pl.DataFrame]) -> Plan:
 
 
 def _require_read(text: pl.DataFrame, is_unread: pl.Series, column: str, what: str) -> None:
-    """A list has no quarantine, and one wrong cost or rate would change many figures."""
+    """A list has no quarantine, and one wrong day or rate would change many figures."""
     if is_unread.any():
-        raise RefusedError(
-            f"line {text[LINE].filter(is_unread)[0]} has no {what} in {column!r}. Correct it, or leave it out."
-        )
+        line = text[LINE].filter(is_unread)[0]
+        raise RefusedError(f"line {line} has no {what} in {column!r}. Correct it, or leave it out.")
 
 
 def _days(text: pl.DataFrame, plan: Plan, role: str) -> pl.Series:
-    column = plan.listed[role]
-    read = dates.parse_days(_cells(text, plan, role), plan.date_spellings[column], plan.contract)
+    if role not in plan.listed:
+        return pl.repeat(None, text.height, dtype=pl.Date, eager=True)
+    column, cells = plan.listed[role], _cells(text, plan, role)
+    if role == "valid_to":  # 9999-12-31 is how a database says "no end"
+        cells = cells.set(cells.str.contains("[29]999").fill_null(False), None)
+    read = dates.parse_days(cells, plan.date_spellings[column], plan.contract)
     _require_read(text, read["value"].is_null() & ~read["blank"], column, "real date")
     return read["value"]
 
 
 def costs(text: pl.DataFrame, plan: Plan) -> pl.DataFrame:
-    """For each row its `unit_cost`, `valid_from` and `currency`, any of which may be null."""
-    column = plan.listed["unit_cost"]
-    read = numbers.of_column(text, plan, column, percent=False)
-    _require_read(text, (read["value"] < 0).fill_null(True) & ~read["blank"], column, "cost")
-    own = (
-        by_distinct(_cells(text, plan, "currency").rename("currency"), currency.units)
-        if "currency" in plan.listed
-        else read
+    """For each row its `unit_cost`, `currency`, `valid_from` and `valid_to`, which may be null.
+
+    `is_given` tells a blank cost from one that cannot be read.
+    """
+    read = numbers.of_column(text, plan, plan.listed["unit_cost"], percent=False)
+    return read.select(
+        unit_cost=pl.when(c("value") >= 0).then("value"),
+        currency=_currency_of_costs(text, plan),
+        valid_from=_days(text, plan, "valid_from"),
+        valid_to=_days(text, plan, "valid_to"),
+        is_given=~c("blank"),
     )
-    in_header = next(iter(currencies.named_in(column)), None)
-    unit = pl.coalesce(own["currency"], read["currency"], pl.lit(in_header, pl.String))
-    given = plan.contract.currency
-    meant = {
-        sign: given for sign in currencies.SHARED if given and currencies.may_mean(sign, given)
-    }
-    return pl.select(
-        unit_cost=read["value"],
-        valid_from=_days(text, plan, "valid_from")
-        if "valid_from" in plan.listed
-        else pl.lit(None, pl.Date),
-        currency=unit.replace(meant).fill_null(pl.lit(given, pl.String))
-        if meant
-        else unit.fill_null(pl.lit(given, pl.String)),
-    )
+
+
+def _currency_of_costs(text: pl.DataFrame, plan: Plan) -> pl.Expr:
+    """From its own column, else the sign in the cell, else the header, else `--currency`."""
+    unit, given = c("currency"), plan.contract.currency
+    if "currency" in plan.listed:
+        own = by_distinct(_cells(text, plan, "currency").rename("currency"), currency.units)
+        unit = pl.coalesce(own["currency"], unit)
+    in_header = min(currencies.named_in(plan.listed["unit_cost"]), default=given)
+    unit = unit.fill_null(pl.lit(in_header, pl.String))
+    signs = [sign for sign in currencies.SHARED if given and currencies.may_mean(sign, given)]
+    return pl.when(unit.is_in(signs)).then(pl.lit(given, pl.String)).otherwise(unit)
 
 
 def rates(text: pl.DataFrame, plan: Plan) -> pl.DataFrame:
-    """The columns of `exchange_rates`, but for the file's id."""
+    """The columns of `exchange_rates`, with each rate's line in place of the file's id."""
     day = _days(text, plan, "date")
 
-    def between(source: pl.Expr, target: pl.Expr, role: str) -> pl.DataFrame:
+    def of_pair(pair: pl.Expr, role: str) -> pl.DataFrame:
         column, cells = plan.listed[role], _cells(text, plan, role)
         grouping = "," if plan.decimal_marks[column] == "." else "."
         plain = cells.str.replace_all(f"[{grouping}' ]", "").str.replace(",", ".", literal=True)
-        rate = plain.cast(RATES.polars_schema()["rate"], strict=False)
-        is_unread = cells.is_not_null() & ((rate <= 0).fill_null(True) | day.is_null())
-        _require_read(text, is_unread, column, "dated rate above zero")
-        return pl.select(date=day, from_currency=source, to_currency=target, rate=rate).drop_nulls()
+        said = text.select(
+            LINE,
+            date=day,
+            from_currency=pair.str.to_uppercase().str.head(3),
+            to_currency=pair.str.to_uppercase().str.tail(3),
+            rate=plain.cast(RATES.polars_schema()["rate"], strict=False),
+        ).filter(cells.is_not_null())
+        _require_read(said, (said["rate"] <= 0).fill_null(True), column, "rate above zero")
+        _require_read(said, said["date"].is_null(), plan.listed["date"], "real date")
+        return said
 
-    if "rate" in plan.listed:
-        source, target = (
-            pl.lit(_cells(text, plan, one).str.to_uppercase()) for one in ("from", "to")
-        )
-        return between(source, target, "rate")
-    return pl.concat(
-        between(pl.lit("EUR"), pl.lit(code), code) for code in plan.listed if code != "date"
-    )
+    if "rate" not in plan.listed:
+        return pl.concat(of_pair(pl.lit(pair), pair) for pair in plan.listed if pair != "date")
+    sides = ["pair"] if "pair" in plan.listed else ["from", "to"]
+    has_rate = _cells(text, plan, "rate").is_not_null()
+    for side in sides:
+        is_named = _cells(text, plan, side).str.contains("^[A-Za-z]{3}").fill_null(False)
+        _require_read(text, has_rate & ~is_named, plan.listed[side], "currency")
+    return of_pair(pl.concat_str(pl.lit(_cells(text, plan, side)) for side in sides), "rate")

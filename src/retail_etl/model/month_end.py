@@ -46,7 +46,7 @@ class LeftOut(Result):
     """Money that a total lacks, in its own currency.
 
     Attributes:
-        what: `quarantined`, `dismissed`, `void`, `excluded`, `not_sales`, `fees` or `no_rate`.
+        what: `quarantined`, `dismissed`, `undated`, `void`, `excluded`, `not_sales`, `fees` or `no_rate`.
         amount: Plus and minus do not cancel: it is the sum of the rows' sizes.
     """
 
@@ -63,6 +63,7 @@ class Statement(Result):
     Attributes:
         totals: One for each currency. Under `into` that one is first, and any other is money without a rate.
         refused_files: Those that were refused and have not been loaded since.
+        notes: Why money has no rate or no cost, and what to load.
     """
 
     run_id: str
@@ -77,7 +78,11 @@ class Statement(Result):
     by_category: list[CategorySums]
     left_out: list[LeftOut]
     refused_files: list[str]
+    notes: list[str]
     output: str | None = None
+
+    def lacks_a_rate(self, sums: Sums) -> bool:
+        return self.into is not None and sums.currency != self.into
 
 
 class Move(Result):
@@ -108,6 +113,7 @@ class Changes(Result):
 WHY_LEFT_OUT = {
     "quarantined": "In quarantine",
     "dismissed": "Dismissed from quarantine",
+    "undated": "Bad rows without a date, of any period",
     "void": "Cancelled or void",
     "excluded": "Left out by the contract",
     "not_sales": "Not sales, such as payouts",

@@ -220,7 +220,7 @@ _COST = (
         "product_id", "text", "A list gives a cost under each id that it has for a product", True
     ),
     Column("valid_from", "date", "1970-01-01 where the list gives no date", True),
-    Column("unit_cost", "decimal", "Of one unit", True),
+    Column("unit_cost", "decimal", "Of one unit. Null where it has ended, or cannot be read"),
     Column("currency", "text", "Null if the list names none"),
     _FILE,
 )
@@ -400,7 +400,9 @@ FILES = Table(
         Column("conflicts", "text", "The setting of that name, as it was read"),
         Column("numbering", "text", "`daily` if its order numbers start again, `none` without any"),
         Column(
-            "doubt", "text", "What speaks against its corrections: `unrelated`, `older`, `renamed`"
+            "doubt",
+            "text",
+            "What speaks against its corrections: `unrelated`, `older`, `renamed`, `relisted`",
         ),
         Column("order_key", "text", "The columns that `--key` named"),
         Column("places", "text", "Under `period`, the stores and tills that it has, as JSON"),

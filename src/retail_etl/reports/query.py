@@ -14,10 +14,12 @@ from retail_etl.execution.job import start_job
 from retail_etl.model.errors import StorageError, UsageError, WarehouseError
 from retail_etl.model.tables import PUBLIC_TABLES, RUNS, TABLES
 from retail_etl.reports.month_end import views
-from retail_etl.reports.month_end.spans import span_of
 from retail_etl.storage import record
 from retail_etl.storage.ledger import find_run
 from retail_etl.storage.snapshot import Snapshot
+
+_COMMENT = r"(?s)--[^\n]*|/\*.*?\*/"
+_A_VIEW = rf"(?i)(?:from|join|table|describe|,)[\s(\"`]*({'|'.join(views.NAMES)})\b"
 
 
 def shipped() -> dict[str, str]:
@@ -26,11 +28,16 @@ def shipped() -> dict[str, str]:
 
 
 def as_of(state: Snapshot, when: str | dt.date, *, at_its_start: bool = False) -> Snapshot:
-    """The warehouse as a run left it, or as it was when a day ended, in UTC."""
+    """The warehouse as a run left it, or as it was when a day ended, in UTC.
+
+    `previous` is the run before the last.
+    """
     if re.fullmatch(r"\d{4}-\d\d-\d\d", str(when)):
-        day, started = span_of(str(when))[0], pl.col("started_at").dt.date()
+        day, started = _day(str(when)), pl.col("started_at").dt.date()
         earlier = state.scan(RUNS).filter(started < day if at_its_start else started <= day)
         version = earlier.select(pl.col("version").max()).collect().item()
+    elif when == "previous":
+        version = state.record.version - 1
     else:
         version = find_run(state, str(when)).version
     if not version:
@@ -40,6 +47,13 @@ def as_of(state: Snapshot, when: str | dt.date, *, at_its_start: bool = False) -
             f"The state as of {when} is gone: a later `forget` or `compact` removed it."
         )
     return Snapshot(state.store, record.read(state.store, version))
+
+
+def _day(typed: str) -> dt.date:
+    try:
+        return dt.date.fromisoformat(typed)
+    except ValueError:
+        raise UsageError(f"There is no day {typed}. Write year-month-day, as 2026-09-30.") from None
 
 
 @contextmanager
@@ -68,9 +82,7 @@ def run(state: Snapshot, query: str) -> pl.DataFrame:
         raise UsageError(
             f"`sql` only reads. Give a SELECT, a .sql file, or one of: {', '.join(shipped())}."
         )
-    if named := re.findall(
-        rf"(?i)(?:from|join|table|describe|,)\s*\"?({'|'.join(views.NAMES)})\b", text
-    ):
+    if named := re.findall(_A_VIEW, f"{text} {re.sub(_COMMENT, ' ', text)}"):
         with in_this_format(state) as current:
             return _executed(current, text, {name.lower() for name in named})
     return _executed(state, text, set())

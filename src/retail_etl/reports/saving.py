@@ -3,6 +3,7 @@
 import io
 import os
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
@@ -32,14 +33,21 @@ def as_file(rows: pl.DataFrame, output: str | os.PathLike[str]) -> bytes:
         raise UsageError("--output takes a name that ends in .csv, .xlsx or .parquet.")
     if suffix == ".parquet":
         rows.write_parquet(saved)
-    elif any(kind.is_nested() for kind in rows.dtypes):
-        raise UsageError("A column of lists cannot go into a sheet. Save it as .parquet.")
+    elif any(kind.is_nested() or kind in (pl.Binary, pl.Duration) for kind in rows.dtypes):
+        raise UsageError("Lists, bytes and intervals cannot go into a sheet. Save as .parquet.")
     elif suffix == ".csv":
         guarded = rows.with_columns(guard(column) for column in rows.select(pl.col(pl.String)))
         guarded.write_csv(saved, include_bom=True)
     else:
         _write_sheet(rows, saved)
     return saved.getvalue()
+
+
+def add_sheet(book: Any, title: str | None = None) -> Any:
+    """A worksheet whose `write` keeps text as text. Left alone, it makes `{=1+1}` a formula."""
+    sheet = book.add_worksheet(title)
+    sheet.add_write_handler(str, type(sheet).write_string)
+    return sheet
 
 
 def _write_sheet(rows: pl.DataFrame, target: io.BytesIO) -> None:
@@ -54,11 +62,10 @@ def _write_sheet(rows: pl.DataFrame, target: io.BytesIO) -> None:
         pl.Decimal: "#,##0.00####",
         pl.Date: "yyyy-mm-dd",
         pl.Datetime: "yyyy-mm-dd hh:mm:ss",
+        pl.Time: "hh:mm:ss",
     }
-    with xlsxwriter.Workbook(
-        target, options | {"strings_to_formulas": False, "strings_to_urls": False}
-    ) as book:
-        sheet = book.add_worksheet()
+    with xlsxwriter.Workbook(target, options) as book:
+        sheet = add_sheet(book)
         looks = [
             book.add_format({"num_format": spellings.get(type(kind), "General")})
             for kind in rows.dtypes

@@ -9,7 +9,9 @@ from pathlib import Path
 import polars as pl
 
 from retail_etl.model.results import Money, Result
-from retail_etl.synthetic.shop import LINES_PER_ORDER, Shop
+from retail_etl.synthetic import month_end
+from retail_etl.synthetic.month_end import SampleMonth
+from retail_etl.synthetic.shop import LINES_PER_ORDER, Shop, in_units
 
 NAMES = ("orders-1.csv", "orders-2.csv")
 TRUTH = "truth.json"
@@ -37,6 +39,7 @@ class Sample(Result):
     orders: int
     customers: int
     products: int
+    month_end: SampleMonth
 
 
 def write(folder: Path, rows: int, seed: int, last_day: dt.date) -> Sample:
@@ -54,14 +57,19 @@ def write(folder: Path, rows: int, seed: int, last_day: dt.date) -> Sample:
                 totals["rows"] += exported.height
             loaded = lines.filter(~c("fault").is_in(_QUARANTINED))
             totals.update(_totals(loaded), rows_quarantined=lines.height - loaded.height)
+            last_month = loaded.filter(c("day") >= last_day.replace(day=1))
+            totals["last_month"] += _totals(last_month)["revenue"]
             sold = loaded.filter(c("quantity") > 0, c("status") != "cancelled")
             members.append(sold.select(c("customer", "sku").drop_nulls().unique().implode()))
     customers, products = (
         pl.concat(members).select(pl.all().explode().drop_nulls().n_unique()).row(0)
     )
     money = {name: Decimal(totals.pop(name)).scaleb(-2) for name in ("revenue", "returns")}
+    closed = month_end.write(folder, seed, last_day, totals.pop("last_month"))
     counts = {"customers": customers, "products": products, **totals}
-    sample = Sample.model_validate({"files": list(NAMES), "seed": seed, **counts, **money})
+    sample = Sample.model_validate(
+        {"files": list(NAMES), "seed": seed, "month_end": closed, **counts, **money}
+    )
     (folder / TRUTH).write_bytes(sample.model_dump_json(indent=2).encode() + b"\n")
     return sample
 
@@ -123,9 +131,6 @@ def _totals(loaded: pl.DataFrame) -> dict[str, int]:
 
 
 def _as_text(shop: Shop, lines: pl.DataFrame) -> pl.DataFrame:
-    def dollars(cents: pl.Expr) -> pl.Expr:
-        return cents.cast(pl.Decimal(18, 2)) / 100
-
     fault, name = c("fault"), c("name")
     day = (
         pl.when(fault == "no such day")
@@ -151,9 +156,9 @@ def _as_text(shop: Shop, lines: pl.DataFrame) -> pl.DataFrame:
         "Product": c("product"),
         "Category": c("category"),
         "Qty": pl.when(fault == "stray minus").then(-c("quantity")).otherwise("quantity"),
-        "Unit Price": pl.when(~fault.is_in(["no price", "blank price"])).then(dollars(c("cents"))),
-        "Discount Amount": dollars(_discount()),
-        "Line Total": pl.when(fault != "no price").then(dollars(_amount())),
+        "Unit Price": pl.when(~fault.is_in(["no price", "blank price"])).then(in_units(c("cents"))),
+        "Discount Amount": in_units(_discount()),
+        "Line Total": pl.when(fault != "no price").then(in_units(_amount())),
         "Currency": pl.lit("USD"),
     }
     return lines.select(**columns)

@@ -44,6 +44,15 @@ _LAST_NAMES = [
 c = pl.col
 
 
+def catalogue() -> pl.DataFrame:
+    return pl.read_csv(files(__package__).joinpath("catalogue.csv").read_bytes())
+
+
+def in_units(whole: pl.Expr, digits: int = 2) -> pl.Expr:
+    """1250 cents are 12.50."""
+    return whole.cast(pl.Decimal(18, digits)) / int(10**digits)
+
+
 def _deck(**weights: int) -> list[str]:
     return [name.replace("_", " ") for name, weight in weights.items() for _ in range(weight)]
 
@@ -123,12 +132,12 @@ class Shop:
             ),
             region=self.pick("region", buyer.abs(), _deck(West=7, Northeast=6, South=4, Midwest=3)),
         )
-        catalogue = pl.read_csv(files(__package__).joinpath("catalogue.csv").read_bytes())
+        products = catalogue()
         warm, cold = (
             self.pick(
                 season,
                 key,
-                [index for index, weight in enumerate(catalogue[season]) for _ in range(weight)],
+                [index for index, weight in enumerate(products[season]) for _ in range(weight)],
             )
             for season in ("warm", "cold")
         )
@@ -139,7 +148,7 @@ class Shop:
             quantity=units
             * c("segment").replace_strict({"Corporate": 4, "Small Business": 2}, default=1),
         )
-        return lines.hstack(catalogue[lines["item"]])
+        return lines.hstack(products[lines["item"]])
 
     def returns(self, lines: pl.DataFrame) -> pl.DataFrame:
         """Credit notes for some delivered lines, up to three weeks later."""

@@ -9,7 +9,7 @@ from typing import Any, Protocol
 import polars as pl
 
 from retail_etl.model.errors import RefusedError
-from retail_etl.model.tables import COSTS, FACTS, RATES, Table
+from retail_etl.model.tables import COSTS, FACTS, PRODUCTS, RATES, Table
 from retail_etl.reports.month_end import views
 from retail_etl.storage.record import Record
 from retail_etl.storage.snapshot import Snapshot
@@ -105,19 +105,22 @@ class _Copy:
         self.names_in_use = [
             name
             for name in views.NAMES
-            if self.database.parts(name) is not None
-            and views.MARK not in (self.database.view(name) or "")
+            # In this order, since SQLite fails on the columns of a view that has lost a table.
+            if views.MARK not in (self.database.view(name) or "")
+            and self.database.parts(name) is not None
         ]
 
     def lacks_a_view(self) -> bool:
-        return any(self.database.parts(name) is None for name in views.NAMES)
+        lacks_costs = self.found[views.UNIT_COSTS.name] is None
+        return lacks_costs or any(self.database.parts(name) is None for name in views.NAMES)
 
     def define_views(self, held: Record | None) -> None:
         """The costs are converted here, since no view could look up the rate of a day as simply."""
         table, changed = views.UNIT_COSTS, self.state.record.changed
         self._create(table)
-        if not held or any(
-            held.changed.get(one.name) != changed.get(one.name) for one in (FACTS, COSTS, RATES)
+        if not (held and self.found[table.name]) or any(
+            held.changed.get(one.name) != changed.get(one.name)
+            for one in (FACTS, PRODUCTS, COSTS, RATES)
         ):
             self.database.execute(f"DELETE FROM {table.name}")
             self.database.copy(table.name, views.unit_costs(self.state))

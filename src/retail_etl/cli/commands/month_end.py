@@ -50,8 +50,11 @@ def statement(
         _show_by("source", made.by_source)
         _show_by("category", made.by_category)
     else:
-        say(f"There are no sales in the period {made.period}.", "bold")
+        when = "" if made.period == "all" else f" in {made.period}"
+        say(f"There are no sales{when}.", "bold")
     _show_left_out(made)
+    for note in made.notes:
+        say(f"\n{note}", "yellow")
     if made.output:
         say(f"\nWorkbook: {made.output}")
 
@@ -68,11 +71,10 @@ def _show_totals(made: Statement) -> None:
         if name == "revenue" or any(getattr(one, name) for one in made.totals)
     ]
     names = [name for name in names if has_costs or name != "revenue_without_cost"]
-    units = [one.currency or "Amount" for one in made.totals]
-    header = [
-        "",
-        *(f"{unit}, no rate" if made.into not in (None, unit) else unit for unit in units),
+    units = [
+        (one.currency or "Amount") + ", no rate" * made.lacks_a_rate(one) for one in made.totals
     ]
+    header = ["", *units]
     rows = [
         [TITLES[name], *(_shown(getattr(one, name), one.currency) for one in made.totals)]
         for name in names
@@ -81,6 +83,7 @@ def _show_totals(made: Statement) -> None:
 
 
 def _show_by(key: str, sums: Sequence[Sums]) -> None:
+    sums = [one for one in sums if one.gross or one.revenue or one.tax]
     if len({getattr(one, key) for one in sums}) < 2:
         return
     names = [
@@ -113,7 +116,11 @@ def _show_left_out(made: Statement) -> None:
 @app.command(rich_help_panel="Look")
 def changes(
     since: Annotated[
-        str, Option(metavar="RUN|DAY", help="What came after this run, or from this day on.")
+        str,
+        Option(
+            metavar="RUN|DAY",
+            help="What came after this run, or from this day on. `previous`: what the last run did.",
+        ),
     ],
     period: Period = "all",
     warehouse: Warehouse = DEFAULT_WAREHOUSE,
@@ -129,7 +136,8 @@ def changes(
     if not found.orders:
         say("No order's revenue has moved.", "bold")
         return
-    for total in found.totals:
+    moved = {one.currency for one in found.orders}
+    for total in (one for one in found.totals if one.currency in moved):
         before, after, change = (
             money(one, total.currency) for one in (total.before, total.after, total.change)
         )

@@ -1,6 +1,7 @@
 """Invented exports to try things on."""
 
 import datetime as dt
+from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
@@ -46,4 +47,6 @@ def sample(
         ("Bad rows", f"{made.rows_quarantined:,}"),
     ):
         say(f"  {name:<11}{value}")
+    closing = Path(made.month_end.files[0]).parent
+    say(f"\n{closing} has a second channel, costs and exchange rates, for closing a month.")
     say(f"\nNext: retail-etl load {' '.join(made.files)} --open")

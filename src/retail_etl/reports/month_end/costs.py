@@ -2,8 +2,10 @@
 
 import polars as pl
 
+from retail_etl.contract import currencies
 from retail_etl.model.tables import COSTS, FACTS
 from retail_etl.reports.month_end.conversion import factors, times_factor
+from retail_etl.reports.month_end.matching import matched
 from retail_etl.storage.snapshot import Snapshot
 
 KEY = ["product_id", "order_date", "currency"]
@@ -18,31 +20,39 @@ c = pl.col
 
 
 def unit_costs(state: Snapshot, into: str | None = None) -> pl.DataFrame:
-    """The `unit_cost` for each `KEY` of the facts that has one: in the line's own currency, or `into`.
-
-    A cost that names no currency is in the sales' own, if they have but one.
-    """
-    costs = state.read(COSTS).sort("valid_from").rename({"currency": "from_currency"})
-    facts = state.scan(FACTS, None if costs.height else []).select(KEY)
-    sold = facts.filter(c("product_id").is_in(costs["product_id"].implode())).unique()
-    found = (
-        sold.collect(engine="streaming")
-        .sort("order_date")
-        .join_asof(
-            costs,
-            left_on="order_date",
-            right_on="valid_from",
-            by="product_id",
-            check_sortedness=False,
-        )
-    )
-    of_bare = c("currency") if len(state.revenue()) == 1 else pl.lit(None, pl.String)
-    wanted = found.drop_nulls("unit_cost").with_columns(
-        c("from_currency").fill_null(of_bare),
-        day="order_date",
-        to_currency=pl.lit(into) if into else "currency",
+    """The `unit_cost` for each `KEY` of the facts that has one: in the line's own currency, or `into`."""
+    wanted = listed_costs(state).with_columns(
+        day="order_date", to_currency=pl.lit(into) if into else "currency"
     )
     return factors(state, wanted).select(*KEY, times_factor("unit_cost")).drop_nulls("unit_cost")
+
+
+def listed_costs(state: Snapshot) -> pl.DataFrame:
+    """For each `KEY` of the facts that has one, the `unit_cost` as listed, and its `from_currency`."""
+    costs = state.read(COSTS).sort("valid_from")
+    facts = state.scan(FACTS, None if costs.height else [])
+    sold = facts.select(*KEY, "source").unique().collect(engine="streaming")
+    matches = matched(state, sold.select("product_id", "source").unique(), costs)
+    days = sold.select(KEY).unique().join(matches, on="product_id").sort("order_date")
+    found = days.join_asof(
+        costs.rename({"product_id": "listed_as", "currency": "from_currency"}),
+        left_on="order_date",
+        right_on="valid_from",
+        by="listed_as",
+        check_sortedness=False,
+    )
+    unit = _meant(c("from_currency"), set(sold["currency"].unique()))
+    return found.drop_nulls("unit_cost").select(*KEY, "unit_cost", from_currency=unit)
+
+
+def _meant(unit: pl.Expr, of_sales: set[str | None]) -> pl.Expr:
+    """A cost without a currency, or with a sign such as `$`, is in the only one of the sales that fits."""
+    meant: dict[str | None, str | None] = {}
+    for sign in (None, *currencies.SHARED):
+        fitting = [one for one in of_sales if not sign or currencies.may_mean(sign, one or "")]
+        if len(fitting) == 1:
+            meant[sign] = fitting[0]
+    return unit.replace(meant) if meant else unit
 
 
 def with_cost(lines: pl.LazyFrame, costs: pl.DataFrame) -> pl.LazyFrame:

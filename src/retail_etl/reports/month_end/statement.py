@@ -7,6 +7,7 @@ import polars as pl
 from retail_etl.model.errors import UsageError
 from retail_etl.model.month_end import Statement
 from retail_etl.model.tables import EXCLUDED, FILES, PRODUCTS, REJECTS, UNKNOWN
+from retail_etl.reports.month_end import advice
 from retail_etl.reports.month_end import lines as counted
 from retail_etl.reports.month_end.spans import span_of
 from retail_etl.reports.refusals import still_refused
@@ -25,6 +26,7 @@ def draw_up(state: Snapshot, period: str, source: str | None, into: str | None) 
         rated, unrated = (lines.filter(is_wanted) for lines in counted.converted(state, into))
         sides = [rated, unrated]
     cube = pl.concat((_cube(state, lines) for lines in sides), how="vertical_relaxed")
+    totals = _sums(cube, into)
     return Statement.model_validate(
         {
             "run_id": state.record.run_id,
@@ -33,10 +35,11 @@ def draw_up(state: Snapshot, period: str, source: str | None, into: str | None) 
             "last_day": cube["last_day"].max(),
             "source": source,
             "into": into,
-            "totals": _sums(cube, into),
+            "totals": totals,
             **{f"by_{key}": _sums(cube, into, key) for key in ("month", "source", "category")},
             "left_out": _left_out(state, own, unrated, is_wanted),
             "refused_files": still_refused(state),
+            "notes": [*advice.on_rates(unrated, into), *advice.on_costs(state, own, totals)],
         }
     )
 
@@ -81,7 +84,8 @@ def _sums(cube: pl.DataFrame, into: str | None, *keys: str) -> list[dict[str, An
         for name in names
     )
     sums = sums.with_columns(rounded).with_columns(
-        returns=c("gross") - c("discounts") - c("revenue"),
+        # So that the rounded figures add up, and no cent of returns appears that never was.
+        gross=c("revenue") + c("discounts") + c("returns"),
         margin=c("revenue") - c("revenue_without_cost") - c("cost"),
     )
     order = [-c("revenue"), *keys] if keys and keys != ("month",) else [*keys]
@@ -108,8 +112,13 @@ def _left_out(
         .when(c("kind") == "fee")
         .then(pl.lit("fees"))
     )
+    set_aside = (
+        pl.when(c("day").is_null())
+        .then(pl.lit("undated"))
+        .otherwise(c("state").replace("open", "quarantined"))
+    )
     parts = [
-        rejects.with_columns(what=c("state").replace("open", "quarantined")),
+        rejects.with_columns(what=set_aside),
         lines.filter(is_a_row()).with_columns(what=why),
         unrated.filter(c("revenue") != 0).with_columns(what=pl.lit("no_rate"), amount="revenue"),
     ]

@@ -8,6 +8,7 @@ from typing import Any
 import xlsxwriter
 
 from retail_etl.model.month_end import TITLES, WHY_LEFT_OUT, Statement, Sums
+from retail_etl.reports.saving import add_sheet
 
 _MONEY = "#,##0.00;[Red]-#,##0.00"
 _HEADER_ROW = 3
@@ -17,10 +18,9 @@ Row = Sequence[str | int | Decimal | None]
 
 
 def as_workbook(statement: Statement) -> bytes:
-    options = {"strings_to_formulas": False, "strings_to_urls": False, "in_memory": True}
-    with xlsxwriter.Workbook(saved := io.BytesIO(), options) as book:
+    with xlsxwriter.Workbook(saved := io.BytesIO(), {"in_memory": True}) as book:
         note, totals = _note(statement), statement.totals
-        header = ["", *(one.currency or _NO_CURRENCY for one in totals)]
+        header = ["", *(_unit(one, statement) for one in totals)]
         rows = [[title, *(getattr(one, name) for one in totals)] for name, title in TITLES.items()]
         _sheet(book, "Statement", note, header, rows, bold=("Revenue", "Margin"))
         breakdowns: dict[str, Sequence[Sums]] = {
@@ -30,8 +30,8 @@ def as_workbook(statement: Statement) -> bytes:
         }
         for key, sums in breakdowns.items():
             rows = [
-                *(_row(getattr(one, key), one) for one in sums),
-                *(_row("Total", one) for one in totals),
+                *(_row(getattr(one, key), one, statement) for one in sums),
+                *(_row("Total", one, statement) for one in totals),
             ]
             _sheet(
                 book,
@@ -58,8 +58,12 @@ def _note(statement: Statement) -> str:
     return f"{', '.join(parts)}. As of run {statement.run_id}."
 
 
-def _row(label: str, sums: Sums) -> list[Any]:
-    return [label, sums.currency or _NO_CURRENCY, *(getattr(sums, name) for name in TITLES)]
+def _unit(sums: Sums, statement: Statement) -> str:
+    return (sums.currency or _NO_CURRENCY) + ", no rate" * statement.lacks_a_rate(sums)
+
+
+def _row(label: str, sums: Sums, statement: Statement) -> list[Any]:
+    return [label, _unit(sums, statement), *(getattr(sums, name) for name in TITLES)]
 
 
 def _left_out(statement: Statement) -> list[Row]:
@@ -79,7 +83,7 @@ def _sheet(
     rows: Sequence[Row],
     bold: Sequence[str] = (),
 ) -> None:
-    sheet = book.add_worksheet(title)
+    sheet = add_sheet(book, title)
     sheet.write_string(0, 0, title, book.add_format({"bold": True, "font_size": 15}))
     sheet.write_string(1, 0, note, book.add_format({"font_color": "#596273"}))
     for index, name in enumerate(header):

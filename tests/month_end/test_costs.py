@@ -1,0 +1,85 @@
+from decimal import Decimal
+
+import pytest
+
+import retail_etl
+
+
+def costs(shop):
+    return shop.column("select cost from sales order by order_id")
+
+
+def statement(shop, **options):
+    return retail_etl.statement(warehouse=shop.warehouse, **options)
+
+
+SHAPES = {
+    "another case": ("SKU,Unit Cost\nmug,4\n pan ,12\n", [8, 4, 12]),
+    "names only": ("Product,Cost price\nMug,4\nPAN,12\n", [8, 4, 12]),
+    "another size's name": ("sku,name,cost\nMUG,Mug,4\nPAN-XL,Pan,20\n", [8, 4, None]),
+    "ids for SKUs": ("Artikelnummer;EK;VK\nMUG;4,00 €;10,00 €\nPAN;12,00 €;30,00 €\n", [8, 4, 12]),
+    "from a day": (
+        "sku,cost,valid_from\nMUG,4,2026-01-01\nMUG,5,2026-09-20\nPAN,12,2026-09-21\n",
+        [8, 5, None],
+    ),
+    "until a day": (
+        "sku,cost,Valid until,Valid from\nMUG,4,2026-09-19,2026-01-01\n"
+        "PAN,11,2026-08-31,2026-01-01\nPAN,12,9999-12-31,2026-09-01\n",
+        [8, None, 12],
+    ),
+    "beside other costs": (
+        "sku,Old cost,Case cost,Units per case,New cost\nMUG,3,48,12,4\nPAN,9,120,10,12\n",
+        [8, 4, 12],
+    ),
+    "blank": ("sku,cost\nMUG,4\nPAN,\n", [8, 4, None]),
+}
+
+
+@pytest.mark.parametrize(("listed", "expected"), SHAPES.values(), ids=SHAPES)
+def test_a_list_gives_each_line_its_cost(sold, listed, expected):
+    assert sold.load(listed).warnings == []
+    assert (costs(sold), sold.revenue()) == (expected, 60)
+
+
+def test_a_doubtful_cost_is_unknown_and_named(sold):
+    run = sold.load("sku,cost\nMUG,4\nMUG,6\nPAN,12\nJUG,tbd\nPOT,-1\n")
+    assert "unknown on 4 lines, from line 2" in run.warnings[0]
+    made = statement(sold)
+    [total] = made.totals
+    assert (total.cost, total.margin, total.revenue_without_cost) == (12, 18, 30)
+    assert made.notes == ["No list has the cost of 1 product on the day of the sale: MUG."]
+
+
+def test_a_newer_list_outranks_an_older_one_until_it_is_undone(sold):
+    sold.load("sku,cost,since\nMUG,4,2026-01-01\nMUG,5,2026-09-01\nPAN,12,2026-01-01\n")
+    newer = sold.load("sku,cost\nMUG,3\n")
+    assert costs(sold) == [6, 3, 12]
+    sold.undo(newer.run_id)
+    assert costs(sold) == [8, 5, 12]
+    sold.rebuild()
+    assert (costs(sold), sold.failed_checks()) == ([8, 5, 12], {})
+
+
+def test_bare_costs_beside_two_currencies_wait_for_theirs(sold):
+    listed = sold.file("sku,cost\nMUG,4\nPAN,12\n")
+    sold.load("Receipt,Date,SKU,Total\n9,2026-09-20,MUG,£9.00\n", source="fair")
+    sold.load(listed)
+    assert costs(sold) == [None] * 4
+    assert "--currency" in statement(sold).notes[0]
+    sold.load(listed, currency="EUR")
+    assert statement(sold).notes == ["Costs in EUR lack an exchange rate for some sales in GBP."]
+    sold.load("date,from,to,rate\n2026-09-18,EUR,GBP,0.85\n")
+    assert costs(sold) == [8, 4, 12, Decimal("3.40")]
+
+
+def test_costs_may_come_first_and_a_sign_means_the_sales_currency(shop):
+    shop.load("sku,cost\nMUG,$4\nPAN,$12\n")
+    shop.load("order_id,date,sku,amount,currency\n1,2026-09-20,MUG,10,CAD\n")
+    assert costs(shop) == [4]
+
+
+def test_one_sources_product_ids_do_not_cost_anothers(shop):
+    shop.load("order_id,date,product_id,amount\n1,2026-09-20,7,10\n", source="web")
+    shop.load("receipt,date,product_id,total\n2,2026-09-21,7,99\n", source="till")
+    shop.load("product_id,cost\n7,4\n", source="web")
+    assert costs(shop) == [4, None]

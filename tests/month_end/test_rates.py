@@ -1,0 +1,67 @@
+import datetime as dt
+from decimal import Decimal
+
+import pytest
+
+import retail_etl
+
+SHAPES = {
+    "to before from": "date,to,from,rate\n2026-09-18,USD,EUR,1.25\n",
+    "a base": "Date,Currency,Base,Rate\n2026-09-18,USD,EUR,1.25\n",
+    "a pair": "Date,Pair,Rate\n2026-09-18,EUR/USD,1.25\n",
+    "a pair's column": "Date,EURUSD\n2026-09-18,1.25\n",
+    "German": "Datum;Von;Nach;Kurs\n18.09.2026;EUR;USD;1,25\n",
+    "the central bank's": "Date,USD,JPY,CYP,GBP,\n2026-09-18,1.25,160.12,N/A,0.85123,\n",
+}
+FAULTY = {
+    "Date,Currency,Rate\n2026-09-18,USD,1.25\n": "does not say both currencies",
+    "date,from,to,rate\n2026-09-18,EUR,USD,0\n": "line 2 has no rate above zero",
+    "date,from,to,rate\n2026-09-18,EUR,USD,1.2\n2026-09-19,EUR,,1.3\n": "line 3 has no currency",
+    "date,from,to,rate\n2026-09-18,EUR,USD,1.2\n2026-09-18,EUR,USD,1.3\n": "lines 2 and 3",
+    "Date,CAD,GBP,JPY\n2026-09-18,1.3,0.8,150\n": "does not say both currencies",
+}
+
+
+def revenue_in(shop, into):
+    made = retail_etl.statement(warehouse=shop.warehouse, into=into)
+    return [(one.currency, one.revenue) for one in made.totals]
+
+
+@pytest.mark.parametrize("listed", SHAPES.values(), ids=SHAPES)
+def test_a_list_of_rates_is_read_the_right_way_round(shop, listed):
+    shop.load(listed)
+    query = "select date, from_currency, rate from exchange_rates where to_currency = 'USD'"
+    assert shop.rows(query) == [(dt.date(2026, 9, 18), "EUR", Decimal("1.25"))]
+
+
+@pytest.mark.parametrize(("listed", "cause"), FAULTY.items())
+def test_doubtful_rates_are_refused(shop, listed, cause):
+    run = shop.load(shop.file(listed, "rates.csv"))
+    assert run.status == "refused"
+    assert cause in run.message
+
+
+def test_sales_with_a_column_called_rate_are_sales(shop):
+    shop.load("date,sku,currency,rate\n2026-09-18,MUG,EUR,10.00\n2026-09-19,PAN,EUR,30.00\n")
+    assert shop.revenue() == 40
+
+
+def test_a_rate_holds_for_a_week_and_the_rest_is_shown_apart(sold):
+    sold.load("date,from,to,rate\n2026-07-27,EUR,USD,2\n2026-09-14,USD,EUR,0.8\n")
+    made = retail_etl.statement(warehouse=sold.warehouse, into="usd")
+    assert [(one.currency, one.revenue) for one in made.totals] == [("USD", 50), ("EUR", 20)]
+    assert [(one.what, one.amount) for one in made.left_out] == [("no_rate", 20)]
+    assert "from EUR to USD for 1 day, the first being 2026-08-03" in made.notes[0]
+
+
+def test_two_rates_of_a_day_give_a_third(shop):
+    shop.load("order_id,date,amount\n1,2026-09-18,£8.00\n2,2026-09-18,$5.00\n")
+    shop.load("date,from,to,rate\n2026-09-18,EUR,GBP,0.8\n2026-09-18,EUR,USD,1.25\n")
+    assert revenue_in(shop, "USD") == [("USD", Decimal("12.50")), ("$", 5)]
+
+
+def test_rounding_makes_no_cent_of_returns(shop):
+    shop.load("order_id,date,quantity,unit_price,discount,total\n1,2026-09-18,1,€20,€4,€16\n")
+    shop.load("date,from,to,rate\n2026-09-18,EUR,USD,1.0003\n")
+    [total] = retail_etl.statement(warehouse=shop.warehouse, into="USD").totals
+    assert (total.gross, total.discounts, total.returns, total.revenue) == (20, 4, 0, 16)
