@@ -62,6 +62,18 @@ def test_only_the_orders_that_changed_are_read_again_and_each_whole(shop, source
     assert not shop.failed_checks()
 
 
+def test_an_old_order_that_the_warehouse_lacks_is_read_again(shop, source):
+    first = load(shop, source)
+    source.script("""
+        insert into orders values (5, 1, '2025-06-01 10:00', 'paid', '2025-06-01 10:00');
+        insert into order_items values (6, 5, 'Mug', 1, 7);
+    """)
+    assert (load(shop, source).rows.read, shop.revenue()) == (2, 107)
+    shop.undo(first.run_id)
+    load(shop, source)
+    assert shop.revenue() == 107
+
+
 def test_a_query_gives_the_rows_and_can_change_nothing(shop, source):
     query = "select order_id, ordered_at, product, quantity, price from order_items "
     query += "join orders on orders.id = order_id where order_id > 2;"

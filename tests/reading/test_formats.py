@@ -127,8 +127,8 @@ def test_one_sheet_chosen_does_not_keep_the_others_out(shop):
 
 
 def test_a_sheet_never_replaces_an_order_of_another(shop):
-    refund = [*TYPED[0][:4], 1, 4]
-    result = shop.load(workbook(Sales=[HEADER, *TYPED], Refunds=[HEADER, refund, TYPED[1]]))
+    other = [*TYPED[0][:4], 1, 4]
+    result = shop.load(workbook(Sales=[HEADER, *TYPED], More=[HEADER, other, TYPED[1]]))
     assert (result.reasons, facts(shop)) == ({"order_conflict": 1}, FACTS)
 
 

@@ -131,3 +131,26 @@ def test_an_orders_merged_total_is_not_each_lines(shop):
 def test_a_formula_that_cannot_be_worked_out_refuses_the_sheet(shop):
     result = shop.load(with_formula("=VLOOKUP(B{0},Prices!A:B,2)"))
     assert "cell E2 has a formula that was never calculated" in result.message
+
+
+def test_a_ditto_mark_is_the_value_above(shop):
+    rows = [["Date", "Item", "Amount"], ["2026-03-13", "Mug", 10], ['"', '"', 20], ["〃", "Pot", 5]]
+    result = shop.load(workbook(rows))
+    assert (result.reasons, shop.revenue()) == ({}, 35)
+    assert shop.column("select product_name from dim_products order by 1") == ["Mug", "Pot"]
+
+
+@pytest.mark.parametrize("label", ["Takings for the day", "Daily sales", "Tagesumsatz"])
+def test_a_days_takings_are_no_further_sale(shop, label):
+    day = [["Mug", 2, 20], ["Pot", 1, 30], [label, 3, 50]]
+    rows = [[date, *row] for date in ("2026-03-13", "2026-03-14") for row in day]
+    shop.load(workbook([["Date", "Item", "Qty", "Amount"], *rows]))
+    assert shop.revenue() == 100
+
+
+@pytest.mark.parametrize("before", ["Total", "Total before discount"])
+def test_a_total_after_its_discount_is_the_revenue(shop, before):
+    header = ["Order", "Date", "Item", "Qty", before, "Total after discount"]
+    rows = [[1, "2026-03-13", "Mug", 2, 20.5, 19.5], [2, "2026-03-13", "Pot", 1, 30.5, 30.5]]
+    assert shop.load(workbook([header, *rows])).question is None
+    assert shop.revenue() == 50

@@ -127,12 +127,12 @@ def in_a_document(tables, path):
 def in_sqlite(tables, path):
     with closing(sqlite3.connect(path := path.with_suffix(".sqlite"))) as database, database:
         for name, (header, *rows) in tables.items():
-            database.execute(f"""create table {name} ("{'", "'.join(header)}")""")
+            database.execute(f"""create table "{name}" ("{'", "'.join(header)}")""")
             plain = [
                 [float(one) if isinstance(one, Decimal) else one for one in row] for row in rows
             ]
             database.executemany(
-                f"insert into {name} values ({', '.join('?' * len(header))})", plain
+                f"""insert into "{name}" values ({", ".join("?" * len(header))})""", plain
             )
     return path
 

@@ -41,6 +41,10 @@ WRAPPED = {
     "lines": "\n".join(map(json.dumps, ORDERS)),
     "in a page": json.dumps({"meta": {"page": 1}, "data": {"results": ORDERS}}),
     "by id": json.dumps({f"o{order['id']}": order for order in ORDERS}),
+    "in pages": json.dumps([{"page": 1, "orders": ORDERS[:1]}, {"page": 2, "orders": ORDERS[1:]}]),
+    "lines by id": json.dumps(
+        [one | {"items": {f"k{n}": line for n, line in enumerate(one["items"])}} for one in ORDERS]
+    ),
     "in a cell": pl.DataFrame(
         [
             {
@@ -56,12 +60,61 @@ WRAPPED = {
 @pytest.mark.parametrize("way", WRAPPED)
 def test_each_line_is_a_row_and_its_orders_money_counts_once(shop, way):
     result = shop.load(WRAPPED[way])
-    assert (result.rows.accepted, result.question) == (4, None)
+    assert (result.rows.accepted, result.question) == (5, None)
     assert [(month, revenue) for month, revenue, *_ in shop.rows(BY_MONTH)] == [(3, 70), (4, -10)]
     assert shop.column("select sum(shipping) from fact_orders") == [5]
     assert 'Pot "XL"' in shop.column("select product_name from dim_products")
     line = retail_etl.trace("1", warehouse=shop.warehouse).versions[0].lines
     assert any(one.original["(place in the file)"].endswith(", item 2") for one in line)
+
+
+MUG = {"name": "Mug", "quantity": 2, "price": 10}
+
+
+def orders_with(*parts):
+    return json.dumps([{"id": n, "date": "2026-03-01"} | one for n, one in enumerate(parts, 1)])
+
+
+def test_each_refund_falls_on_its_own_day_and_one_that_failed_on_none(shop):
+    refunds = [
+        {"amount": 5.5, "date": "2026-04-02"},
+        {"refund_amount": 11, "date": "2026-05-02"},
+        {"amount": 1, "date": "2026-05-03", "status": "failed"},
+    ]
+    order = {"items": [MUG | {"tax": 2}], "total": 22}
+    shop.load(orders_with(order | {"refunds": refunds[:1]}))
+    result = shop.load(orders_with(order | {"refunds": refunds}))
+    assert (result.reasons, result.question) == ({}, None)
+    assert [row[:3] for row in shop.rows(BY_MONTH)] == [(3, 20, 2), (4, -5, -0.5), (5, -10, -1)]
+
+
+@pytest.mark.parametrize(
+    ("second", "revenue"),
+    [
+        ({"items": MUG}, 40),
+        ({"items": [MUG], "services": [{"name": "Engraving", "quantity": 1, "price": 6}]}, 46),
+        ({"items": [MUG], "suggested": [MUG]}, 40),
+        ({"items": [MUG | {"price": {"$numberDecimal": "10.50"}}]}, 41),
+        ({"items": [MUG | {"price": {"amount": 1050, "divisor": 100}}]}, 41),
+    ],
+)
+def test_other_ways_of_writing_lines(shop, second, revenue):
+    result = shop.load(orders_with({"items": [MUG]}, second))
+    assert (result.reasons, result.question, shop.revenue()) == ({}, None, revenue)
+
+
+@pytest.mark.parametrize(("answer", "revenue"), [(0, 43), (1, 40)])
+def test_modifiers_that_no_total_explains_are_asked_about(shop, answer, revenue):
+    wrapped = MUG | {"modifiers": [{"name": "Wrap", "price": 1.5}]}
+    file = shop.file(orders_with({"items": [MUG]}, {"items": [wrapped]}))
+    shop.load(file, **shop.load(file).question.answers[answer].settings)
+    assert shop.revenue() == revenue
+
+
+def test_a_lines_own_id_is_not_its_orders(shop):
+    lines = [MUG | {"transaction_id": number} for number in (71, 72)]
+    shop.load(json.dumps([{"receipt_id": 5, "date": "2026-03-01", "transactions": lines}]))
+    assert shop.column("select order_id from fact_orders") == ["5", "5"]
 
 
 def test_an_order_that_two_pages_repeat_is_not_counted_twice(shop):

@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from retail_etl.assemble import shaping
-from retail_etl.assemble.extract import roles_of, why_not_read
+from retail_etl.assemble.extract import roles_of
 from retail_etl.assemble.links import Tables
 from retail_etl.assemble.tables import Table
 from retail_etl.contract.model import Contract
@@ -38,7 +38,7 @@ def bundled(
         roles = roles_of(Tables(list(files), contract))
     except RefusedError:
         roles = None  # the load itself says why, and is on record
-    if not roles or not roles.joins:
+    if not roles or not (roles.joins or roles.unrelated):
         return inputs, []
     needs: dict[int, set[int]] = {}
     for table, joins in roles.joins.items():
@@ -56,7 +56,9 @@ def bundled(
         if index not in taken_along | unrelated
     ]
     return kept, [
-        f"{one.label}: {why_not_read(one)}" for one in roles.unrelated if files[one] in unrelated
+        f"{one.label}: {roles.why_not_read(one)}"
+        for one in roles.unrelated
+        if files[one] in unrelated
     ]
 
 

@@ -1,11 +1,11 @@
 """An input's tables, sorted into order lines, lists and the rest."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import product
 from pathlib import Path
 
-from retail_etl.assemble import lists, price_lists, shaping
+from retail_etl.assemble import lists, other_books, price_lists, shaping
 from retail_etl.assemble.links import Tables
 from retail_etl.assemble.tables import Table, as_key
 from retail_etl.contract.header_words import classes_in
@@ -39,15 +39,26 @@ class Roles:
     Attributes:
         joins: For each table of lines that has any, its joins with their tables.
         unrelated: Those that hold no sales, or whose sales the lines hold too.
+        repeats: Those of them that are about another's orders, with that one.
     """
 
     joins: dict[Table, list[tuple[Join, list[Table]]]] = field(default_factory=dict)
     listings: dict[Table, Listing] = field(default_factory=dict)
     unrelated: list[Table] = field(default_factory=list)
+    repeats: dict[Table, Table] = field(default_factory=dict)
 
     @property
     def joined(self) -> set[Table]:
         return {one for joins in self.joins.values() for _, tables in joins for one in tables}
+
+    def why_not_read(self, table: Table) -> str:
+        if table in self.repeats:
+            return f"it is about the orders in {self.repeats[table].title}, which count once"
+        if table.is_titled("other_books"):
+            return "by its name it holds no sales. If it does, load it by itself"
+        if table.is_named_refunds:
+            return "it gives no sum for each order, so its returns were not taken off"
+        return "it holds no orders, lines, products or customers"
 
 
 @dataclass
@@ -56,19 +67,17 @@ class Extract:
 
     sheets: list[Sheet] = field(default_factory=list)
     listings: list[Listing] = field(default_factory=list)
-    not_read: list[Table] = field(default_factory=list)
+    not_read: dict[Table, str] = field(default_factory=dict)
     notes: dict[str | None, list[str]] = field(default_factory=dict)
 
 
-def why_not_read(table: Table) -> str:
-    if table.is_named_refunds:
-        return "it gives no sum for each order, so its returns were not taken off"
-    return "it holds no orders, lines, products or customers"
-
-
 def roles_of(among: Tables) -> Roles:
-    tables, roles = among.tables, Roles()
-    alone = {table: lists.role_alone(table, among.contract) for table in tables}
+    alone = {table: lists.role_alone(table, among.contract) for table in among.tables}
+    roles = Roles(repeats=other_books.repeats(among))
+    others = (one for one in other_books.beside_the_sales(among.tables) if not alone[one])
+    roles.unrelated = list(dict.fromkeys([*roles.repeats, *others]))
+    tables = [one for one in among.tables if one not in roles.unrelated]
+    among = replace(among, tables=tables)
     may_be_lines = [one for one in tables if not (alone[one] or one.is_named_otherwise)]
     found = {table: among.joins_of(table) for table in may_be_lines} if len(tables) > 1 else {}
     # Notes and coupons name their order too, but only lines say what was sold.
@@ -82,6 +91,7 @@ def roles_of(among: Tables) -> Roles:
             roles.listings[table] = Listing.of(table, role)
         elif roles.joins and not _may_be_further_sales(table, found.get(table, []), roles):
             roles.unrelated.append(table)
+    roles.unrelated.sort(key=lambda table: table.label)
     return roles
 
 
@@ -121,6 +131,8 @@ def _may_be_further_sales(
     """Beside related tables, only one with its own order numbers, dates and money is tried."""
     if any(table.sheet.header == one.sheet.header for one in roles.joins):
         return True
+    if other_books.as_returns(table) is not None:
+        return True
     is_alike = any(table.sheet.header == one.sheet.header for one in roles.joined)
     number = table.mapping.columns.get("order_id", "id")
     is_whole = table.has_dates and table.mapping.has_value and number.lower() != "id"
@@ -138,13 +150,14 @@ def assemble(sheets: list[Sheet], name: str, contract: Contract, workdir: Path) 
     tables = [Table.of(sheet, name) for sheet in flat]
     roles = roles_of(Tables(tables, contract))
     extract.listings = list(roles.listings.values())
-    extract.not_read = roles.unrelated
+    extract.not_read = {table: roles.why_not_read(table) for table in roles.unrelated}
     others = [table.sheet for table in tables]
     for table in tables:
         if table in (*roles.joined, *roles.listings, *roles.unrelated):
             continue
         joins = roles.joins.get(table, [])
         steps = shaping.habits_of(table.sheet, contract).model_dump(exclude_defaults=True)
+        steps["as_returns"] = other_books.as_returns(table)
         shape = table.sheet.shape.model_copy(update=steps | {"joins": [join for join, _ in joins]})
         extract.sheets.append(shaping.shaped(table.sheet, shape, others, workdir))
         extract.notes[table.sheet.name] = _orders_without_lines(table, joins)

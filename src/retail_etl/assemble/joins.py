@@ -3,6 +3,7 @@
 import polars as pl
 
 from retail_etl.assemble.tables import as_key, refund_columns
+from retail_etl.contract.header_words import classes_in
 from retail_etl.infer import numbers, words
 from retail_etl.infer.values import Sample
 from retail_etl.model import limits
@@ -23,6 +24,8 @@ def lookup(join: Join, sheets: list[Sheet]) -> pl.DataFrame:
         return _refunds(sheets[0], join.key)
     tables = [_one_row_a_key(sheet, join.key) for sheet in sheets]
     rows = pl.concat(tables).unique(_KEY, keep="first") if len(tables) > 1 else tables[0]
+    if join.owner == "product":
+        rows = _with_prices_in_force(rows, sheets[0].header)
     # Whatever the key is called, `order:id` is filled just where the order was found.
     names = {
         one: "id" if one == join.key else f"{one} (2)" if one == "id" else one
@@ -33,13 +36,23 @@ def lookup(join: Join, sheets: list[Sheet]) -> pl.DataFrame:
     )
 
 
+def _with_prices_in_force(rows: pl.DataFrame, header: list[str]) -> pl.DataFrame:
+    """A sale price that is blank or zero says that the product is not reduced."""
+    prices = [one for one in header if "price" in classes_in(one) and "cost" not in classes_in(one)]
+    reduced = [one for one in prices if classes_in(one) - {"price"} in ({"sale"}, {"discount"})]
+    regular = [one for one in prices if classes_in(one) <= {"price", "gross", "unit"}]
+    if not (reduced and regular):
+        return rows
+    own = c(named(reduced[0]))
+    price = pl.when(own.str.contains("[1-9]")).then(own).otherwise(named(regular[0]))
+    return rows.with_columns(price.alias(named(one)) for one in (reduced[0], regular[0]))
+
+
 def _refunds(sheet: Sheet, key: str) -> pl.DataFrame:
     """What each order was paid back in all, and when last. One that was turned down does not count."""
     rows, columns = _keyed(sheet, key), refund_columns(Sample.of_first_rows(sheet))
     if status := columns.get("status"):
-        said = rows[named(status)].drop_nulls().unique()
-        refused = [one for one in said if words.sense(one).meaning == "void"]
-        rows = rows.filter(~c(named(status)).is_in(refused).fill_null(False))
+        rows = rows.filter(~is_turned_down(rows[named(status)]))
     # A single one stays as it is written, to be read as the file's other numbers are.
     text = c(named(columns["amount"]))
     read = (
@@ -53,6 +66,11 @@ def _refunds(sheet: Sheet, key: str) -> pl.DataFrame:
         [c(named(columns["date"])).last().alias(named("refund:date"))] if "date" in columns else []
     )
     return rows.group_by(_KEY).agg(amount.alias(named("refund:amount")), *day)
+
+
+def is_turned_down(statuses: pl.Series) -> pl.Series:
+    void = [one for one in statuses.drop_nulls().unique() if words.sense(one).meaning == "void"]
+    return statuses.is_in(void).fill_null(False)
 
 
 def _keyed(sheet: Sheet, key: str) -> pl.DataFrame:

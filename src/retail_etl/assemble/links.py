@@ -126,10 +126,10 @@ class Tables:
         return [*joins, *self._refunds(joins)]
 
     def _refunds(self, joins: list[tuple[Join, list[Table]]]) -> Iterator[tuple[Join, list[Table]]]:
-        """A table of the sums that were paid back, by order."""
+        """A table of the sums that were paid back, by order. One with days is loaded as returns."""
         for join, (orders, *_) in (one for one in joins if one[0].owner == "order"):
             key = orders.sample[join.key]
-            for table in (one for one in self.tables if one.refund_columns):
+            for table in (one for one in self.tables if one.is_of_undated_refunds):
                 if column := next(
                     (one for one in table.sheet.header if orders.is_called(one, key)), None
                 ):

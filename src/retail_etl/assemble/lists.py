@@ -54,6 +54,8 @@ def role_alone(table: Table, contract: Contract) -> Role | None:
         return None
     if price_lists.is_of_costs(table) and has_members(columns_of(table, "product"), "product"):
         return "product"
+    if _counts_stock(table) and has_members(columns_of(table, "product"), "product"):
+        return "product"
     if table.is_named_otherwise:
         return None
     if (owner_by_words(table.title) and not table.is_named_a_list) or _has_sales(table):
@@ -69,6 +71,25 @@ def role_alone(table: Table, contract: Contract) -> Role | None:
     says_more = len(columns) > 1 or bool(price_lists.cost_columns(table))
     key = next((table.sample[columns[one]] for one in _KEYS[fitting[0]] if one in columns), None)
     return fitting[0] if key and key.distinct >= 0.9 * key.cells.count() and says_more else None
+
+
+def _counts_stock(table: Table) -> bool:
+    """As a catalogue or a stock count does. It has no orders, no customers and nothing sold."""
+    columns = table.sample.values()
+    if any(
+        one.is_named("order", "sale", "revenue", "customer") and not one.is_named("price")
+        for one in columns
+    ):
+        return False
+    has_only_stock = (
+        any(one.is_named("stock") and one.is_count for one in columns) and not table.has_quantities
+    )
+    own = columns_of(table, "product")
+    key = next((table.sample[own[one]] for one in _KEYS["product"] if one in own), None)
+    is_a_list = bool(key and key.is_unique and len(own) > 1)
+    return is_a_list and (
+        table.is_titled("of_goods") or (has_only_stock and not table.is_named_sales)
+    )
 
 
 def _has_sales(table: Table) -> bool:

@@ -5,12 +5,14 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
+from retail_etl.assemble.joins import is_turned_down
 from retail_etl.contract.header_words import classes_in
 from retail_etl.contract.headers import header_score
 from retail_etl.contract.model import Contract
 from retail_etl.contract.owners import owned
+from retail_etl.contract.vocabulary import vocabulary
 from retail_etl.model.columns import LINE, OVERFLOW, WIDTH
-from retail_etl.model.shape import POSITION
+from retail_etl.model.shape import EXTRAS, POSITION, PRICE_WITH_EXTRAS, REFUNDED_SUM, ROW_TYPE
 from retail_etl.readers import json_values
 from retail_etl.readers.json_values import Columns
 from retail_etl.readers.sheet import Sheet, cell
@@ -19,6 +21,7 @@ from retail_etl.readers.spool import header_of, named
 _LIST_OF_OBJECTS = r'^\[\s*\{\s*"'
 _SUMMED = ("discount", "tax", "shipping", "refund")
 _MONEY_KEYS = ("amount", "total", "price", "value", "subtotal", "amount.amount")
+_OF_A_VALUE = ("price", "amount", "total", "cost")
 _SUM = pl.Decimal(38, 10)
 
 c = pl.col
@@ -85,10 +88,10 @@ def column_of_lines(sheet: Sheet) -> str | None:
     for name, lists in _lists(sheet):
         if not classes_in(name).isdisjoint({*_SUMMED, "payment", "cost"}):
             continue
-        keys = list(json_values.columns(json_values.elements(lists)[0]))
+        keys = _keys(lists)
         classes = frozenset().union(*map(classes_in, keys))
         is_named = not classes_in(name).isdisjoint({"lines", "product"})
-        has_value = not classes.isdisjoint({"price", "amount", "total", "cost"})
+        has_value = not classes.isdisjoint(_OF_A_VALUE)
         if (is_named and (has_value or "quantity" in classes)) or (
             has_value and "quantity" in classes
         ):
@@ -96,18 +99,101 @@ def column_of_lines(sheet: Sheet) -> str | None:
     return max(scores, key=scores.__getitem__, default=None)
 
 
-def unnest(rows: pl.DataFrame, column: str) -> pl.DataFrame:
+def columns_of_extras(sheet: Sheet, lines: str) -> list[str]:
+    """Lists such as `services`, whose objects have a value under the same key as the lines'."""
+    keys = {name: set(_keys(lists)) for name, lists in _lists(sheet)}
+    values = {one for one in keys.pop(lines) if not classes_in(one).isdisjoint(_OF_A_VALUE)}
+    extras = vocabulary("columns")["extras"]
+    return [name for name, own in keys.items() if extras.is_all_of(name) and own & values]
+
+
+def _keys(lists: pl.Series) -> list[str]:
+    return list(json_values.columns(json_values.elements(lists)[0]))
+
+
+def column_of_refunds(sheet: Sheet) -> str | None:
+    """Even if the first orders have none: their lists are empty."""
+    for index, name in enumerate(sheet.header):
+        if (
+            "refund" in classes_in(name)
+            and sheet.first_rows[cell(index)].str.starts_with("[").any()
+        ):
+            return name
+    return None
+
+
+def unnest(rows: pl.DataFrame, columns: list[str], refunds: str | None) -> pl.DataFrame:
     """A row for each line, with its order's cells as `order:…`. An order without lines keeps a row."""
     orders = Records.of_orders(rows)
+    blocks = [_lines(orders, one, one if one != columns[0] else "item") for one in columns]
+    blocks += [_refunds(orders, refunds)] if refunds else []
+    for column in (*columns, refunds):
+        orders.columns.pop(column or "", None)
+    own = _flat(orders)
+    of_orders = {named(owned("order", name)): cells for name, cells in own.items()}
+    lines = with_their_orders(
+        pl.concat(blocks, how="diagonal"),
+        rows.select(LINE, WIDTH, OVERFLOW).with_columns(**of_orders),
+    )
+    return _on_their_own_days(lines, list(own)) if refunds else lines
+
+
+def _refunds(orders: Records, column: str) -> pl.DataFrame:
+    refunds, _ = orders.within(column)
+    days = (refunds.get(one) for one in refunds.columns if _is_a_day(one))
+    sums = (one for one in refunds.columns if classes_in(one) - {"amount", "total"} == {"refund"})
+    sums = (one for one in sums if classes_in(one) != {"refund"})
+    rows = pl.DataFrame({"_order": refunds.orders}).with_columns(
+        pl.coalesce(map(refunds.get, (*_MONEY_KEYS, *sums))).alias(named(REFUNDED_SUM)),
+        pl.lit("Refund").alias(named(ROW_TYPE)),
+        _day=pl.coalesce(*days, refunds.blank()),
+        _what=pl.lit("refund"),
+    )
+    return rows.filter(~is_turned_down(refunds.get("status")))
+
+
+def _on_their_own_days(rows: pl.DataFrame, keys: list[str]) -> pl.DataFrame:
+    """A refund's row has its own day for its order's, and none of its order's money."""
+    is_a_sale, changes = c(named(ROW_TYPE)).ne_missing("Refund"), []
+    for key in keys:
+        name, classes = named(owned("order", key)), classes_in(key)
+        if _is_a_day(key) and classes.isdisjoint({"other_day", "refund"}):
+            changes.append(pl.coalesce("_day", name).alias(name))
+        elif not classes.isdisjoint({*_SUMMED, *_OF_A_VALUE}) and "currency" not in classes:
+            changes.append(pl.when(is_a_sale).then(name))
+    return rows.with_columns(changes).drop("_day")
+
+
+def _lines(orders: Records, column: str, called: str) -> pl.DataFrame:
     lines, _ = orders.within(column)
-    orders.columns.pop(column)
-    of_orders = {named(owned("order", name)): cells for name, cells in _flat(orders).items()}
-    of_lines = {
+    cells = {
         named(name): cells.str.strip_chars().replace("", None)
-        for name, cells in _flat(lines).items()
+        for name, cells in (_flat(lines) | _extras(lines)).items()
     }
-    own = pl.DataFrame({"_order": lines.orders, "_what": "item"} | of_lines)
-    return with_their_orders(own, rows.select(LINE, WIDTH, OVERFLOW).with_columns(**of_orders))
+    return pl.DataFrame({"_order": lines.orders} | cells).with_columns(_what=pl.lit(called))
+
+
+def _extras(lines: Records) -> Columns:
+    """The prices in each line's lists of modifiers. Whether its own has them is settled later."""
+    words = vocabulary("columns")["extras"]
+    lists = (
+        key
+        for key, cells in lines.columns.items()
+        if words.is_all_of(key) and cells.str.starts_with("[").any()
+    )
+    inner = [lines.within(key) for key in lists]
+    price = next((one for one in lines.columns if classes_in(one) - {"unit"} == {"price"}), None)
+    if not (inner and price):
+        return {}
+    money = [pl.select(pl.coalesce(map(one.get, _MONEY_KEYS))).to_series() for one, _ in inner]
+    owners = [owners for _, owners in inner]
+    each = pl.int_range(lines.orders.len(), dtype=pl.UInt32, eager=True)
+    return {
+        EXTRAS: lines.summed(pl.concat(owners), pl.concat(money)),
+        PRICE_WITH_EXTRAS: lines.summed(
+            pl.concat([*owners, each]), pl.concat([*money, lines.get(price)])
+        ),
+    }
 
 
 def _flat(records: Records) -> Columns:

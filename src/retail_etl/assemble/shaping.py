@@ -15,9 +15,9 @@ from retail_etl.infer.finding import Finding
 from retail_etl.infer.values import Sample
 from retail_etl.model.columns import LINE
 from retail_etl.model.errors import RefusedError
-from retail_etl.model.shape import Shape
+from retail_etl.model.shape import ROW_TYPE, Shape
 from retail_etl.readers.sheet import Sheet
-from retail_etl.readers.spool import by_header, in_parallel, spool
+from retail_etl.readers.spool import by_header, in_parallel, named, spool
 
 
 def nesting_of(sheet: Sheet) -> Shape:
@@ -26,7 +26,10 @@ def nesting_of(sheet: Sheet) -> Shape:
         return Shape(recipe=recipe)
     if recognise(sheet.header, enveloped=sheet.enveloped):
         return Shape()
-    return Shape(nested_in=nested.column_of_lines(sheet))
+    if not (lines := nested.column_of_lines(sheet)):
+        return Shape()
+    extras, refunds = nested.columns_of_extras(sheet, lines), nested.column_of_refunds(sheet)
+    return Shape(nested_in=lines, extras_in=extras, refunds_in=refunds)
 
 
 def habits_of(sheet: Sheet, contract: Contract) -> Shape:
@@ -40,6 +43,7 @@ def habits_of(sheet: Sheet, contract: Contract) -> Shape:
     merged = hand_kept.merged_columns(sheet, finding)
     return Shape(
         merged=merged,
+        ditto=hand_kept.with_ditto_marks(finding),
         written_once=[one for one in hand_kept.written_once(finding) if one not in merged],
         date_parts=hand_kept.date_parts(finding),
     )
@@ -76,11 +80,16 @@ def _batches(sheet: Sheet, shape: Shape, others: list[Sheet]) -> Iterable[pl.Dat
     if shape.recipe:
         batches = _renumbered(in_parallel(partial(recipes.unnest, name=shape.recipe), batches))
     elif shape.nested_in:
-        batches = _renumbered(in_parallel(partial(nested.unnest, column=shape.nested_in), batches))
+        unnest = partial(
+            nested.unnest, columns=[shape.nested_in, *shape.extras_in], refunds=shape.refunds_in
+        )
+        batches = _renumbered(in_parallel(unnest, batches))
     if shape.merged:  # only a workbook or a page has any, and it is in memory anyway
         batches = [pl.concat(batches)]
     for column in shape.merged:
         batches = map(partial(hand_kept.unmerge, sheet=sheet, column=column), batches)
+    for column in shape.ditto:
+        batches = hand_kept.as_above(batches, column)
     for column in shape.written_once:
         batches = hand_kept.fill_down(batches, column)
     by_name = {other.name: other for other in others}
@@ -91,6 +100,8 @@ def _batches(sheet: Sheet, shape: Shape, others: list[Sheet]) -> Iterable[pl.Dat
         batches = map(partial(joins.joined, join=join, other=other), batches)
     if shape.date_parts:
         batches = map(partial(hand_kept.with_date, parts=shape.date_parts), batches)
+    if shape.as_returns is not None:
+        batches = (rows.with_columns(pl.lit("Return").alias(named(ROW_TYPE))) for rows in batches)
     return batches
 
 

@@ -12,7 +12,8 @@ from retail_etl.contract.headers import simplify
 from retail_etl.contract.mapping import Found, Mapping, propose
 from retail_etl.contract.model import Contract
 from retail_etl.contract.owners import Owner
-from retail_etl.contract.vocabulary import plain
+from retail_etl.contract.vocabulary import plain, vocabulary
+from retail_etl.infer import month_names
 from retail_etl.infer.values import Sample, Values
 from retail_etl.readers.sheet import Sheet, cell
 
@@ -86,10 +87,24 @@ class Table:
         """As payments, shipments, stock and staff are."""
         return not classes_in(self.title).isdisjoint(_NO_SALES)
 
+    def is_titled(self, words: str) -> bool:
+        """Whether its name says this and no more: `Returns March 2026` does, `Sales and returns` not."""
+        known = vocabulary("columns")
+        title = re.sub(r"\d+", " ", self.title)
+        rest = known["around_a_title"].removed_from(known[words].removed_from(title))
+        return known[words].among(title) and all(map(month_names.month_in, rest.split()))
+
+    @property
+    def is_named_sales(self) -> bool:
+        is_so = not classes_in(self.title).isdisjoint({"order", "sale", "revenue"})
+        return is_so and not self.is_titled("other_books")
+
     @property
     def is_named_a_list(self) -> bool:
         of_orders = not classes_in(self.title).isdisjoint({"order", "sale", "revenue"})
-        return owner_by_words(self.title) is not None and not of_orders
+        return (
+            owner_by_words(self.title) is not None or self.is_titled("of_goods")
+        ) and not of_orders
 
     @cached_property
     def has_quantities(self) -> bool:
@@ -123,6 +138,14 @@ class Table:
     def refund_columns(self) -> dict[str, str]:
         """In a table of refunds that says how much: its `amount`, and any `date` and `status`."""
         return refund_columns(self.sample) if self.is_named_refunds else {}
+
+    @property
+    def is_of_undated_refunds(self) -> bool:
+        """Sums that are not rows of their own, and so come off their order."""
+        is_whole = "date" in self.refund_columns and self.is_titled("of_returns")
+        return bool(self.refund_columns) and (
+            not is_whole or self.has_quantities or self.names_products
+        )
 
     @property
     def describes(self) -> bool:

@@ -99,10 +99,12 @@ def _minor_units() -> pl.Expr:
 
 def with_bare_refunds(rows: pl.DataFrame, plan: Plan) -> pl.DataFrame:
     """A refund or payout may give only one sum, and no quantity."""
-    rows = rows.with_columns(pl.lit(False).alias(IS_ONE_SUM))
+    are_sums = "amount" in (plan.shape.as_returns or {}) and "tax" not in plan.columns
+    rows = rows.with_columns(pl.lit(are_sums).alias(IS_ONE_SUM))
     if not (rows[Checked.TYPED_RETURN].any() or rows[Checked.NO_SALE].any()):
         return rows
-    value: Field = "gross_amount" if "gross_amount" in plan.columns else "amount"
+    values: tuple[Field, ...] = ("gross_amount", "amount", "unit_price")
+    value = next((one for one in values if one in plan.columns), values[1])
     takes_total = c(Checked.NO_SALE) | (c(Checked.TYPED_RETURN) & (cell(value).fill_null(0) == 0))
     is_one = c(Checked.TYPED_RETURN) & is_blank("quantity") & cell("unit_price").is_null()
     changes: dict[Field, tuple[pl.Expr, pl.Expr]] = {"quantity": (is_one, pl.lit(1, MONEY))}

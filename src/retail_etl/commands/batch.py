@@ -11,7 +11,7 @@ from typing import Any
 
 import polars as pl
 
-from retail_etl.assemble.extract import Extract, assemble, why_not_read
+from retail_etl.assemble.extract import Extract, assemble
 from retail_etl.checks import gate
 from retail_etl.checks.doubts import RowsInDoubt
 from retail_etl.checks.tally import Tally
@@ -24,6 +24,7 @@ from retail_etl.commands import (
     relating,
     row_questions,
     settings,
+    summaries,
 )
 from retail_etl.commands.arrival import Arrival
 from retail_etl.commands.relating import Relation
@@ -44,8 +45,6 @@ from retail_etl.sources.inputs import Input
 from retail_etl.star.findings import Numbering
 from retail_etl.star.rejects import ERROR_REASON, REJECT_ID
 from retail_etl.storage.ledger import Reading
-
-_ITEMISED, _NUMBERED = 1, 2
 
 c = pl.col
 
@@ -185,24 +184,20 @@ class Batch:
     ) -> None:
         """Load each sheet that holds orders, and each list. The others are named, unless there are no such."""
         passed_over: list[tuple[Sheet, UnmappedError]] = []
-        details = [self._detail(one) if len(extract.sheets) > 1 else 0 for one in extract.sheets]
-        for sheet, detail in zip(extract.sheets, details, strict=True):
+        causes = summaries.among(extract.sheets, self.given, self.run.ledger)
+        for sheet, cause in zip(extract.sheets, causes, strict=True):
             try:
-                if detail < max(details):
+                if cause:
                     self._draft(arrival, sheet, None)
-                    raise UnmappedError(
-                        "no column for order_id."
-                        if max(details) == _NUMBERED
-                        else "it names no products, unlike another sheet."
-                    )
+                    raise UnmappedError(cause)
                 self._take_sheet(arrival, sheet, earlier.get(sheet.name))
                 arrival.reports[-1].notes += extract.notes.get(sheet.name, [])
             except UnmappedError as unmapped:
                 passed_over.append((sheet, unmapped))
                 if len(arrival.sheets) > 1:
                     self._name_as_not_read(arrival, sheet, str(unmapped).split(". ")[0].rstrip("."))
-        for table in extract.not_read:
-            self._name_as_not_read(arrival, table.sheet, why_not_read(table))
+        for table, cause in extract.not_read.items():
+            self._name_as_not_read(arrival, table.sheet, cause)
         # A table that was joined, or that an answer could load, is meant to be the sales.
         is_meant = any(one.shape.joins or error.question for one, error in passed_over)
         if not arrival.reports and (is_meant or not extract.listings):
@@ -212,7 +207,7 @@ class Batch:
             if not (before and self._is_loaded_already(arrival, before)):
                 position = before.position if before else self._position(arrival)
                 with self._noting_a_question(arrival.file):
-                    lists.take(arrival, listing, self.given, position)
+                    self.warnings += lists.take(arrival, listing, self.given, position)
 
     @contextmanager
     def _noting_a_question(self, file: Input) -> Iterator[None]:
@@ -238,22 +233,6 @@ class Batch:
         if error.question:
             self.cause = OpenQuestion(error.question, arrival.file, sheet)
         raise error
-
-    def _detail(self, sheet: Sheet) -> int:
-        """Beside a sheet with order numbers or products, one without is more likely its summary."""
-        try:
-            columns = settings.draft_plan(
-                sheet, settings.resolve(sheet, self.given, self.run.ledger)
-            ).columns
-        except UnmappedError:
-            return 0
-        except RefusedError:
-            return _ITEMISED
-        if "order_id" in columns:
-            return _NUMBERED
-        return (
-            _ITEMISED if columns.keys() & {"product_name", "product_id", "sku", "quantity"} else 0
-        )
 
     def _take_sheet(self, arrival: Arrival, sheet: Sheet, earlier: Reading | None) -> None:
         """Load one sheet, in the place of any earlier reading of it.
@@ -383,7 +362,7 @@ class Batch:
             if reading.status == "loaded" and not reading.role
         ]
         without = [reading.label for reading in loaded if reading.numbering == Numbering.NONE]
-        if 0 < len(without) < len(loaded):
+        if 0 < len(without) < len(loaded) and len(self.arrivals) > 1:
             raise RefusedError(
                 f"{without[0]} has no order numbers, unlike other files of this load. "
                 "If it holds sales, load it by itself."
@@ -398,6 +377,7 @@ class Batch:
         gate.require_control_totals(whole.counts(), whole.balances(), layer(self.given))
 
     def _accept(self, result: RunResult) -> None:
+        result.warnings = self.warnings
         listed = [one for arrival in self.arrivals for one in arrival.reports if one.role]
         if listed and not self.tallies:
             verb = "Would load" if self.run.job.dry_run else "Loaded"
@@ -423,7 +403,6 @@ class Batch:
         moves = self.run.impact.revenue
         if rows.accepted and not (moves or waiting):
             result.message += " It adds nothing: all of its orders are stored already."
-        result.warnings = self.warnings
         if waiting and not is_dry and self.given.get("keep_raw", True):
             result.next_steps.append(
                 "To fix rows by hand: retail-etl rejects --export fixes.xlsx, edit it, "

@@ -8,6 +8,7 @@ from typing import Any
 import polars as pl
 
 from retail_etl.commands.settings import Resolved
+from retail_etl.contract.owners import is_looked_up
 from retail_etl.contract.questions import answer, choice
 from retail_etl.execution import stored
 from retail_etl.execution.merge import Merged
@@ -54,7 +55,14 @@ class Relation:
         overlap = self.overlap
         if overlap.copied_twins * 2 > overlap.twins and self._is_of_a_new_place():
             return Doubt.RENAMED
-        if not overlap.differing or "updated_at" in self.plan.columns:
+        if not overlap.differing:
+            return None
+        is_listed = is_looked_up(self.plan.columns.get("unit_price", ""))
+        return self._doubt_of_its_changes() or (Doubt.RELISTED if is_listed else None)
+
+    def _doubt_of_its_changes(self) -> Doubt | None:
+        overlap = self.overlap
+        if "updated_at" in self.plan.columns:
             return None
         if not overlap.agrees:
             return Doubt.UNRELATED if overlap.unproved else None

@@ -20,7 +20,11 @@ _A_PERIOD = (
     r"day|daily|week|weekly|month|monthly|tages|wochen|monats"
     r"|(du |del |do )?(jour|día|dia|mois|mes|mês)|[0-9./-]+"
 )
-_OF_A_PERIOD = rf"(?i)^(({_A_PERIOD}) ?({_TOTAL})|({_TOTAL}) (for |of )?(the )?({_A_PERIOD})|sub[ -]?total.*) ?:?$"
+_TAKEN = rf"{_TOTAL}|(total )?(takings|sales|revenue|turnover)|umsatz|einnahmen|recette|ventas?|vendas|incasso"
+_OF_A_PERIOD = (
+    rf"(?i)^(({_A_PERIOD})('?s)? ?({_TAKEN})|({_TAKEN}) (for |of )?(the )?({_A_PERIOD})"
+    r"|takings|end of (the )?day|sub[ -]?total.*) ?:?$"
+)
 _FOOTER = r"^(totals?|average|count|mean)(:| |$)"  # in place of an order id
 _NAMES: tuple[Field, ...] = ("product_name", "customer_name")
 _PRODUCT: tuple[Field, ...] = ("product_name", "product_id", "sku")

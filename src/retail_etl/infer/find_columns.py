@@ -1,6 +1,7 @@
 """Map a sheet by names, values and arithmetic together."""
 
 from collections.abc import Callable
+from typing import cast
 
 from retail_etl.contract.header_words import classes_in
 from retail_etl.contract.headers import known_as, simplify, synonyms
@@ -10,7 +11,7 @@ from retail_etl.contract.owners import distance, owned
 from retail_etl.infer import find_descriptions, find_money, subtotals
 from retail_etl.infer.finding import Finding, follows
 from retail_etl.infer.values import Sample, Values
-from retail_etl.model.shape import Shape
+from retail_etl.model.shape import POSITION, REFUNDED_SUM, ROW_TYPE, Shape
 from retail_etl.readers.sheet import Sheet
 
 _FITS: dict[Field, Callable[[Values], bool]] = {
@@ -64,9 +65,14 @@ def _still_holding(earlier: Found) -> Found:
 
 
 def _keys(shape: Shape) -> dict[Field, str]:
-    """The column that a table is joined by is the id of what that table lists."""
+    """The column that a table is joined by is the id of what that table lists. Refunds are known too."""
     by_id = (one for one in shape.joins if one.owner == "order" or "id" in classes_in(one.column))
-    return {_KEYS[one.owner]: one.column for one in reversed(list(by_id)) if one.owner in _KEYS}
+    keys = {_KEYS[one.owner]: one.column for one in reversed(list(by_id)) if one.owner in _KEYS}
+    if shape.refunds_in:
+        keys |= {"refund_total": REFUNDED_SUM, "line_type": ROW_TYPE}
+    if shape.as_returns is not None:
+        keys |= cast(dict[Field, str], shape.as_returns) | {"line_type": ROW_TYPE}
+    return keys
 
 
 def _search(finding: Finding, *, is_new: bool) -> Finding:
@@ -203,7 +209,11 @@ def _groups_the_lines(finding: Finding, column: Values) -> bool:
 
 
 def _is_no_id(finding: Finding, column: Values) -> bool:
-    """It is mostly blank, or holds a few words such as `Sale`."""
+    """It is mostly blank, holds a few words such as `Sale`, or is a nested line's own."""
+    if POSITION in finding.sample and not distance(column.name) and column.is_unique:
+        of_orders = (one for one in finding.free() if distance(one.name) == 1)
+        if any(one.classes == {"order", "id"} and not one.is_unique for one in of_orders):
+            return True
     is_of_words = column.filled > 0 and not column.has_digits and column.distinct <= 5
     is_of_words = is_of_words and finding.sample.rows > 4 * column.distinct
     # As where a sale has either an invoice or a receipt number.

@@ -181,6 +181,9 @@ def _by_names(finding: Finding) -> None:
         finding.take("unit_price", only_price)
     elif only_total:
         finding.take_as_total(only_total)
+        if only_total.is_named("after"):
+            for before in (one for one in totals if one.is_named("gross")):
+                finding.ignore(before)
     elif not finding.mapping.has_value and not prices and not totals:
         _take_a_quantity_as_money(finding)
 
@@ -253,8 +256,17 @@ def _add_a_total_to_check(finding: Finding) -> None:
         is_wanted = is_final or (price and not totals)
         if not is_wanted or distance(column.name) or not arithmetic.is_near(times, base, column):
             continue
-        if is_named_a_total(column) or arithmetic.fit(times, base, column) >= 0.8:
+        if is_final and not finding.of("discount") and _is_below(column, totals):
+            for higher in filter(None, (*totals, price)):
+                finding.ignore(higher)
             finding.take_as_total(column)
+        elif is_named_a_total(column) or arithmetic.fit(times, base, column) >= 0.8:
+            finding.take_as_total(column)
+
+
+def _is_below(column: Values, totals: list[Values]) -> bool:
+    others = [one.numbers for one in totals if one.is_numeric]
+    return any((column.numbers < one).any() and (column.numbers <= one).all() for one in others)
 
 
 def check_the_price(finding: Finding) -> None:

@@ -9,7 +9,7 @@ from retail_etl.contract.headers import is_rate, meant
 from retail_etl.contract.mapping import WHOLE_ORDER
 from retail_etl.contract.model import DiscountKind, Field
 from retail_etl.contract.owners import owner_of
-from retail_etl.infer import discounts, doubts, loose_money, order_sums
+from retail_etl.infer import discounts, doubts, loose_money, order_sums, other_business
 from retail_etl.infer.arithmetic import (
     GROSS,
     LINES,
@@ -41,6 +41,7 @@ _NEARLY_AS_WELL = 0.9
 
 def decide(plan: Plan, evidence: Evidence, hint: DiscountKind | None) -> tuple[Columns, Formula]:
     """The columns and the formula. Raises `AmbiguousError` for what the evidence leaves open."""
+    other_business.require_sales(plan)
     columns, totals = candidates(plan)
     columns = _without_words(columns, plan, evidence)
     if _explains_nothing(plan, columns, totals, evidence):

@@ -16,6 +16,7 @@ from retail_etl.infer import numbers
 from retail_etl.infer.figures import Columns, Figures
 from retail_etl.infer.plan import Evidence, Formula, Plan
 from retail_etl.model.errors import AmbiguousError
+from retail_etl.model.shape import EXTRAS, PRICE_WITH_EXTRAS
 
 _IN_CENTS = r"[.,]\d\d\)?-?$"
 _FINER = r"[.,]\d{4,}|\.\d{3}$"
@@ -110,10 +111,11 @@ def _magnitudes(cells: pl.Series) -> pl.Series:
 def require_explained(plan: Plan, columns: Columns, formula: Formula, evidence: Evidence) -> None:
     """Raises `AmbiguousError` for the columns that may be a part of the line's value."""
     _require_no_quantity(plan, columns, evidence)
+    _require_no_extras(plan, columns, evidence)
     suspects = [
         column
         for column in _may_matter(plan)
-        if column not in (*columns.values(), *plan.flags)
+        if column not in (*columns.values(), *plan.flags, EXTRAS)
         and _is_suspect(column, columns, formula, evidence)
     ]
     if not suspects:
@@ -156,6 +158,25 @@ def _require_no_quantity(plan: Plan, columns: Columns, evidence: Evidence) -> No
         "if each row is one unit, --map quantity= with no column.",
         about_columns("quantity", "Which column says how many were sold?", counts, *answers),
     )
+
+
+def _require_no_extras(plan: Plan, columns: Columns, evidence: Evidence) -> None:
+    """Where only a price gives the value, nothing shows whether it has the line's modifiers in it."""
+    is_open = "unit_price" in columns.keys() - plan.contract.columns
+    if not is_open or columns.keys() & {"amount", "gross_amount", "order_total"}:
+        return
+    if evidence["loose", EXTRAS, "rows"]:
+        price = columns["unit_price"]
+        answers = (
+            answer("No: add them to it", columns={"unit_price": PRICE_WITH_EXTRAS}),
+            answer("Yes", columns={"unit_price": price}),
+        )
+        text = f"Does “{price}” include the prices of the line's extras?"
+        raise AmbiguousError(
+            f"nothing shows whether {price!r} includes the prices of the line's extras. If not, use "
+            f"{map_flag('unit_price', PRICE_WITH_EXTRAS)}; if it does, {map_flag('unit_price', price)}.",
+            about_columns("unit_price", text, [PRICE_WITH_EXTRAS, price], *answers),
+        )
 
 
 def _taken_as(field: Field, column: str, columns: Columns, evidence: Evidence) -> dict[str, Any]:

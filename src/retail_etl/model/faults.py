@@ -37,6 +37,7 @@ _CONFLICTS = {
     "order_minute": "at another time of day",
     "line_id": "with lines that this file lacks",
     "unrelated": "with other content, and nothing shows that it is the same order",
+    "unit_price": "at another price, and this file's prices are only a product list's",
     "older": "by a file that ends later than this one",
     "line_no": "with more lines than here",
     "status": "cancelled or refunded since",

@@ -21,6 +21,7 @@ from retail_etl.readers.sheet import Sheet
 from retail_etl.readers.spool import in_parallel, named, spool
 
 _ORDERS = "orders"
+_PAGED = (_ORDERS, "data", "results")
 _DEEPEST_WRAPPER = 4
 _MOST_KEYS_OF_A_WRAPPER = 200
 # Python's own parser also takes NaN, and line breaks within a string.
@@ -142,7 +143,8 @@ def _starts(value: Raw, *brackets: bytes) -> bool:
 def _lists_in(document: Raw) -> dict[str, list[Raw]]:
     """By the key that each stands under."""
     if _starts(document, b"["):
-        lists = {"": _LIST.decode(document)}
+        records = _LIST.decode(document)
+        lists = _of_pages(records) or {"": records}
     else:
         lists = dict(_unwrapped(document, "", 1)) or {
             "": [document] if _OBJECT.decode(document) else []
@@ -150,6 +152,20 @@ def _lists_in(document: Raw) -> dict[str, list[Raw]]:
     if not any(lists.values()) or lists.get(_ORDERS) == []:
         raise RefusedError("orders must be a non-empty list")
     return lists
+
+
+def _of_pages(pages: list[Raw]) -> dict[str, list[Raw]]:
+    """An API's answers may have been saved one after the other, each with a list of orders."""
+    found: dict[str, list[Raw]] = {}
+    for page in pages:
+        members = _OBJECT.decode(page) if _starts(page, b"{") else {}
+        lists = [key for key in _PAGED if key in members and _starts(members[key], b"[")]
+        if not lists or any(
+            classes_in(key) & {"id", "name", "date", "customer"} for key in members
+        ):
+            return {}
+        found.setdefault(lists[0], []).extend(_LIST.decode(members[lists[0]]))
+    return found
 
 
 def _unwrapped(wrapper: Raw, name: str, depth: int) -> Iterator[tuple[str, list[Raw]]]:

@@ -11,6 +11,7 @@ import msgspec
 import polars as pl
 from msgspec import Raw
 
+from retail_etl.contract.header_words import classes_in
 from retail_etl.model import limits
 from retail_etl.model.errors import RefusedError
 from retail_etl.readers import sheet
@@ -20,6 +21,8 @@ Columns = dict[str, pl.Series]
 _NULL = Raw(b"null")
 _APART = "\0"  # valid JSON never holds it
 _KEYS_SAMPLED = 20
+_FRACTION = pl.Decimal(38, 6)
+_UNDER_AN_ID = r'^\{\s*"(-[^"]*|[^"]*\d[^"]*)"\s*:\s*\{'
 _OBJECTS = msgspec.json.Decoder(list[dict[str, Raw]])
 _LISTS = msgspec.json.Decoder(list[list[Raw]])
 
@@ -46,14 +49,45 @@ def columns(objects: pl.Series, depth: int = 1) -> Columns:
         raise too_deep()
     found: Columns = {}
     for key, values in _values_by_key(_as_one_list(objects), objects).items():
+        values = _as_lists(key, values)
         is_object = values.str.starts_with("{") & (values != "{}")
         if is_object.any():
             inner = columns(values.set(~is_object, "{}"), depth + 1)
-            found |= {f"{key}.{name}": cells for name, cells in inner.items()}
+            found |= _under(key, inner)
         if not is_object.all():
-            found[key] = _plain(values.set(is_object, "null"))
+            own = _plain(values.set(is_object, "null"))
+            found[key] = own.fill_null(found[key]) if key in found else own
         sheet.check_width(len(found))
     return found
+
+
+def _under(key: str, inner: Columns) -> Columns:
+    """MongoDB wraps a value in its type, and some APIs give money as a fraction."""
+    if all(name.startswith("$") for name in inner):
+        return {key: pl.select(pl.coalesce(inner.values())).to_series()} if inner else {}
+    found = {f"{key}.{name}": cells for name, cells in inner.items()}
+    if inner.keys() >= {"amount", "divisor"}:
+        amount, divisor = (found.pop(f"{key}.{name}") for name in ("amount", "divisor"))
+        number, by = (one.cast(_FRACTION, strict=False) for one in (amount, divisor))
+        value = (number / by.set((by == 0).fill_null(False), None)).cast(pl.String)
+        found[key] = value.str.replace(r"(\.\d\d)0+$", "$1").fill_null(amount + "/" + divisor)
+    return found
+
+
+def _as_lists(key: str, values: pl.Series) -> pl.Series:
+    """Lines may stand each under its id, and a converter from XML writes a list of one without brackets."""
+    if classes_in(key).isdisjoint({"lines", "product"}):
+        return values
+    is_object = values.str.starts_with("{") & (values != "{}")
+    if not is_object.any():
+        return values
+    objects = values.filter(is_object)
+    if objects.str.contains(_UNDER_AN_ID).all():
+        members = (b",".join(one.values()) for one in _OBJECTS.decode(_as_one_list(objects)))
+        objects = pl.Series(members, dtype=pl.Binary).cast(pl.String)
+    elif not values.str.contains(r"^\[\s*\{").any():
+        return values
+    return values.clone().scatter(is_object.arg_true(), "[" + objects + "]")
 
 
 def _values_by_key(document: str, objects: pl.Series) -> Columns:

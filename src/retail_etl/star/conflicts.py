@@ -56,6 +56,7 @@ def find(
                 [_only_lacking_lines(new, old), _among(_shorter(new, old), pieces)]
             ),
             "status": _among(_taking_back_a_refund(new, old), _undated(judged)),
+            "unit_price": _repriced(_among(new, judged.filter(doubt == Doubt.RELISTED)), old),
             "older": _not_among(judged.filter(doubt == Doubt.OLDER), is_refund),
             "unrelated": unproved(_among(new, judged.filter(doubt == Doubt.UNRELATED)), old),
         }
@@ -193,6 +194,10 @@ def _differing(new: pl.DataFrame, old: pl.DataFrame, column: str) -> pl.DataFram
     if new.schema[column] == pl.String:
         new, old = (lines.with_columns(c(column).str.to_lowercase()) for lines in (new, old))
     return _sharing_nothing(_among(new, old), old, column).select(KEY)
+
+
+def _repriced(new: pl.DataFrame, old: pl.DataFrame) -> pl.DataFrame:
+    return _not_among(_among(new, old, "product_id"), old, "product_id", "unit_price")
 
 
 def _lacking_line_ids(new: pl.DataFrame, old: pl.DataFrame) -> pl.DataFrame:

@@ -24,3 +24,4 @@ class Doubt(StrEnum):
     UNRELATED = "unrelated"  # it disagrees with most of the stored orders that it repeats
     OLDER = "older"  # it agrees with most, and ends before the file that it would overrule
     RENAMED = "renamed"  # its new store or till repeats another's orders
+    RELISTED = "relisted"  # its prices are a product list's, which may have changed since the sale

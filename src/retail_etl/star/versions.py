@@ -40,6 +40,7 @@ _JUDGED_BY = [
         "is_voided",
         "refund_given",
         "quantity",
+        "unit_price",
         "amount",
         "currency",
         "order_minute",

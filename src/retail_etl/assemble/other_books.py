@@ -1,0 +1,74 @@
+"""Tables that look like sales and must not be added to them: purchases, payments, invoices and returns."""
+
+from retail_etl.assemble.links import Tables
+from retail_etl.assemble.tables import Table, owner_by_words
+from retail_etl.contract.header_words import classes_in
+
+
+def beside_the_sales(tables: list[Table]) -> list[Table]:
+    """Those named as purchases, expenses or quotes. With nothing else, `purchases` are the customers'."""
+    named = [one for one in tables if one.is_titled("other_books") and not one.is_of_a_platform]
+    others = (one for one in tables if one not in named)
+    has_sales = any(
+        one.is_named_sales or (one.has_dates and one.mapping.has_value and not one.is_named_a_list)
+        for one in others
+    )
+    return named if has_sales else []
+
+
+def repeats(among: Tables) -> dict[Table, Table]:
+    """The payments and invoices of orders whose money is known, each with those orders."""
+    if len(among.tables) < 2:
+        return {}
+    found: dict[Table, Table] = {}
+    for table in among.tables:
+        is_payments = "payment" in classes_in(table.title) and not table.is_named_sales
+        if not (is_payments or _is_a_document(table)):
+            continue
+        for link in (one for one in among.links_from(table) if one.owner == "order"):
+            orders = link.table
+            is_its_own_number = not is_payments and table.sample[link.column] is table.keys[0]
+            if is_its_own_number or not orders.is_named_sales or link.share < 0.5:
+                continue
+            if _lines_of(orders, among) or (is_payments and orders.mapping.has_value):
+                found |= dict.fromkeys([table, *_lines_of(table, among)], orders)
+                break
+    return found
+
+
+def _is_a_document(table: Table) -> bool:
+    """As an invoice is, which has a number and a day of its own."""
+    return owner_by_words(table.title) == "order" and bool(table.keys) and table.has_dates
+
+
+def _lines_of(orders: Table, among: Tables) -> list[Table]:
+    itemised = (one for one in among.tables if one.has_quantities and not one.keys)
+    return [
+        one
+        for one in itemised
+        if next((link.table for link in among.links_from(one) if link.owner == "order"), None)
+        is orders
+    ]
+
+
+def as_returns(table: Table) -> dict[str, str] | None:
+    """If nothing but its name says that its rows are money paid back, the columns that it takes.
+
+    `Refund date` and `Refund amount` are then each row's own day and value.
+    """
+    columns, own = table.mapping.columns, table.refund_columns
+    is_of_sales = table.is_of_a_platform or table.sheet.shape.has_orders or "line_type" in columns
+    if is_of_sales or not table.is_titled("of_returns"):
+        return None
+    values = [table.sample[one] for one in (*table.mapping.totals, columns.get("quantity")) if one]
+    if any(
+        one.is_numeric and (one.numbers < 0).any() and (one.numbers > 0).any() for one in values
+    ):
+        return None
+    if table.has_quantities or table.names_products:
+        says_more = columns.keys() & {"status", "refund", "returned_quantity"}
+        has_both_days = columns.keys() >= {"order_date", "refunded_at"}
+        if says_more or has_both_days or not table.mapping.has_value:
+            return None
+        return {"order_date": columns["refunded_at"]} if "refunded_at" in columns else {}
+    return {"order_date": own["date"], "amount": own["amount"]} if "date" in own else None
