@@ -53,9 +53,18 @@ def has_formulas(workbook):
 def test_a_months_figures_and_what_they_leave_out(closed):
     made = statement(closed, period="2026-09")
     assert dict(made.totals[0]) == {
-        "currency": "EUR", "gross": 70, "discounts": 0, "returns": 30, "revenue": 40,
-        "tax": 8, "shipping": 0, "gift_cards": 25, "tips": 0,
-        "cost": 4, "margin": 6, "revenue_without_cost": 30,
+        "currency": "EUR",
+        "gross": 70,
+        "discounts": 0,
+        "returns": 30,
+        "revenue": 40,
+        "tax": 8,
+        "shipping": 0,
+        "gift_cards": 25,
+        "tips": 0,
+        "cost": 4,
+        "margin": 6,
+        "revenue_without_cost": 30,
     }
     left_out = {one.what: one.amount for one in made.left_out}
     assert left_out == {"quarantined": 30, "undated": 10, "void": 30}
@@ -100,7 +109,7 @@ def test_the_workbook_has_real_numbers_and_overwrites_nothing(closed, tmp_path):
 
 def test_the_terminal_shows_the_statement(closed):
     printed = " ".join(closed.run("statement", "--period", "2026-09").stdout.split())
-    assert "Revenue €40.00 Tax €8.00 Gift cards €25.00 Cost €4.00 Margin €6.00" in printed
+    assert "Revenue €40.00 Revenue without a cost €30.00 Cost €4.00 Margin €6.00" in printed
     assert "In quarantine, default: 1 row, €30.00" in printed
 
 

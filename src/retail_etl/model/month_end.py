@@ -120,16 +120,17 @@ WHY_LEFT_OUT = {
     "fees": "Fees charged to customers",
     "no_rate": "Revenue without an exchange rate",
 }
+# In this order, revenue and margin each follow from the three rows above them.
 TITLES = {
     "gross": "Gross sales",
     "discounts": "Discounts",
     "returns": "Returns",
     "revenue": "Revenue",
+    "revenue_without_cost": "Revenue without a cost",
+    "cost": "Cost",
+    "margin": "Margin",
     "tax": "Tax",
     "shipping": "Shipping",
     "gift_cards": "Gift cards",
     "tips": "Tips",
-    "cost": "Cost",
-    "margin": "Margin",
-    "revenue_without_cost": "Revenue without a cost",
 }

@@ -22,7 +22,8 @@ def as_workbook(statement: Statement) -> bytes:
         note, totals = _note(statement), statement.totals
         header = ["", *(_unit(one, statement) for one in totals)]
         rows = [[title, *(getattr(one, name) for one in totals)] for name, title in TITLES.items()]
-        _sheet(book, "Statement", note, header, rows, bold=("Revenue", "Margin"))
+        sheet = _sheet(book, "Statement", note, header, rows, bold=("Revenue", "Margin"))
+        sheet.write_column(_HEADER_ROW + len(rows) + 2, 0, statement.notes)
         breakdowns: dict[str, Sequence[Sums]] = {
             "month": statement.by_month,
             "source": statement.by_source,
@@ -82,7 +83,7 @@ def _sheet(
     header: Sequence[str],
     rows: Sequence[Row],
     bold: Sequence[str] = (),
-) -> None:
+) -> Any:
     sheet = add_sheet(book, title)
     sheet.write_string(0, 0, title, book.add_format({"bold": True, "font_size": 15}))
     sheet.write_string(1, 0, note, book.add_format({"font_color": "#596273"}))
@@ -111,3 +112,4 @@ def _sheet(
     sheet.set_landscape()
     sheet.fit_to_pages(1, 0)
     sheet.repeat_rows(_HEADER_ROW)
+    return sheet
