@@ -20,8 +20,7 @@ def pytest_addoption(parser):
 
 def pytest_configure(config):
     # The workers fill the cores already, and on tiny frames more threads only cost time.
-    if not config.getoption("--thorough"):
-        os.environ.setdefault("POLARS_MAX_THREADS", "1")
+    os.environ.setdefault("POLARS_MAX_THREADS", "1")
 
 
 def pytest_runtest_setup(item):

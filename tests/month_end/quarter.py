@@ -72,7 +72,7 @@ class Quarter:
                 day=FIRST + dt.timedelta(offset),
                 sku=dice.choice(list(PRICES)),
                 units=dice.randint(1, 4),
-                discount=Decimal("1.50" if dice.random() < 0.1 else "0.00"),
+                discount=Decimal("1.50" if dice.random() < 0.35 else "0.00"),
                 refunded_on=refunded_on if dice.random() < 0.08 else None,
             )
             self.sales.append(sale)

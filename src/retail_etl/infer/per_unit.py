@@ -14,6 +14,7 @@ from retail_etl.infer.taxes import gap_to_a_step, gap_to_vat
 
 _FIELDS: tuple[Field, ...] = ("discount", "tax")
 _A_CENT = 0.0066
+_HIGHEST_RATE = 0.3
 
 c = pl.col
 
@@ -25,7 +26,17 @@ def _columns(plan: Plan) -> dict[Field, str]:
 
 def _is_a_rate(base: pl.Expr) -> pl.Expr:
     tax = c("own")
-    return pl.min_horizontal(gap_to_vat(tax, base - tax), gap_to_a_step(tax, base, 0.25)) < _A_CENT
+    gap = pl.min_horizontal(gap_to_vat(tax, base - tax), gap_to_a_step(tax, base, 0.25))
+    return (gap < _A_CENT) & (tax <= _HIGHEST_RATE * base)
+
+
+def _is_the_lines_tax(line: pl.Expr) -> pl.Expr:
+    """It is charged after any discount, whose kind is not known yet. A total that adds it is proof."""
+    off = c("off")
+    bases = (line, line - off, line * (1 - off), line * (1 - off / 100))
+    return pl.any_horizontal(
+        _is_a_rate(base) | ((base + c("own") - c("total")).abs() < _A_CENT) for base in bases
+    ).fill_null(False)
 
 
 def profile(figures: Figures) -> Evidence:
@@ -37,7 +48,9 @@ def profile(figures: Figures) -> Evidence:
         )
         line = c("quantity") * c("price")
         if field == "tax":
-            of_one, of_all = _is_a_rate(c("price")), _is_a_rate(line)
+            total = figures.of(next(iter(plan.totals), None))
+            rows = rows.with_columns(off=figures.of(plan.mapped.get("discount"), 0), total=total)
+            of_one, of_all = _is_a_rate(c("price")), _is_the_lines_tax(line)
         elif plan.totals:
             rows = rows.with_columns(total=figures.of(plan.totals[0]))
             of_one = (line - c("quantity") * c("own") - c("total")).abs() < _A_CENT * c("quantity")
