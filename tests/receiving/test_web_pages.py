@@ -60,7 +60,7 @@ def shows(page, text):
 
 def revenue(page):
     go(page, "Dashboard")
-    return page.frame_locator("iframe").locator(".figure").first
+    return page.locator(".figure").first
 
 
 @pytest.mark.parametrize("screen", [{"width": 1280, "height": 800}, PHONE], ids=["desk", "phone"])
@@ -80,7 +80,7 @@ def test_load_answer_fix_and_undo(shop, page, screen):
     press(page, "Done")
     shows(page, "Nothing to fix")
     expect(revenue(page)).to_have_text("£64.00")
-    page.frame_locator("iframe").get_by_label("Period").select_option(index=1)
+    page.get_by_label("Period").first.select_option("7d")
 
     go(page, "Runs")
     page.get_by_role("button", name="Undo").first.click()
@@ -114,7 +114,7 @@ def test_a_dropped_file_has_its_columns_chosen_by_clicks(shop, page):
     shows(page, "Ready to load")
     page.get_by_text("Change how it is read").click()
     page.get_by_label("Wer").select_option(label="Customer name")
-    page.get_by_label("Currency, such as").fill("euros")
+    page.get_by_label("Currency, such as").fill("coins")
     expect(page.get_by_role("button", name="Load 1 row")).to_be_disabled()
     press(page, "Check again")
     expect(page.get_by_role("alert")).to_contain_text("currency")

@@ -22,6 +22,8 @@ def visit(browser):
         page.on("console", lambda message: faults.append(message.text))
         page.on("pageerror", lambda error: faults.append(error.stack))
         page.goto(own + fragment)
+        if options.get("java_script_enabled", True):  # a large page unpacks its figures first
+            page.locator(".filters[hidden]").wait_for(state="detached")
         return page
 
     yield open_page

@@ -10,7 +10,8 @@ import pytest
 import retail_etl
 from retail_etl.api.reporting import dashboard
 from retail_etl.reports.dashboard import build, summary, views
-from retail_etl.reports.dashboard.periods import offered
+from retail_etl.reports.dashboard.figures import Wishes
+from retail_etl.reports.dashboard.periods import Reach, offered
 from retail_etl.storage.snapshot import Snapshot
 from retail_etl.storage.store import Store
 from support import EXAMPLES
@@ -195,11 +196,11 @@ def test_every_view_equals_a_count_of_the_lines(shop, seed):
     facts = retail_etl.sql(
         f"select * from {joined} join dim_locations using (location_id)", warehouse=shop.warehouse
     )
-    edition = build(newest(shop))
+    edition = build(newest(shop), Wishes(period="2023-11-17..2024-02-09"))
     assert edition.quality.reconciled
     for source in [None, *views.sources_of(edition.figures)]:
-        for period in edition.figures.periods:
-            found = views.choose(edition.figures, period.key, source, None)
+        for period in edition.figures.choices:
+            found = views.choose(edition.figures, period, source, None)
             assert {view.currency for view in found} == {"USD", "EUR"}
             for view in found:
                 history = [
@@ -210,6 +211,7 @@ def test_every_view_equals_a_count_of_the_lines(shop, seed):
                 check_breakdowns(view, check_totals(view, history), history)
                 if view.before:
                     check_totals(view.before, history)
+                    check_totals(view.compared, history)
 
 
 def test_the_summary_has_the_pages_definitions(shop):
@@ -243,7 +245,8 @@ def test_two_signs_that_name_no_currency_are_not_added(shop):
 
 
 def spans(*days, today="2030-01-01"):
-    found = offered(list(map(day, days)), day(today))
+    sold = list(map(day, days))
+    found = offered(Reach.of(sold, sold, day(today)), [one.replace(day=1) for one in sold])
     return {one.key: " ".join(map(str, (*one.span, *(one.before or ())))) for one in found}
 
 
@@ -287,7 +290,7 @@ def test_the_account_follows_corrections_repeats_replays_and_undo(shop):
         + "1,2026-08-01,Ann,Mug,1,10,paid\n2,2026-08-01,Bo,Mug,1,20,paid\n3,2026-08-01,Cy,Mug,-1,4,paid\n"
     )
     (waiting,) = account()[2]
-    assert (waiting.rows, waiting.amount) == (1, -4)
+    assert (waiting.rows, waiting.amount) == (1, 4)
     second = shop.load(SIMPLE + "1,2026-08-01,Ann,Mug,1,10,paid\n2,2026-08-01,Bo,Mug,2,20,paid\n")
     retail_etl.replay(warehouse=shop.warehouse, negatives="returns")
     assert account() == ([5, 1, 1, 1, 1, 3], [76, -4, -4, 20, 10, 46], [])

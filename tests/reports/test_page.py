@@ -1,11 +1,11 @@
 """The dashboard in a real Chromium. `visit` blocks the network, and fails on any request or console message."""
 
-import csv
 from decimal import ROUND_HALF_UP, Decimal
 
 import pytest
 
 import retail_etl
+from reports.reading_pages import downloaded, headline, names, section, titles
 from retail_etl.api.reporting import dashboard
 from retail_etl.api.sampling import sample
 from support import EXAMPLES, Shop
@@ -25,29 +25,6 @@ def busy_shop(tmp_path_factory):
     return shop
 
 
-def headline(page):
-    return [page.inner_text(f"#{key}") for key in ("revenue", "orders", "customers")]
-
-
-def section(page, title):
-    return page.get_by_role("region", name=title, exact=True)
-
-
-def titles(page):
-    return page.locator("#sections h2").all_inner_texts()
-
-
-def names(page, title):
-    return section(page, title).locator("tbody th:visible").all_inner_texts()
-
-
-def downloaded(page, title):
-    with page.expect_download() as download:
-        page.get_by_role("button", name=f"CSV of {title}").click()
-    with open(download.value.path(), encoding="utf-8-sig", newline="") as file:
-        return list(csv.reader(file))
-
-
 def test_the_six_orders(shop, visit):
     page = visit(shop.load(EXAMPLES / "six-orders.json", dashboard=True).dashboard)
     assert headline(page) == ["$465.00", "6", "3"]
@@ -62,6 +39,7 @@ def test_the_six_orders(shop, visit):
             "Categories",
             "Segments",
             "New and returning customers",
+            "Customer groups",
         )
     ]
 
@@ -197,7 +175,7 @@ def test_products_beyond_the_pages_room_are_summed_in_one_row(shop, visit):
         (
             "1,1970-01-01,Ann,Gem,1,999999999999.005,paid,USD\n2,2100-12-31,Ann,Gem,1,0,paid,USD\n",
             ["$999,999,999,999.01", "2", "1"],
-            "Revenue by month",
+            "Products",
         ),
     ],
     ids=["all free", "a net loss", "only a return", "only cancelled", "extremes"],
@@ -222,7 +200,9 @@ def test_no_orders(shop, visit, barriers):
 
 def test_quarantine_shows_beside_the_headline(shop, visit):
     page = visit(shop.load(EXAMPLES / "checkout.csv", dashboard=True).dashboard)
-    (rows, amount) = shop.rows("select count(*), sum(amount) from rejects where state = 'open'")[0]
+    (rows, amount) = shop.rows(
+        "select count(*), sum(abs(amount)) from rejects where state = 'open'"
+    )[0]
     trust = section(page, "How far to trust these figures").inner_text()
     assert f"{rows} rows are in quarantine\n{amount:.2f} left out" in trust
     assert "Every row is accounted for" in trust
@@ -249,3 +229,32 @@ def test_print_is_light_and_says_what_is_shown(busy_shop, visit):
     assert page.evaluate("getComputedStyle(document.body).backgroundColor") == "rgb(255, 255, 255)"
     assert not page.is_visible("#period")
     assert page.inner_text("#subtitle").endswith("Dec 31, 2025 · default · USD")
+
+
+def test_a_run_of_months_added_up_in_the_page_equals_one_counted_from_the_lines(busy_shop, visit):
+    def everything(page):
+        tables = ["Products", "Categories", "Segments", "Statuses", "Regions", "Cohorts"]
+        cards = ["Gross to net", "New and returning customers"]
+        page.click("#choose-month")
+        return [
+            page.inner_text("#headline"),
+            *(sorted(downloaded(page, title)) for title in [*tables, "Revenue by month"]),
+            *(section(page, title).inner_text() for title in cards),
+        ]
+
+    page = visit(busy_shop.page)
+    page.select_option("#period", label="A run of months…")
+    page.select_option("#from", "2025-11")
+    page.select_option("#to", "2026-03")
+    page.reload()
+    page.locator(".filters").wait_for()
+    counted = dashboard(
+        warehouse=busy_shop.warehouse,
+        period="2025-11..2026-03",
+        output=busy_shop.folder / "run.html",
+    )
+    (revenue,) = busy_shop.column(
+        "select sum(revenue) from fact_orders where order_date between '2025-11-01' and '2026-03-31'"
+    )
+    assert headline(page)[0] == f"${revenue:,.2f}"
+    assert everything(page) == everything(visit(counted.address))

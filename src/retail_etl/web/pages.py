@@ -5,20 +5,26 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import HTMLResponse
 
-from retail_etl.api import reporting
+from retail_etl.api import queries, reporting
 from retail_etl.web import routes
 from retail_etl.web.context import Context, ServerContext
-from retail_etl.web.parameters import RunId
-from retail_etl.web.responses import page
+from retail_etl.web.parameters import PagedSelection, RunId
+from retail_etl.web.responses import markup, page
 
 router = APIRouter()
 
 _RUNS_SHOWN = 30
 _REJECTS_SHOWN = 20
+_ORDERS_SHOWN = 100
 # A report carries its own script and style. It gets an origin of its own, and can send nothing anywhere.
 _REPORT = {
     "Content-Security-Policy": "sandbox allow-scripts allow-downloads allow-modals; default-src 'none'; "
     "script-src 'unsafe-inline'; style-src 'unsafe-inline'; img-src data: blob:; frame-ancestors 'self'"
+}
+# The dashboard's own policy narrows this to the one script and style whose checksums it names.
+_DASHBOARD = {
+    "Content-Security-Policy": "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; "
+    "img-src data:; base-uri 'none'; form-action 'none'; frame-ancestors 'self'"
 }
 
 Offset = Annotated[int, Query(ge=0, le=2**31)]
@@ -35,8 +41,29 @@ def load_page(request: Request, context: Context) -> Response:
 
 
 @router.get("/app/dashboard")
-def dashboard_page(request: Request, context: Context) -> Response:
-    return _tab(request, context, "dashboard")
+def dashboard_page(
+    request: Request, context: Context, period: str = "all", into: str | None = None
+) -> Response:
+    if context.is_empty():
+        return _tab(request, context, "dashboard")
+    tabs = markup(request, "tabs.html")
+    html = reporting.dashboard_page(context.warehouse, tabs=tabs, period=period, into=into)
+    return HTMLResponse(html, headers=_DASHBOARD)
+
+
+@router.get("/app/orders")
+def orders_page(
+    chosen: Annotated[PagedSelection, Query()], request: Request, context: Context
+) -> Response:
+    found = reporting.orders_behind(chosen, chosen.offset, _ORDERS_SHOWN, context.warehouse)
+    return _tab(request, context, "orders", chosen=chosen, found=found, shown=_ORDERS_SHOWN)
+
+
+@router.get("/app/order")
+def order_page(order_id: str, source: str, request: Request, context: Context) -> Response:
+    traced = queries.trace(order_id, warehouse=context.warehouse)
+    versions = [one for one in reversed(traced.versions) if one.source == source]
+    return _tab(request, context, "order", order_id=order_id, source=source, versions=versions)
 
 
 @router.get("/app/runs")

@@ -5,6 +5,7 @@ from typing import Annotated, Any, get_type_hints
 from fastapi import Body, Path
 from pydantic import BaseModel, ConfigDict, Field, create_model
 
+from retail_etl.api.reporting import Selection
 from retail_etl.contract.model import FIELDS, FLAGGED, PAIRED, Contract, pairs
 from retail_etl.model import limits
 
@@ -59,6 +60,10 @@ class Paged(Parameters):
 
 class MatchingPaged(Matching, Paged):
     pass
+
+
+class PagedSelection(Selection):
+    offset: int = Field(0, ge=0, le=2**31, exclude=True)
 
 
 class Chosen(Matching):

@@ -31,12 +31,15 @@ def _link(token: str, path: str, **query: Any) -> str:
     return f"{path}?{urlencode({name: value for name, value in query.items() if value} | {'token': token})}"
 
 
-def page(request: Request, template: str, status: int = 200, **values: Any) -> HTMLResponse:
+def markup(request: Request, template: str, **values: Any) -> str:
     context = request.app.state.context
-    text = _TEMPLATES.get_template(template).render(
+    return _TEMPLATES.get_template(template).render(
         link=partial(_link, context.token), context=context, **values
     )
-    return HTMLResponse(text, status)
+
+
+def page(request: Request, template: str, status: int = 200, **values: Any) -> HTMLResponse:
+    return HTMLResponse(markup(request, template, **values), status)
 
 
 def _wants_html(request: Request) -> bool:

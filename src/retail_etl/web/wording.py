@@ -29,6 +29,7 @@ REASONS = {
     "held_back": "Waits for another row",
     "dismissed": "Dismissed before",
 }
+TABS = {"load": "/", "dashboard": "/app/dashboard", "rejects": "/app/rejects", "runs": "/app/runs"}
 COMMANDS = {
     "replay": "Fixed rejects",
     "dismiss": "Dismissed rejects",

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Option
 
-from retail_etl.cli.app import DEFAULT_WAREHOUSE, Json, Warehouse, app
+from retail_etl.cli.app import DEFAULT_WAREHOUSE, AsOf, Into, Json, Warehouse, app
 from retail_etl.cli.output import console, print_json, say, show_page, table
 
 Output = Annotated[
@@ -20,7 +20,11 @@ _PRINTED = "Which figures to print (the page has them all)"
 @app.command(rich_help_panel="Look")
 def dashboard(
     period: Annotated[
-        str, Option(help="all, 7d, 30d, 90d, 2026 or 2026-08.", rich_help_panel=_PRINTED)
+        str,
+        Option(
+            help="all, 7d, 30d, 90d, 2026, 2026-Q3, 2026-08 or 2026-07..2026-09.",
+            rich_help_panel=_PRINTED,
+        ),
     ] = "all",
     source: Annotated[
         str | None, Option(metavar="NAME", help="One shop or channel.", rich_help_panel=_PRINTED)
@@ -28,6 +32,8 @@ def dashboard(
     currency: Annotated[
         str | None, Option(metavar="CODE", help="One currency.", rich_help_panel=_PRINTED)
     ] = None,
+    into: Into = None,
+    as_of: AsOf = None,
     names: Annotated[
         bool, Option("--names", help="Add the top customers by name, in a file of its own.")
     ] = False,
@@ -45,6 +51,8 @@ def dashboard(
         period=period,
         source=source,
         currency=currency,
+        into=into,
+        as_of=as_of,
         names=names,
         output=output,
     )
@@ -52,11 +60,13 @@ def dashboard(
         print_json(made)
     else:
         if made.views:
-            say(f"Sales from {made.views[0].start} to {made.views[0].end}\n", "bold")
+            start, end = min(one.start for one in made.views), max(one.end for one in made.views)
+            say(f"Sales from {start} to {end}\n", "bold")
             header = ["Currency", "Revenue", "Orders", "Customers", "Average order", "Returns"]
             rows = [
                 [
-                    view.currency or "not given",
+                    (view.currency or "not given")
+                    + (", no rate" if made.into not in (None, view.currency) else ""),
                     *(
                         None
                         if value is None
@@ -80,6 +90,8 @@ def dashboard(
                 f"Rows in quarantine, and left out: {waiting:,}. See `retail-etl rejects`.",
                 "yellow",
             )
+        if refused := made.quality.refused_files:
+            say(f"Refused, and not loaded since: {', '.join(refused)}.", "yellow")
         if not made.quality.reconciled:
             say(
                 "These figures do not reconcile with the ledger. Run `retail-etl verify`.",

@@ -1,28 +1,23 @@
 """The dashboard: one offline HTML file that shows the sales, and how far to trust them."""
 
 import datetime as dt
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 
 import polars as pl
 
-from retail_etl.execution.commit import as_if_migrated
-from retail_etl.execution.job import start_job
 from retail_etl.model.columns import is_unknown
-from retail_etl.model.errors import StorageError
 from retail_etl.reports.dashboard import cubes
-from retail_etl.reports.dashboard.figures import Figures, compute
+from retail_etl.reports.dashboard.figures import Figures, Wishes, compute
 from retail_etl.reports.dashboard.model import Amount, Quality, Summary
+from retail_etl.reports.dashboard.periods import is_free
 from retail_etl.reports.dashboard.quality import assess
+from retail_etl.reports.query import in_this_format
 from retail_etl.storage import record
 from retail_etl.storage.snapshot import Snapshot
 from retail_etl.storage.store import Store
 
 KEY = "dashboard/index.html"
-_KEY_WITH_NAMES = (
-    "dashboard/with-names.html"  # so that the page which is served and mailed never has any
-)
+_USUAL = Wishes()
 
 c = pl.col
 
@@ -32,38 +27,49 @@ class Edition:
     """The dashboard of one state of the warehouse."""
 
     state: Snapshot
-    names: bool
+    wishes: Wishes
     figures: Figures
     quality: Quality
     html: str
 
 
-def build(state: Snapshot, *, names: bool = False) -> Edition:
+def build(state: Snapshot, wishes: Wishes = _USUAL) -> Edition:
     from retail_etl.reports.dashboard import page  # imports Jinja, which only a page needs
 
     today = dt.datetime.now(dt.UTC).date()
-    with _reading(state) as current:
-        lines = cubes.order_lines(current)
+    with in_this_format(state) as current:
+        lines = cubes.order_lines(current, wishes.into)
         days = cubes.daily(lines)
-        figures = compute(current, lines, days, today, names=names)
-        quality = assess(current, days, today)
-        html = page.render(figures, quality, state.record.run_id)
-    return Edition(state, names, figures, quality, html)
+        figures = compute(current, lines, days, today, wishes)
+        # The ledger knows only the files' own currencies.
+        own_days = cubes.daily(cubes.order_lines(current)) if wishes.into else days
+        quality = assess(current, own_days, today)
+        html = page.render(current, figures, quality, wishes, state.record.run_id)
+    return Edition(state, wishes, figures, quality, html)
 
 
 def write(store: Store, edition: Edition) -> str:
     """Write the page and return its address. If a newer run has come, write that one's, so that no older page stays."""
-    key = _KEY_WITH_NAMES if edition.names else KEY
+    key = _key(edition.wishes)
 
-    def is_newest() -> bool:
-        return record.newest(store).version == edition.state.record.version
+    def is_wanted() -> bool:
+        is_newest = record.newest(store).version == edition.state.record.version
+        return is_newest or bool(edition.wishes.as_of)
 
     while True:
-        if is_newest():
+        if is_wanted():
             store.put(key, edition.html.encode())
-            if is_newest():
+            if is_wanted():
                 return store.address(key)
-        edition = build(Snapshot.newest(store), names=edition.names)
+        edition = build(Snapshot.newest(store), edition.wishes)
+
+
+def _key(wishes: Wishes) -> str:
+    """The page that is served and mailed is always of today, in the sales' own currencies, and without names."""
+    if wishes.names:
+        return "dashboard/with-names.html"
+    is_unusual = wishes.as_of or wishes.into or is_free(wishes.period)
+    return "dashboard/chosen.html" if is_unusual else KEY
 
 
 def write_dashboard(store: Store) -> str:
@@ -73,7 +79,7 @@ def write_dashboard(store: Store) -> str:
 
 def summary(state: Snapshot) -> Summary:
     """Revenue by currency, and the orders, customers and products of all time."""
-    with _reading(state) as current:
+    with in_this_format(state) as current:
         lines = cubes.order_lines(current)
         sales = lines.filter("sale")
         revenue = (
@@ -81,28 +87,13 @@ def summary(state: Snapshot) -> Summary:
             .agg(amount=c("revenue").sum())
             .sort("currency", nulls_last=True)
         )
-        counted = [sales.select("source", "order_id")]
-        counted += [
-            sales.select(key).filter(~is_unknown(key)) for key in ("customer_id", "product_id")
+        counted = [
+            sales.select("source", "order_id"),
+            sales.join(cubes.people(current), on="customer_id").select("customer").drop_nulls(),
+            sales.select("product_id").filter(~is_unknown("product_id")),
         ]
         orders, customers, products = (
             keys.unique().select(pl.len()).collect().item() for keys in counted
         )
         amounts = [Amount(**row) for row in revenue.collect().to_dicts()]
     return Summary(revenue=amounts, orders=orders, customers=customers, products=products)
-
-
-@contextmanager
-def _reading(state: Snapshot) -> Iterator[Snapshot]:
-    """The state in this release's format, whose columns the figures rest on."""
-    try:
-        if state.record.format == record.FORMAT:
-            yield state
-        else:
-            with start_job(state.store) as job:
-                yield as_if_migrated(job, state)
-    except (OSError, pl.exceptions.ComputeError) as error:
-        cause = str(error).split("\n")[0]
-        raise StorageError(
-            f"A file cannot be read: {cause}. Try again, or run `retail-etl verify`."
-        ) from error

@@ -10,32 +10,59 @@ from dataclasses import dataclass
 import polars as pl
 
 from retail_etl.model.columns import WIDE_MONEY, is_unknown
-from retail_etl.model.tables import CUSTOMERS, FACTS, LOCATIONS, UNKNOWN
-from retail_etl.reports.dashboard import definitions
+from retail_etl.model.tables import CUSTOMERS, LOCATIONS, UNKNOWN
+from retail_etl.reports.month_end import lines as counted
 from retail_etl.star.valuing import is_a_row
 from retail_etl.storage.snapshot import Snapshot
 
 BOOK = ["source", "currency"]
-_PLACES = ("region", "country", "store", "state", "city")
+PLACES = ("region", "country", "store", "state", "city")
 
 c = pl.col
 
 
-def order_lines(state: Snapshot) -> pl.LazyFrame:
-    lines = state.scan(FACTS).select(FACTS.names).rename({"order_date": "day"})
-    return lines.with_columns(c("status").fill_null(UNKNOWN), sale=definitions.is_sale())
+def order_lines(state: Snapshot, into: str | None = None) -> pl.LazyFrame:
+    """With `into`, a line that has no rate keeps its own currency."""
+    if into:
+        lines = pl.concat(counted.converted(state, into), how="vertical_relaxed")
+    else:
+        lines = counted.in_own_currency(state)
+    return lines.with_columns(c("status").fill_null(UNKNOWN))
+
+
+def people(state: Snapshot) -> pl.LazyFrame:
+    """The customers, each with a number that the ids of one person share. Guests have none."""
+    number = c("row").min().over(pl.coalesce("same_as", "customer_id"))
+    return (
+        state.scan(CUSTOMERS)
+        .with_row_index("row")
+        .with_columns(customer=pl.when(~is_unknown("customer_id")).then(number))
+    )
 
 
 def daily(lines: pl.LazyFrame) -> pl.DataFrame:
     """Money by source, currency, day and status."""
-    sums = lines.group_by(*BOOK, "day", "status", "is_return", "is_voided", "sale").agg(
-        c("amount", "discount", "revenue").sum(), lines=is_a_row().sum()
+    keys: list[str | pl.Expr] = [*BOOK, "day", "status", "sale", "is_return", "is_voided"]
+    sums = _with_cost(
+        lines,
+        keys,
+        c("amount", "discount", "revenue", "tax", "shipping").sum(),
+        is_a_row().sum().alias("lines"),
     )
     return sums.collect()
 
 
-def scopes_of(days: pl.DataFrame) -> pl.DataFrame:
-    """What the filters can choose: a currency in all sources (a null `source`), or in one. The busiest comes first."""
+def _with_cost(lines: pl.LazyFrame, keys: list[str | pl.Expr], *sums: pl.Expr) -> pl.LazyFrame:
+    """Lines with a cost are kept apart from those without, so that the statement's measures hold for the sums too."""
+    groups = lines.group_by(*keys, has_cost=c("cost").is_not_null()).agg(*sums, c("cost").sum())
+    return groups.with_columns(cost=pl.when("has_cost").then("cost")).drop("has_cost")
+
+
+def scopes_of(days: pl.DataFrame, into: str | None) -> pl.DataFrame:
+    """What the filters can choose: a currency in all sources (a null `source`), or in one.
+
+    The currency that was converted `into` comes first, and then the busiest.
+    """
     books = (
         days.group_by(BOOK).agg(c("lines").sum()).with_columns(c("lines").sum().over("currency"))
     )
@@ -46,7 +73,10 @@ def scopes_of(days: pl.DataFrame) -> pl.DataFrame:
         sources=pl.concat_list("source")
     )
     scopes = pl.concat([whole, parts], how="diagonal").sort(
-        "lines", *BOOK[::-1], descending=[True, False, False]
+        c("currency").eq_missing(into) & bool(into),
+        "lines",
+        *BOOK[::-1],
+        descending=[True, True, False, False],
     )
     return scopes.drop("lines").with_row_index("scope")
 
@@ -62,7 +92,7 @@ class Cubes:
     segments: pl.DataFrame
     customers: pl.DataFrame
     spending: pl.LazyFrame
-    place: str | None
+    place_kinds: dict[int, str]
 
 
 def reduce(
@@ -84,33 +114,28 @@ def reduce(
             return rows.with_columns(scope=pl.lit(0, pl.UInt32))
         return rows.join(members.lazy().select("book", "scope"), on="book")
 
-    def summed(rows: pl.LazyFrame, key: str, *more: str) -> pl.DataFrame:
-        return (
-            scoped(rows.group_by("book", stretch, key).agg(c("revenue", *more).sum()))
-            .collect()
-            .pipe(_as_text)
-        )
+    def summed(rows: pl.LazyFrame, key: str) -> pl.DataFrame:
+        sums = rows.group_by("book", stretch, key).agg(c("revenue").sum())
+        return _as_text(scoped(sums).collect())
 
     if books.height == 1:  # most shops, which need not pay for a join on every line
         lines = lines.with_columns(book=pl.lit(0, pl.UInt32))
     else:
         lines = lines.join(books.lazy(), on=BOOK, nulls_equal=True, maintain_order="left")
-    products = summed(
-        lines.with_columns(units=pl.when("sale").then("quantity")), "product_id", "units"
+    products = _with_cost(
+        lines.with_columns(units=pl.when("sale").then("quantity")),
+        ["book", stretch, "product_id"],
+        c("revenue", "units").sum(),
     )
-    place, places = _places(state)
-    customers = (
-        state.scan(CUSTOMERS)
-        .with_row_index("customer")
-        .select(
-            "customer_id",
-            pl.when(~is_unknown("customer_id")).then("customer"),
-            c("segment").fill_null(UNKNOWN).cast(pl.Categorical),
-        )
+    locations = state.read(LOCATIONS).with_row_index("location")
+    customers = people(state).select(
+        "customer_id", "customer", c("segment").fill_null(UNKNOWN).cast(pl.Categorical)
     )
     # There is a basket for every order, so its texts are held as numbers.
     compact = (
-        _baskets(lines).join(customers, on="customer_id").join(places.lazy(), on="location_id")
+        _baskets(lines)
+        .join(customers, on="customer_id")
+        .join(locations.lazy().select("location_id", "location"), on="location_id")
     )
     baskets = _order_visits(
         compact.drop("customer_id", "location_id")
@@ -121,15 +146,16 @@ def reduce(
     visits = baskets.group_by(
         "book", "day", "status", "sale", "previous", "previous_in_status"
     ).agg(visits=pl.len())
+    place_kinds, places = _places(summed(baskets, "location"), locations)
     return Cubes(
         money=days.join(members, on=BOOK, nulls_equal=True),
         orders=_as_text(scoped(visits).collect()),
-        products=products,
-        places=summed(baskets, "place"),
+        products=scoped(products).collect(),
+        places=places,
         segments=summed(baskets, "segment"),
         customers=_as_text(_customer_visits(scoped(known.filter("sale").with_columns(stretch)))),
         spending=scoped(known),
-        place=place,
+        place_kinds=place_kinds,
     )
 
 
@@ -140,6 +166,9 @@ def _as_text(cube: pl.DataFrame) -> pl.DataFrame:
 def _baskets(lines: pl.LazyFrame) -> pl.LazyFrame:
     """Neighbouring lines that differ only in their product, as one row. Mostly that is a whole order."""
     keys = ["book", "order_id", "day", "customer_id", "location_id", "status", "sale"]
+    # As in the `customers` view, a cancelled sale or a gift card makes nobody a customer.
+    lines = lines.with_columns(of_goods=(c("kind") == "product") & ~c("is_voided"))
+    keys.append("of_goods")
     is_last = pl.any_horizontal(c(key).ne_missing(c(key).shift(-1)) for key in keys)
     running = lines.select(*keys, c("revenue").cast(WIDE_MONEY).cum_sum()).filter(is_last)
     return running.with_columns(c("revenue") - c("revenue").shift(1, fill_value=0))
@@ -189,10 +218,14 @@ def _customer_visits(sales: pl.LazyFrame) -> pl.DataFrame:
     )
 
 
-def _places(state: Snapshot) -> tuple[str | None, pl.DataFrame]:
-    """The first kind of place that tells locations apart, and each location's."""
-    locations = state.scan(LOCATIONS).collect()
-    kind = next((kind for kind in _PLACES if locations[kind].drop_nulls().n_unique() > 1), None)
-    return kind, locations.select(
-        "location_id", place=c(kind or _PLACES[0]).fill_null(UNKNOWN).cast(pl.Categorical)
+def _places(sums: pl.DataFrame, locations: pl.DataFrame) -> tuple[dict[int, str], pl.DataFrame]:
+    """For each scope, the first kind of place that tells its locations apart, and the sums by that `place`."""
+    used = sums.select("scope", "location").unique().join(locations, on="location")
+    kind = pl.coalesce(
+        pl.when(c(one).drop_nulls().n_unique().over("scope") > 1).then(pl.lit(one))
+        for one in PLACES
     )
+    place = pl.coalesce(pl.when(c("kind") == one).then(one) for one in PLACES).fill_null(UNKNOWN)
+    named = used.with_columns(kind=kind).select("scope", "location", "kind", place=place)
+    kinds = dict(named.select("scope", "kind").drop_nulls().unique().rows())
+    return kinds, sums.join(named, on=["scope", "location"])

@@ -1,8 +1,4 @@
-"""What counts as a sale, an order, a customer and a product. The page, its JSON and `summary` all go by this."""
-
-import polars as pl
-
-c = pl.col
+"""The definitions of the figures, as the page words them."""
 
 WORDS = {
     "Revenue": "Net sales: gross sales, less discounts and returns. Tax, shipping, gift cards and tips are left out. "
@@ -16,12 +12,13 @@ WORDS = {
     "Returning customers": "Customers in the period who had ordered before it, in the chosen source and currency. "
     "The rate is their share of its customers.",
     "Cohorts": "Customers by the month of their first order, and how many of them ordered in each later month.",
-    "The period before": "The same number of days, or the month or year before. An unfinished month or year is "
-    "held against the same part of the one before. The last 7, 30 and 90 days end on the newest order.",
+    "The period before": "The same number of days or months before. An unfinished period is held against the "
+    "same part of the one before. The last 7, 30 and 90 days end on the newest sale of the chosen source and currency.",
     "Categories and segments": "As each product and customer is now, not as on the day of the sale.",
+    "Margin": "Revenue less the cost of the goods, over the lines whose cost is known. The revenue of the others "
+    "is shown apart.",
+    "Customer groups": "Lapsed: no order for a year. Lapsing: none for 90 days. Of the others, loyal: three orders "
+    "or more. New: first ordered in the last 90 days. Returning: the rest.",
+    "Currencies": "They are added only after conversion, at the latest rate of the seven days up to the sale. "
+    "Money without a rate stays in its own currency.",
 }
-
-
-def is_sale() -> pl.Expr:
-    """Whether a line makes its order, customer and product count. A refunded sale does: it comes off as a return."""
-    return ~c("is_return") & ~c("is_voided") & (c("kind") == "product")

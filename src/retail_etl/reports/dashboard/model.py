@@ -2,6 +2,9 @@
 
 import datetime as dt
 from decimal import Decimal
+from typing import Literal
+
+from pydantic import BaseModel
 
 from retail_etl.model.results import Money, ReasonCount, Result
 
@@ -22,7 +25,15 @@ class Summary(Result):
     products: int
 
 
-class Totals(Result):
+class Margin(Result):
+    """margin = revenue - revenue_without_cost - cost. Both are null where no cost is known."""
+
+    cost: Money | None = None
+    margin: Money | None = None
+    revenue_without_cost: Money = _ZERO
+
+
+class Totals(Margin):
     """revenue = gross - discounts - returns. `cancelled` is in none of them."""
 
     start: dt.date
@@ -32,6 +43,8 @@ class Totals(Result):
     discounts: Money = _ZERO
     returns: Money = _ZERO
     cancelled: Money = _ZERO
+    tax: Money = _ZERO
+    shipping: Money = _ZERO
     orders: int = 0
     average_order_value: Money | None = None
     customers: int = 0
@@ -46,7 +59,7 @@ class Share(Result):
     revenue: Money
 
 
-class Category(Share):
+class Category(Margin, Share):
     units: Money
 
 
@@ -68,6 +81,13 @@ class PlaceMonth(Share):
     month: dt.date
 
 
+class TaxMonth(Result):
+    month: dt.date
+    revenue: Money
+    tax: Money
+    shipping: Money
+
+
 class Point(Result):
     start: dt.date
     revenue: Money
@@ -83,15 +103,24 @@ class CohortMonth(Result):
 
 
 class View(Totals):
-    """One currency in one period. A list is empty where the exports had no such column."""
+    """One currency in one period. A list is empty where the exports had no such column.
+
+    `compared` is the part of the period, up to the newest sale, that is to be held against `before`.
+    """
 
     currency: str | None
+    newest_order: dt.date
+    place: str | None
     before: Totals | None
+    compared: Totals | None
     trend: dict[str, list[Point]]
     products: list[Product]
     categories: list[Category]
     segments: list[Segment]
     statuses: list[Status]
+    sources: list[Share]
+    taxes: list[TaxMonth]
+    customer_groups: list[Segment]
     places: list[Share]
     place_months: list[PlaceMonth]
     cohorts: list[CohortMonth]
@@ -107,6 +136,8 @@ class Account(Result):
 
 
 class Quarantine(Amount):
+    """The amount is without signs, so that a sale and a refund do not hide each other."""
+
     rows: int
     unreadable: int
 
@@ -132,6 +163,8 @@ class Quality(Result):
     rows: dict[str, int]
     money: list[Account]
     quarantine: list[Quarantine]
+    dismissed: list[Quarantine]
+    refused_files: list[str]
     reasons: list[ReasonCount]
     runs: list[RecentRun]
     newest_order: dt.date | None
@@ -140,14 +173,52 @@ class Quality(Result):
 
 
 class Dashboard(Result):
-    """`views` has one entry for each currency. `place` says what their `places` are, such as `region`."""
+    """`views` has one entry for each currency. With `into`, the others hold the money that has no rate.
+
+    `place` says what the first view's `places` are, such as `region`.
+    """
 
     address: str
     run_id: str
     period: str
     source: str | None
+    into: str | None
     periods: list[str]
     sources: list[str]
     place: str | None
     views: list[View]
     quality: Quality
+
+
+class Selection(BaseModel):
+    """The lines behind a figure. `currency` is empty for money that names none."""
+
+    period: str = "all"
+    source: str | None = None
+    currency: str = ""
+    into: str | None = None
+    figure: Literal["revenue", "orders", "returns"] = "revenue"
+    by: str | None = None
+    name: str = ""
+
+
+class OrderRow(Result):
+    """`file` and `line` are those of its first line in the selection."""
+
+    source: str
+    order_id: str
+    day: dt.date
+    lines: int
+    revenue: Money
+    returns: Money
+    file: str
+    line: int
+
+
+class Orders(Result):
+    """One page of a selection's orders, and the sums over all of them."""
+
+    count: int
+    revenue: Money
+    returns: Money
+    rows: list[OrderRow]

@@ -12,6 +12,7 @@ from retail_etl.model.results import ReasonCount
 from retail_etl.model.tables import DORMANT, FACT_HISTORY, FILES, REJECTS, RUNS, Table
 from retail_etl.reports.dashboard.model import Account, Quality, Quarantine, RecentRun
 from retail_etl.reports.dashboard.periods import newest_day
+from retail_etl.reports.refusals import still_refused
 from retail_etl.star.rejects import counts_as_rejected
 from retail_etl.storage.ledger import runs_with_files
 from retail_etl.storage.snapshot import Snapshot
@@ -35,16 +36,17 @@ c = pl.col
 
 def assess(state: Snapshot, days: pl.DataFrame, today: dt.date) -> Quality:
     """`days` holds the sums from which the page's figures come, so that it is they which are reconciled."""
-    groups = state.scan(REJECTS).filter(state="open").group_by("currency", "reasons")
-    rejects = groups.agg(
+    groups = _left_out(state).group_by("state", "currency", "reasons")
+    left_out = groups.agg(
         c("amount").sum(), rows=pl.len(), unreadable=c("amount").null_count()
     ).collect()
-    quarantine = rejects.group_by("currency").agg(c("amount", "rows", "unreadable").sum())
+    rejects = left_out.filter(state="open")
     by_reason = rejects.with_columns(reason=c("reasons").str.split(SEPARATOR)).explode("reason")
     reasons = by_reason.group_by("reason", "currency").agg(c("amount", "rows").sum())
     rows, money = _accounts(state, days)
     revenue = dict(days.group_by("currency").agg(c("revenue").sum()).rows())
-    newest = newest_day(days["day"].unique().to_list(), today) if days.height else None
+    dated = days.filter("sale") if days["sale"].any() else days
+    newest = newest_day(dated["day"].unique().to_list(), today) if days.height else None
     loads = state.scan(RUNS).filter(
         c("command") == "load", c("status") == "loaded", c("undone_by").is_null()
     )
@@ -55,10 +57,9 @@ def assess(state: Snapshot, days: pl.DataFrame, today: dt.date) -> Quality:
             Account(currency=unit, amounts=money[unit], revenue=revenue.get(unit, Decimal(0)))
             for unit in sorted(money, key=lambda unit: unit or "~")
         ],
-        quarantine=[
-            Quarantine(**row)
-            for row in quarantine.sort(-c("rows").cast(int), "currency").to_dicts()
-        ],
+        quarantine=_by_currency(rejects),
+        dismissed=_by_currency(left_out.filter(state="dismissed")),
+        refused_files=still_refused(state),
         reasons=[
             ReasonCount(**row)
             for row in reasons.sort(-c("rows").cast(int), "reason", "currency").to_dicts()
@@ -68,6 +69,22 @@ def assess(state: Snapshot, days: pl.DataFrame, today: dt.date) -> Quality:
         future_lines=int(days.filter(c("day") > today + dt.timedelta(1))["lines"].sum()),
         loaded_at=loads.select(c("started_at").max()).collect().item(),
     )
+
+
+def left_out_by_day(state: Snapshot) -> pl.DataFrame:
+    """The open and the dismissed rejects, for the page to add up those of a view."""
+    groups = _left_out(state).group_by("state", "source", "currency", day="order_date")
+    return groups.agg(c("amount").sum(), rows=pl.len()).collect()
+
+
+def _left_out(state: Snapshot) -> pl.LazyFrame:
+    rejects = state.scan(REJECTS).filter(c("state").is_in(["open", "dismissed"]))
+    return rejects.with_columns(c("amount").abs())
+
+
+def _by_currency(rejects: pl.DataFrame) -> list[Quarantine]:
+    sums = rejects.group_by("currency").agg(c("amount", "rows", "unreadable").sum())
+    return [Quarantine(**row) for row in sums.sort(-c("rows").cast(int), "currency").to_dicts()]
 
 
 def _balances(account: Mapping[str, int | Decimal]) -> bool:

@@ -1,6 +1,5 @@
 """One choice of filters as typed results: what `dashboard --json` prints."""
 
-import datetime as dt
 from collections.abc import Iterable
 from typing import Any
 
@@ -8,15 +7,18 @@ import polars as pl
 
 from retail_etl.model.errors import UsageError
 from retail_etl.model.tables import UNKNOWN
-from retail_etl.reports.dashboard.figures import BEFORE, Figures
+from retail_etl.reports.dashboard.figures import BEFORE, COMPARED, Figures
 from retail_etl.reports.dashboard.model import View
-from retail_etl.reports.dashboard.periods import ALL, Period
+from retail_etl.reports.dashboard.rounding import to_cents
+from retail_etl.reports.month_end.spans import ALL, Span
 
 _BREAKDOWNS = (
     "products",
     "categories",
     "segments",
     "statuses",
+    "sources",
+    "customer_groups",
     "places",
     "place_months",
     "top_customers",
@@ -31,8 +33,7 @@ def sources_of(figures: Figures) -> list[str]:
 
 def choose(figures: Figures, period: str, source: str | None, currency: str | None) -> list[View]:
     """A view for each currency that the source has, or for the one that is named."""
-    periods = {one.key: one for one in figures.periods}
-    _require("period", period, periods or [ALL])
+    _require("period", period, figures.choices or [ALL])
     scopes = figures.scopes.filter(c("source").is_null())
     if source is not None:
         _require("source", source, sources_of(figures))
@@ -42,10 +43,16 @@ def choose(figures: Figures, period: str, source: str | None, currency: str | No
     if currency is not None:
         _require("currency", currency.upper(), scopes["currency"].drop_nulls())
         scopes = scopes.filter(currency=currency.upper())
-    return [
-        _view(figures, scope, unit, periods[period])
-        for scope, unit in scopes.select("scope", "currency").rows()
-    ]
+    return [_view(figures, scope, period) for scope in scopes["scope"]]
+
+
+def rows_of(figures: Figures, table: str, scope: int, period: str) -> pl.DataFrame:
+    """A view's part of a table. Some tables are the same in every period."""
+    rows = figures.tables[table].filter(scope=scope)
+    if "period" in rows.columns:
+        rows = rows.filter(c("period").cast(pl.String) == period)
+    is_converted = figures.into and figures.scopes["currency"][scope] == figures.into
+    return to_cents(rows) if is_converted else rows
 
 
 def _require(what: str, choice: str, choices: Iterable[str]) -> None:
@@ -54,15 +61,20 @@ def _require(what: str, choice: str, choices: Iterable[str]) -> None:
         raise UsageError(f"There are no orders for the {what} {choice!r}. {others}")
 
 
-def _view(figures: Figures, scope: int, currency: str | None, period: Period) -> View:
-    def rows(table: str, key: str = period.key) -> pl.DataFrame:
-        return figures.tables[table].filter(scope=scope, period=key)
+def _view(figures: Figures, scope: int, key: str) -> View:
+    period = next(one for one in figures.periods[scope] if one.key == key)
 
-    def totals(key: str, span: tuple[dt.date, dt.date]) -> dict[str, Any]:
+    def rows(table: str, key: str = key) -> pl.DataFrame:
+        return rows_of(figures, table, scope, key)
+
+    def totals(key: str, span: Span) -> dict[str, Any]:
         return {"start": span[0], "end": span[1], **next(iter(rows("totals", key).to_dicts()), {})}
 
     view: dict[str, Any] = totals(period.key, period.span) | {table: [] for table in _BREAKDOWNS}
     view["before"] = period.before and totals(BEFORE + period.key, period.before)
+    is_cut = period.compared != period.span
+    view["compared"] = period.compared and totals(COMPARED * is_cut + key, period.compared)
+    view["taxes"] = rows("taxes").sort("month").to_dicts()
     for table in figures.tables.keys() & _BREAKDOWNS:
         if ((found := rows(table))["name"] != UNKNOWN).any():
             ranked = found.sort(
@@ -77,4 +89,9 @@ def _view(figures: Figures, scope: int, currency: str | None, period: Period) ->
     view["cohorts"] = (
         figures.tables["cohorts"].filter(began, scope=scope).sort("cohort", "month").to_dicts()
     )
-    return View(currency=currency, **view)
+    return View(
+        currency=figures.scopes["currency"][scope],
+        newest_order=figures.reaches[scope].newest_sale,
+        place=figures.places.get(scope),
+        **view,
+    )

@@ -14,8 +14,9 @@ function table(columns, rows, { look, rest = [], atFirst } = {}) {
     const cells = columns.map((column, index) => {
       const value = column.value(row) ?? "";
       const text = value === "" ? "" : (column.format ?? column.text ?? String)(value);
+      const content = linked(column.link?.(row), text);
       const attributes = { class: classes(column), "data-value": value, style: column.style?.(row) };
-      return element(index ? "td" : "th", { ...attributes, scope: index ? null : "row" }, text, column.below?.(row));
+      return element(index ? "td" : "th", { ...attributes, scope: index ? null : "row" }, content, column.below?.(row));
     });
     return element("tr", {}, cells);
   }
@@ -36,7 +37,8 @@ function moneyColumn(view, title, key, more) {
 }
 
 // Names with their revenue and a bar, largest first. Nothing if the exports never gave such a name.
-function ranking(view, name, { title, heading, columns = [], atFirst = 6, ...options }) {
+// `by` is the column that finds a row's orders.
+function ranking(view, name, { title, heading, by, columns = [], after = [], atFirst = 6, ...options }) {
   const all = view.rows(name);
   if (all.every((row) => row.name === "(unknown)")) return null;
   const rows = all.filter((row) => !row.others);
@@ -44,18 +46,20 @@ function ranking(view, name, { title, heading, columns = [], atFirst = 6, ...opt
   const range = rangeOf(rows.map((row) => Math.abs(row.revenue)));
   const label = {
     title: heading,
-    value: (row) => (row.others ? `${count(row.others)} more, together` : row.name),
+    value: (row) => (row.others ? restName(row.others) : row.name),
     below: (row) =>
       !row.others && range[1] > 0 && track(0, Math.abs(row.revenue), range, row.revenue < 0 ? "loss" : "first"),
   };
   const rest = all.filter((row) => row.others);
-  const content = table([label, ...columns, moneyColumn(view, "Revenue", "revenue")], rows, {
-    look: "ranked",
-    rest,
-    atFirst,
-  });
-  return card(title, content, options);
+  const link = (row) => by && !row.others && ordersAddress(view, { by, name: row.id ?? row.name });
+  const revenue = moneyColumn(view, "Revenue", "revenue", { link });
+  const content = table([label, ...columns, revenue, ...after], rows, { look: "ranked", rest, atFirst });
+  // A run of months can only be added up for the names that the page holds in every month.
+  const note = rest.length && view.period.months ? "Of the largest of all time. The others are summed." : null;
+  return card(title, content, { note, ...options });
 }
+
+const restName = (others) => (others === true ? "All others, together" : `${count(others)} more, together`);
 
 function choice(label, options, chosen, choose) {
   const buttons = Object.entries(options).map(([value, text]) =>

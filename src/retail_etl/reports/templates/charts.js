@@ -28,7 +28,7 @@ function dateLabels(points) {
   });
 }
 
-// Each point has `label`, `values` (stacked), `lines` (its tooltip), and perhaps `earlier` and `partial`.
+// Each point has `label`, `values` (stacked), `lines` (its tooltip), and perhaps `earlier`, `partial` and `href`.
 function chart(points, { title, tick, whole, asLine }) {
   const height = (point) => point.values.reduce((sum, value) => sum + value);
   const ticks = ticksFor([...points.map(height), ...points.map((point) => point.earlier ?? 0)], whole);
@@ -85,8 +85,13 @@ function explorable(svg, points, title) {
 
   plot.onpointermove = plot.onpointerdown = (event) =>
     show(Math.floor(((event.clientX - plot.getBoundingClientRect().left) / plot.clientWidth) * points.length));
+  const follow = () => points[current].href && location.assign(points[current].href);
+  // A touch reads a point out, so only a mouse follows its link.
+  plot.onpointerup = (event) => event.pointerType === "mouse" && event.button === 0 && follow();
+  if (points[0].href) plot.classList.add("linked");
   plot.onfocus = () => show(current);
   plot.onkeydown = (event) => {
+    if (event.key === "Enter") return follow();
     const index = { ArrowLeft: current - 1, ArrowRight: current + 1, Home: 0, End: points.length }[event.key];
     if (index != null) (event.preventDefault(), show(index));
   };

@@ -1,34 +1,25 @@
-// The filters. Every figure was computed when the page was built; here it is only looked up and laid out.
+// The filters, and the layout of the view that they choose.
 
-const byId = (id) => document.getElementById(id);
-const DATA = JSON.parse(byId("data").textContent);
-const NOTHING = { revenue: "0", gross: "0", discounts: "0", returns: "0", orders: 0, customers: 0 };
-const filters = [...document.querySelectorAll(".filters select")];
 const settings = {};
-
-function viewOf(scope, period) {
-  function rows(name, key = period.key, grain) {
-    const matches = (one) => one.scope === scope.scope && (one.period ?? key) === key && one.grain === grain;
-    const columns = Object.entries(DATA.tables[name]?.find(matches) ?? {}).filter(([, all]) => Array.isArray(all));
-    const row = (_, index) => Object.fromEntries(columns.map(([column, values]) => [column, values[index]]));
-    return columns.length ? columns[0][1].map(row) : [];
-  }
-  const totalsOf = (key) => rows("totals", key)[0] ?? NOTHING;
-  return { scope, period, rows, totalsOf, totals: totalsOf(period.key), money: moneyFormat(scope.affixes) };
-}
+const MONTHS = "months"; // the choices of period that need two more
+const DAYS = "days";
+const CONVERT = "into ";
 
 // A source need not have every currency, so the choice of currency follows it.
 function chosenScope() {
-  const source = byId("source")?.value;
-  const scopes = DATA.scopes.filter((one) =>
-    source ? one.sources.length === 1 && one.sources[0] === source : !one.source,
-  );
+  const scopes = scopesOf(byId("source")?.value);
   const named = (value) => scopes.find((one) => (one.currency ?? "") === value);
   const currency = byId("currency");
-  if (!currency) return scopes[0];
-  for (const option of currency.options) option.disabled = !named(option.value);
+  for (const option of currency.options) option.disabled = !named(option.value) && !option.value.startsWith(CONVERT);
   if (!named(currency.value)) currency.value = scopes[0].currency ?? "";
   return named(currency.value);
+}
+
+function chosenPeriod(scope) {
+  const key = byId("period").value;
+  if (key === DAYS) return periodOf(scope, "all");
+  if (key !== MONTHS) return periodOf(scope, key);
+  return runOfMonths(scope, ...[byId("from").value, byId("to").value].sort());
 }
 
 function row(...cards) {
@@ -48,7 +39,7 @@ function layout(view) {
     const hint = element("p", { class: "muted" }, "Choose another period, source or currency.");
     return [element("section", { class: "card empty" }, element("h2", {}, "No orders in this period"), hint)];
   }
-  const overTime = trend(view, settings, (chosen) => (Object.assign(settings, chosen), draw()));
+  const overTime = trend(view, settings, (chosen) => (Object.assign(settings, chosen), redraw()));
   const [ranked, byMonth, bridged] = [products(view), customersByMonth(view), grossToNet(view)];
   const short = [!overTime && bridged, ...breakdowns(view), !byMonth && loyalty(view)].filter(Boolean);
   const beside = [];
@@ -63,6 +54,8 @@ function layout(view) {
     overTime && row(overTime, bridged),
     row(ranked, beside.length && element("div", { class: "stack" }, beside)),
     ...(short.length === 4 ? [row(...short.slice(0, 2)), row(...short.slice(2))] : [row(...short)]),
+    row(margins(view), marginByCategory(view)),
+    row(taxes(view), customerGroups(view)),
     monthByPlace(view),
     byMonth && row(byMonth, loyalty(view)),
     cohorts(view),
@@ -70,50 +63,86 @@ function layout(view) {
 }
 
 function draw() {
-  const view = viewOf(
-    chosenScope(),
-    DATA.periods.find((period) => period.key === byId("period").value),
-  );
-  const { span, before, key } = view.period;
-  const chosen = filters.slice(1).map((select) => select.selectedOptions[0].text);
+  const scope = chosenScope();
+  const view = viewOf(scope, chosenPeriod(scope), byId("source")?.value);
+  const { before, key } = view.period;
+  const shown = [byId("source"), byId("currency")].filter((select) => select?.options.length > 1 || DATA.into);
+  const chosen = shown.filter(Boolean).map((select) => select.selectedOptions[0].text);
+  const days = spanName(view.period.span) + (before ? `, against ${spanName(before)}` : "");
   const focused = document.activeElement.id;
-  byId("subtitle").textContent = [spanName(span) + (before ? `, against ${spanName(before)}` : ""), ...chosen].join(
-    " · ",
-  );
+  for (const part of document.querySelectorAll("[data-period]")) part.hidden = part.dataset.period !== byId("period").value;
+  byId("subtitle").textContent = [days, ...chosen].join(" · ");
   byId("headline").replaceChildren(headline(view));
+  byId("signals").replaceChildren(...trustSignals(view));
   byId("sections").replaceChildren(...layout(view));
   for (const table of byId("sections").querySelectorAll("table")) equip(table, ` ${[key, ...chosen].join(" ")}`);
   if (focused) byId(focused)?.focus();
+  return view;
 }
 
-// The filters are kept in the address, so that a bookmark opens the same view on each day's page.
-function followAddress() {
-  const wanted = new URLSearchParams(location.hash.slice(1));
-  for (const select of filters) {
-    if ([...select.options].some((option) => option.value === wanted.get(select.id)))
-      select.value = wanted.get(select.id);
-  }
+// The filters are kept in the address, so that a reload or a bookmark opens the same view.
+function filtersAsText(changed = {}) {
+  const { key } = chosenPeriod(chosenScope());
+  const filters = { period: key, source: byId("source")?.value, currency: byId("currency").value, ...settings, ...changed };
+  return new URLSearchParams(Object.entries(filters).filter(([, value]) => value != null));
+}
+
+function redraw() {
   draw();
+  history.replaceState(null, "", `#${filtersAsText()}`);
 }
 
-function showAges() {
-  const ago = new Intl.RelativeTimeFormat("en", { numeric: "auto" });
-  const midnight = (time) => new Date(time).setHours(0, 0, 0, 0);
-  for (const time of document.querySelectorAll("time.age")) {
-    const days = Math.round((midnight(time.dateTime) - midnight(Date.now())) / DAY);
-    const [length, unit] = days < -730 ? [365.25, "year"] : days < -61 ? [30.4, "month"] : [1, "day"];
-    time.append(" ", element("span", { class: "tight" }, `(${ago.format(Math.trunc(days / length), unit)})`));
+function followAddress() {
+  const wanted = Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
+  const choose = (id, value) => {
+    const isOffered = [...(byId(id)?.options ?? [])].some((option) => option.value === value);
+    if (isOffered) byId(id).value = value;
+    return isOffered;
+  };
+  const [from, to] = (wanted.period ?? "").split("..");
+  if (!choose("period", wanted.period) && choose("from", from) && choose("to", to)) choose("period", MONTHS);
+  choose("source", wanted.source);
+  choose("currency", wanted.currency);
+  if (["revenue", "orders"].includes(wanted.measure)) settings.measure = wanted.measure;
+  if (["day", "week", "month"].includes(wanted.grain)) settings.grain = wanted.grain;
+  return draw();
+}
+
+function offerServersChoices() {
+  byId("period").add(new Option("Any days…", DAYS), 1);
+  for (const code of DATA.convertible) {
+    if (code !== DATA.into) byId("currency").add(new Option(`All in ${code}`, CONVERT + code));
   }
+  if (DATA.into) byId("currency").add(new Option("Each in its own", CONVERT));
+  byId("show-days").onclick = () => {
+    const inputs = [byId("first-day"), byId("last-day")];
+    const period = inputs.map((input) => input.value).sort().join("..");
+    if (inputs.every((input) => input.reportValidity())) askServer({ period }, filtersAsText({ period }));
+  };
 }
 
-showAges();
-if (filters.length) {
+function filterChanged({ target }) {
+  if (target.type === "date") return;
+  if (target.id !== "currency" || !target.value.startsWith(CONVERT)) return redraw();
+  const into = target.value.slice(CONVERT.length);
+  askServer({ into }, filtersAsText({ currency: into || null }));
+}
+
+function start(data) {
+  if (!(DATA = data)) return;
+  if (SERVED) offerServersChoices();
+  byId("currency").parentNode.hidden = byId("currency").options.length < 2;
   const bar = document.querySelector(".filters");
   bar.hidden = false;
-  bar.onchange = () => {
-    draw();
-    history.replaceState(null, "", `#${new URLSearchParams(filters.map((select) => [select.id, select.value]))}`);
-  };
+  bar.onchange = filterChanged;
   onhashchange = followAddress;
-  followAddress();
+  [byId("first-day").value, byId("last-day").value] = drawnSpan(followAddress());
 }
+
+// As a plain link, it would put its own fragment in the place of the filters.
+byId("details")?.addEventListener("click", (event) => {
+  event.preventDefault();
+  byId("quality").focus({ preventScroll: true });
+  byId("quality").scrollIntoView();
+});
+readData(start);

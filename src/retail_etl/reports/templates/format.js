@@ -37,7 +37,7 @@ function buckets([first, last], grain) {
     const end = [addDays(next(start), -1), last].sort()[0];
     const partial = next(addDays(start, -1)) !== start || next(start) !== addDays(end, 1);
     const name = grain === "month" && !partial ? monthName(start) : spanName([start, end]);
-    found.push({ start, partial, name });
+    found.push({ start, end, partial, name });
   }
   return found;
 }

@@ -15,11 +15,12 @@ function change(now, before, lessIsBetter) {
 
 function headline(view) {
   // All time has nothing before it, so its cards say how the last 30 days went.
-  const recent = view.period.key === "all" && DATA.periods.find((period) => period.key === "30d" && period.before);
-  const [now, before] = [
-    view.totalsOf((recent || view.period).key),
-    view.totalsOf(DATA.before + (recent || view.period).key),
-  ];
+  const recent = view.period.key === "all";
+  const period = recent ? periodOf(view.scope, "30d") : view.period;
+  const isCut = period.before && period.compared[1] !== period.span[1];
+  const now = view.totalsOf(isCut ? DATA.compared + period.key : period.key);
+  const before = view.totalsOf(DATA.before + period.key);
+  const until = isCut ? ` up to ${shortDay.format(new Date(period.compared[1]))}` : "";
   const anyCustomers = view.totalsOf("all").customers > 0;
   const cards = [
     ["revenue", "Revenue", view.money, "after discounts and returns"],
@@ -30,36 +31,42 @@ function headline(view) {
   ].map(([key, title, format, meaning]) => {
     const text = (totals) =>
       totals[key] == null || (key === "customers" && !anyCustomers) ? "–" : format(totals[key]);
-    const pill =
-      (recent || view.period.before) && text(now) !== "–" && change(now[key], before[key], key === "returns");
-    const aside = pill
-      ? [pill, " ", element("span", { class: "tight" }, recent ? "last 30 days" : `from ${text(before)}`)]
-      : meaning;
+    const pill = period.before && text(now) !== "–" && change(now[key], before[key], key === "returns");
+    const against = element("span", { class: "tight" }, recent ? "last 30 days" : `from ${text(before)}`);
+    const aside = pill ? [pill, " ", against, until] : meaning;
+    const figure = { revenue: "revenue", orders: "orders", average_order_value: "orders", returns: "returns" }[key];
+    const shown = linked(figure && ordersAddress(view, { figure }), text(view.totals));
     const hint = pill && recent ? `${text(now)} in the last 30 days, against ${text(before)} in the 30 before` : null;
     return element(
       "div",
       { class: "card" },
       element("dt", {}, title),
-      element("dd", { id: key, class: "figure", style: { "--length": text(view.totals).length } }, text(view.totals)),
+      element("dd", { id: key, class: "figure", style: { "--length": text(view.totals).length } }, shown),
       element("dd", { class: "aside", title: hint }, aside),
     );
   });
   return element("dl", { class: "headline" }, cards);
 }
 
+// A period holds its own first and last point, which it may cut short. The others are those of all time.
 function series(view, key, span, grain) {
-  const rows = view.rows("trend", grain === "day" ? "all" : key, grain);
-  const byStart = new Map(rows.map((row) => [row.start, row]));
-  return buckets(span, grain).map((bucket) => ({ revenue: "0", orders: 0, ...byStart.get(bucket.start), ...bucket }));
+  const byStart = (period) => new Map(view.rows("trend", period, grain).map((row) => [row.start, row]));
+  const [own, usual] = [byStart(key), byStart("all")];
+  return buckets(span, grain).map((bucket) => {
+    const found = own.get(bucket.start) ?? (bucket.partial ? null : usual.get(bucket.start));
+    return { revenue: "0", orders: 0, ...found, ...bucket };
+  });
 }
 
 function trend(view, settings, set) {
-  const { key, span, before } = view.period;
-  const days = (Date.parse(span[1]) - Date.parse(span[0])) / DAY + 1;
+  const { key, before, months } = view.period;
+  const span = drawnSpan(view);
+  const days = daysIn(span);
   if (days < 2) return null;
-  const fitting = { day: days <= MOST_POINTS, week: days > 14 && days <= 7 * MOST_POINTS, month: days > 62 };
+  const week = days > 14 && days <= 7 * MOST_POINTS && !months; // weeks cannot be had from whole months
+  const fitting = { day: days <= MOST_POINTS, week, month: days > 62 };
   const grains = Object.keys(fitting).filter((grain) => fitting[grain]);
-  const grain = fitting[settings.grain] ? settings.grain : days <= 92 ? "day" : days <= 200 ? "week" : "month";
+  const grain = fitting[settings.grain] ? settings.grain : days <= 92 ? "day" : days <= 200 && week ? "week" : "month";
   const measure = settings.measure ?? (Number(view.totals.gross) || Number(view.totals.revenue) ? "revenue" : "orders");
   const rows = series(view, key, span, grain);
   // Only days, and the months of a year, line up with those of the period before.
@@ -70,13 +77,14 @@ function trend(view, settings, set) {
     label: grain === "month" || days > 366 ? monthName(row.start) : shortDay.format(new Date(row.start)),
     values: [Number(row[measure])],
     partial: row.partial,
+    href: ordersAddress(view, { period: `${row.start}..${row.end}`, figure: measure }),
     earlier: earlier[index] && Number(earlier[index][measure]),
     lines: [row.name, `${view.money(row.revenue)} from ${plural(row.orders, "order")}`].concat(
       earlier[index] ? `${earlier[index].name}: ${format(earlier[index][measure])}` : [],
     ),
   }));
   const title = `${capital(measure)} by ${grain}`;
-  const tick = measure === "revenue" ? moneyFormat([view.scope.affixes[0], ""], compact) : compact;
+  const tick = measure === "revenue" ? moneyFormat([DATA.affixes[view.scope.currency ?? ""][0], ""], compact) : compact;
   const asLine = aligned || rows.length > MOST_BARS;
   const keys = [["first", spanName(span)]];
   if (aligned) keys.push(["earlier", spanName(before)]);
@@ -92,7 +100,9 @@ function trend(view, settings, set) {
     choice("Measure", { revenue: "Revenue", orders: "Orders" }, measure, (measure) => set({ measure })),
     choice("Step", Object.fromEntries(grains.map((one) => [one, capital(one)])), grain, (grain) => set({ grain })),
   ];
-  const section = card(title, [...drawing, numbers], { wide: true, controls });
+  const later = span[1] < view.period.span[1] && revenueWithin(view.scope, [addDays(span[1], 1), view.period.span[1]]);
+  const note = later ? `Not drawn: ${view.money(later)} dated in the future` : null;
+  const section = card(title, [...drawing, numbers], { wide: true, controls, note });
   numbers.hidden = true; // for its CSV
   numbers.firstChild.dataset.fixed = "";
   return section;
@@ -120,26 +130,37 @@ function products(view) {
   const text = (title, key) => ({ title, value: (row) => row[key], optional: true });
   // Without a category, the id is what tells two products of one name apart. A derived id says nothing.
   const hasIds = rows.some((row) => row.id !== row.name && !/^P-[0-9a-f]{20}$/.test(row.id));
-  const second = known("category") ? [text("Category", "category")] : hasIds ? [text("Code", "id")] : [];
-  const columns = [...second, countColumn("Units", "units")];
+  const named = rows.filter((row) => !row.others);
+  const repeats = new Set(named.map((row) => row.name)).size < named.length;
+  const code = { ...text("Code", "id"), optional: !repeats };
+  const columns = [
+    ...((hasIds && !known("category")) || repeats ? [code] : []),
+    ...(known("category") ? [text("Category", "category")] : []),
+    countColumn("Units", "units"),
+  ];
   return ranking(view, "products", {
     title: "Products",
     heading: "Product",
+    by: "product_id",
     columns,
+    after: hasCosts(view) ? marginColumns(view) : [],
     atFirst: ROWS_AT_FIRST,
     wide: true,
   });
 }
 
-const placesTitle = () => ({ country: "Countries", city: "Cities" })[DATA.place] ?? `${capital(DATA.place)}s`;
+const placesTitle = (place) => ({ country: "Countries", city: "Cities" })[place] ?? `${capital(place)}s`;
 
 function breakdowns(view) {
+  const { place, sources } = view.scope;
   const customers = view.totals.customers ? [countColumn("Customers", "customers")] : [];
+  const orders = [countColumn("Orders", "orders")];
   return [
-    ranking(view, "categories", { title: "Categories", heading: "Category", atFirst: 4 }),
-    ranking(view, "segments", { title: "Segments", heading: "Segment", columns: customers, atFirst: 4 }),
-    DATA.place && ranking(view, "places", { title: placesTitle(), heading: capital(DATA.place) }),
-    ranking(view, "statuses", { title: "Statuses", heading: "Status", columns: [countColumn("Orders", "orders")] }),
+    sources.length > 1 && ranking(view, "sources", { title: "Sources", heading: "Source", by: "source", atFirst: 4 }),
+    ranking(view, "categories", { title: "Categories", heading: "Category", by: "category", atFirst: 4 }),
+    ranking(view, "segments", { title: "Segments", heading: "Segment", by: "segment", columns: customers, atFirst: 4 }),
+    place && ranking(view, "places", { title: placesTitle(place), heading: capital(place), by: place }),
+    ranking(view, "statuses", { title: "Statuses", heading: "Status", by: "status", columns: orders }),
     ranking(view, "top_customers", { title: "Top customers", heading: "Customer" }),
   ].filter(Boolean);
 }
@@ -148,7 +169,7 @@ function loyalty(view) {
   const { customers, returning_customers: returning, new_customers: fresh, new_customers_back: back } = view.totals;
   if (!customers) return null;
   const step = (name, n, look) => [name, `${count(n)} (${percent(n / customers)})`, 0, n, look];
-  const hasPast = view.period.span[0] > DATA.periods[0].span[0];
+  const hasPast = view.period.span[0] > view.scope.firstSale;
   const steps = [
     ...(hasPast ? [step("Returning", returning, "first")] : []),
     step(hasPast ? "New, and ordered again" : "Ordered more than once", back, hasPast ? "second" : "first"),
@@ -162,7 +183,7 @@ function loyalty(view) {
 
 function customersByMonth(view) {
   const byMonth = new Map(view.rows("customer_months").map((row) => [row.month, row]));
-  const months = buckets(view.period.span, "month");
+  const months = buckets(drawnSpan(view), "month");
   if (!view.totals.customers || months.length < 2 || view.period.key.endsWith("d")) return null;
   const points = months.map(({ start, name }) => {
     const { returning = 0, new: fresh = 0 } = byMonth.get(addMonths(start, 0)) ?? {};
@@ -208,7 +229,7 @@ function monthByPlace(view) {
   );
   const names = [...new Set(rows.map((row) => row.name))];
   names.sort((a, b) => (a == null) - (b == null) || sizes.get(b) - sizes.get(a));
-  if (!DATA.place || lines.length < 2 || names.length < 2) return null;
+  if (!view.scope.place || lines.length < 2 || names.length < 2) return null;
   const most = rangeOf(rows.map((row) => row.revenue))[1] || 1;
   const columns = names.map((name) => {
     const value = (line) => line.cells.get(name) ?? "0";
@@ -218,24 +239,24 @@ function monthByPlace(view) {
     });
   });
   return card(
-    `Month by ${DATA.place}`,
+    `Month by ${view.scope.place}`,
     table([monthColumn("Month"), ...columns], lines, { look: "heat", atFirst: 12 }),
     { note: "Revenue" },
   );
 }
 
 function cohorts(view) {
-  const months = (from, to) => (to.slice(0, 4) - from.slice(0, 4)) * 12 + (to.slice(5, 7) - from.slice(5, 7));
+  const [first, last] = drawnSpan(view);
   const rows = view
     .rows("cohorts")
-    .filter((row) => row.cohort >= view.period.firstCohort && row.cohort <= view.period.span[1]);
+    .filter((row) => isWithin(row.cohort, [addMonths(first, 0), last]));
   const lines = pivot(
     rows,
     "cohort",
-    (row) => months(row.cohort, row.month),
+    (row) => monthsBetween(row.cohort, row.month),
     (row) => row.customers,
   );
-  const age = (line) => months(line.key, DATA.periods[0].span[1]);
+  const age = (line) => monthsBetween(line.key, view.scope.newest);
   if (lines.length < 2) return null;
   const share = (line, later) => (later > age(line) ? null : (line.cells.get(later) ?? 0) / line.cells.get(0));
   const offsets = Array.from({ length: Math.min(age(lines.at(-1)), DATA.cohortMonths) }, (_, index) => index + 1);
