@@ -144,3 +144,42 @@ def test_a_contract_names_a_join_that_nothing_shows(shop):
     assert shop.rows("select order_id, sum(revenue) from fact_orders group by 1") == [
         ("1", Decimal("6.5"))
     ]
+
+
+def test_an_items_own_id_is_no_product(shop):
+    lines = [
+        ["item_id", "order_id", "sku", "qty", "row_total"],
+        [1, 1, "M", 2, 20],
+        [2, 2, "M", 1, 10],
+    ]
+    shop.load(in_a_folder(SMALL | {"lines": lines}, shop.folder / "shop"))
+    assert shop.rows("select product_id, sum(revenue) from fact_orders group by 1") == [("M", 30)]
+
+
+def test_a_table_of_days_dates_the_lines_that_have_only_its_key(shop):
+    tables = {
+        "fact_sales": [
+            ["date_key", "product", "units", "amount"],
+            [1, "Mug", 2, 20],
+            [2, "Pot", 1, 30],
+        ],
+        "dim_date": [
+            ["date_key", "full_date", "year"],
+            [1, "2026-03-13", 2026],
+            [2, "2026-04-01", 2026],
+        ],
+    }
+    shop.load(in_a_folder(tables, shop.folder / "shop"))
+    found = shop.rows("select order_date, revenue from fact_orders order by 1")
+    assert [(str(day), revenue) for day, revenue in found] == [
+        ("2026-03-13", 20),
+        ("2026-04-01", 30),
+    ]
+
+
+@pytest.mark.parametrize(("key", "column"), [("id", "parent_id"), ("entity_id", "order_id")])
+def test_lines_find_their_order_by_a_key_that_does_not_name_it(shop, key, column):
+    orders = [[key, "date"], *SMALL["orders"][1:]]
+    lines = [[column, "product", "qty", "price"], *SMALL["lines"][1:]]
+    shop.load(in_a_folder({"sales_order": orders, "sales_order_item": lines}, shop.folder / "shop"))
+    assert revenue_by_product(shop) == {"Mug": 30, "Pot": 30}

@@ -9,7 +9,7 @@ from retail_etl.infer.values import Sample
 from retail_etl.model import limits
 from retail_etl.model.columns import LINE, OVERFLOW
 from retail_etl.model.errors import RefusedError
-from retail_etl.model.shape import Join
+from retail_etl.model.shape import CALENDAR_DAY, Join
 from retail_etl.readers.sheet import Sheet
 from retail_etl.readers.spool import by_header, named
 
@@ -26,6 +26,10 @@ def lookup(join: Join, sheets: list[Sheet]) -> pl.DataFrame:
     rows = pl.concat(tables).unique(_KEY, keep="first") if len(tables) > 1 else tables[0]
     if join.owner == "product":
         rows = _with_prices_in_force(rows, sheets[0].header)
+    if join.owner == "calendar":
+        days = (one for one in Sample.of_first_rows(sheets[0]).values() if one.is_date)
+        day = next((one.name for one in days), join.key)
+        return rows.select(_KEY, c(named(day)).alias(named(CALENDAR_DAY)))
     # Whatever the key is called, `order:id` is filled just where the order was found.
     names = {
         one: "id" if one == join.key else f"{one} (2)" if one == "id" else one

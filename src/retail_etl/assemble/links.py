@@ -8,14 +8,15 @@ from retail_etl.assemble.tables import Table, as_key, owner_by_words, stem
 from retail_etl.contract.headers import find_column
 from retail_etl.contract.model import Contract
 from retail_etl.contract.owners import Owner, owned
+from retail_etl.infer.values import Values
 from retail_etl.model import limits
 from retail_etl.model.errors import RefusedError
 from retail_etl.model.shape import Join
 
 # What may be looked up from a table of each kind.
 _LEADS_TO: dict[Owner | None, tuple[Owner, ...]] = {
-    None: ("order", "product", "customer", "store", "category", "status"),
-    "order": ("customer", "store", "status", "product"),
+    None: ("order", "product", "customer", "store", "category", "status", "calendar"),
+    "order": ("customer", "store", "status", "product", "calendar"),
     "product": ("category", "product"),
 }
 _BY_VALUES = ("product", "customer")
@@ -69,7 +70,7 @@ class Tables:
                 (one, key)
                 for key in other.keys
                 for one in table.sheet.header
-                if other.is_called(one, key)
+                if other.is_called(one, key) or _is_its_parent(table, one, other, key)
             ]
             # `item_id` may mean the product, but not beside `product_id`.
             pairs.sort(
@@ -154,6 +155,7 @@ class Tables:
                 "product" if kind == "product" or (not kind and link.table.describes) else None
             )
             is_usable = owner in _LEADS_TO.get(kind, ()) and link.table not in met
+            is_usable &= owner != "calendar" or not table.has_dates
             if owner and is_usable and link.share >= (_LEAST_SHARE if owner != "order" else 0.01):
                 chosen.setdefault(owner, link)
         met.update(link.table for link in chosen.values())
@@ -177,6 +179,15 @@ class Tables:
             )
             if step < _MOST_STEPS:
                 yield from self._joins(link.table, owner, met, step + 1)
+
+
+def _is_its_parent(lines: Table, column: str, orders: Table, key: Values) -> bool:
+    """In `order_items`, `parent_id` is the order, unless another column is."""
+    if stem(column) not in ("parent", "header", "head", "master") or key is not orders.keys[0]:
+        return False
+    is_its_own = stem(lines.title).startswith(stem(orders.title)) and orders.is_named_sales
+    is_named_too = any(orders.is_called(one, key) for one in lines.sheet.header)
+    return is_its_own and lines.is_named_lines and not is_named_too
 
 
 def _column_of(table: Table, named: str) -> str | None:

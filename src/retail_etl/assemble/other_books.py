@@ -8,12 +8,10 @@ from retail_etl.contract.header_words import classes_in
 def beside_the_sales(tables: list[Table]) -> list[Table]:
     """Those named as purchases, expenses or quotes. With nothing else, `purchases` are the customers'."""
     named = [one for one in tables if one.is_titled("other_books") and not one.is_of_a_platform]
-    others = (one for one in tables if one not in named)
-    has_sales = any(
-        one.is_named_sales or (one.has_dates and one.mapping.has_value and not one.is_named_a_list)
-        for one in others
-    )
-    return named if has_sales else []
+    others = (one for one in tables if one not in named and not one.is_named_otherwise)
+    if any(one.is_named_sales or (one.has_dates and one.has_quantities) for one in others):
+        return named
+    return []
 
 
 def repeats(among: Tables) -> dict[Table, Table]:

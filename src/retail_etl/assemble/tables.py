@@ -28,6 +28,8 @@ _OWNERS: dict[str, Owner] = {
     "sale": "order",
     "revenue": "order",
 }
+_OF_A_CALENDAR = ({"date", "id"}, {"time", "id"}, {"day", "id"})
+_NO_NAME = ("dim", "tbl", "fk", "pk", "entity")
 _SUFFIXES = re.compile(r"(?i)\.(csv|tsv|txt|json|jsonl|xlsx?|ods|parquet|gz)\b")
 
 
@@ -41,9 +43,7 @@ def owner_by_words(text: str) -> Owner | None:
 def stem(name: str) -> str:
     """A column's or table's name without the word for its id, and without a plural ending."""
     words = [one for one in plain(_SUFFIXES.sub("", name)).split() if classes_in(one) != {"id"}]
-    bare = re.sub(
-        r"(?<=...)id$", "", "".join(one for one in words if one not in ("dim", "tbl", "fk", "pk"))
-    )
+    bare = re.sub(r"(?<=...)id$", "", "".join(one for one in words if one not in _NO_NAME))
     return re.sub(r"(ies|y|e?s|[aeio])$", "", bare) if len(bare) > 3 else bare
 
 
@@ -198,6 +198,8 @@ class Table:
 
     def owner(self, key: Values) -> Owner | None:
         """What it lists: by its key's name, by its own, or by its columns."""
+        if key.classes in _OF_A_CALENDAR and any(one.is_date for one in self.sample.values()):
+            return "calendar"
         by_title = owner_by_words(self.title)
         if by_title == "order" and key not in self.keys[:1]:
             by_title = None

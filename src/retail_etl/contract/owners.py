@@ -4,7 +4,7 @@ from typing import Literal, cast, get_args
 
 from retail_etl.contract.model import Field
 
-Owner = Literal["order", "product", "customer", "store", "category", "status", "refund"]
+Owner = Literal["order", "product", "customer", "store", "category", "status", "refund", "calendar"]
 
 _PLACE: tuple[Field, ...] = ("city", "state", "region", "country")
 # A list's other columns say nothing of a sale: a product's quantity is its stock.
@@ -17,6 +17,7 @@ _OF_A_LIST: dict[Owner, tuple[Field, ...]] = {
     "store": ("store", *_PLACE),
     "category": ("category",),
     "status": ("status",),
+    "calendar": ("order_date",),
     "refund": ("refund", "refunded_at"),
 }
 

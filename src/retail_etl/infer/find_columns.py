@@ -11,7 +11,7 @@ from retail_etl.contract.owners import distance, owned
 from retail_etl.infer import find_descriptions, find_money, subtotals
 from retail_etl.infer.finding import Finding, follows
 from retail_etl.infer.values import Sample, Values
-from retail_etl.model.shape import POSITION, REFUNDED_SUM, ROW_TYPE, Shape
+from retail_etl.model.shape import CALENDAR_DAY, POSITION, REFUNDED_SUM, ROW_TYPE, Shape
 from retail_etl.readers.sheet import Sheet
 
 _FITS: dict[Field, Callable[[Values], bool]] = {
@@ -68,6 +68,8 @@ def _keys(shape: Shape) -> dict[Field, str]:
     """The column that a table is joined by is the id of what that table lists. Refunds are known too."""
     by_id = (one for one in shape.joins if one.owner == "order" or "id" in classes_in(one.column))
     keys = {_KEYS[one.owner]: one.column for one in reversed(list(by_id)) if one.owner in _KEYS}
+    if any(one.owner == "calendar" for one in shape.joins):
+        keys["order_date"] = CALENDAR_DAY
     if shape.refunds_in:
         keys |= {"refund_total": REFUNDED_SUM, "line_type": ROW_TYPE}
     if shape.as_returns is not None:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from retail_etl.contract.headers import find_column, simplify
 from retail_etl.contract.model import Field
 from retail_etl.contract.owners import distance, may_hold, owner_of
 from retail_etl.infer.finding import Finding, follows
@@ -33,6 +34,7 @@ FIELDS = (*_SOUGHT, "sku", "customer_email", "segment", "state")
 
 
 def find(finding: Finding) -> None:
+    _drop_a_lines_own_id(finding)
     for field, sought in _SOUGHT.items():
         if finding.is_open(field):
             _find_by_words(finding, field, sought)
@@ -40,6 +42,16 @@ def find(finding: Finding) -> None:
         finding.take("product_name", column)
     if finding.lacks("category") and (column := _kind_of_product(finding)):
         finding.take("category", column)
+
+
+def _drop_a_lines_own_id(finding: Finding) -> None:
+    """In a table of an order's items, an `item_id` that never repeats is no product's, if the SKUs do."""
+    named, sku = finding.of("product_id"), find_column("sku", list(finding.sample))
+    is_joined = any(owner_of(name)[0] == "order" for name in finding.sample)
+    if not (named and sku and is_joined and finding.is_open("product_id")):
+        return
+    if simplify(named.name) == "itemid" and named.is_unique and not finding.sample[sku].is_unique:
+        finding.ignore(named)
 
 
 def _find_by_words(finding: Finding, field: Field, sought: _Sought) -> None:

@@ -5,6 +5,7 @@ from pydantic import BaseModel, ConfigDict
 # The column that says where a nested line stood, as in `order 3, item 2`.
 POSITION = "(place in the file)"
 DATE_FROM_PARTS = "Order date (from its parts)"
+CALENDAR_DAY = "calendar:date"
 ROW_TYPE = "Transaction type"
 # The sum of a nested line's modifiers, and its price with that.
 EXTRAS, PRICE_WITH_EXTRAS = "Extras", "(with its extras)"
