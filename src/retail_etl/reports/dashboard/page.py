@@ -28,7 +28,7 @@ _SCRIPTS = (
     *("format.js", "money.js", "tables.js", "charts.js", "cards.js", "views.js", "months.js"),
     *("served.js", "trust.js", "sections.js", "month_end.js", "dashboard.js"),
 )
-_SHARES = (1, 0.4, 0.1)  # of the tables' usual rows, tried until the page is small enough
+_SHARES = (1, 0.3, 0.1, 0.01)  # of the tables' usual rows, tried until the page is small enough
 _LARGEST_DATA = 2_800_000
 _PACKED_FROM = 1_000_000
 _STATIC_PRODUCTS = 10

@@ -1,5 +1,7 @@
 """The figures of every view, cut down to what a file that gets mailed can hold."""
 
+import math
+
 import polars as pl
 
 from retail_etl.model.tables import UNKNOWN
@@ -51,13 +53,16 @@ def trimmed(figures: Figures, share: float) -> dict[str, pl.DataFrame]:
 
 
 def _rows_kept(figures: Figures, views: int, share: float) -> pl.Expr:
-    """For each of a scope's `views`. All sources together are read most, so many single ones do not crowd them out."""
-    wholes = figures.scopes.filter(c("source").is_null())["scope"]
-    sharing = min(figures.scopes.height, 3 * len(wholes))
-    scopes = (
-        pl.when(c("scope").is_in(wholes.implode())).then(sharing).otherwise(figures.scopes.height)
-    )
-    return ((_ROWS_PER_TABLE // (scopes * views)).clip(*_ROWS_PER_VIEW) * share).ceil()
+    """For each of a scope's `views`. All sources together are read most, so they give up their rows last."""
+
+    def rows(sharing: int, part: float) -> int:
+        fewest, most = _ROWS_PER_VIEW
+        return math.ceil(part * max(fewest, min(_ROWS_PER_TABLE // (sharing * views), most)))
+
+    scopes, wholes = figures.scopes.height, figures.scopes.filter(c("source").is_null())["scope"]
+    of_a_whole = rows(min(scopes, 3 * len(wholes)), math.sqrt(share))
+    is_whole = c("scope").is_in(wholes.implode())
+    return pl.when(is_whole).then(of_a_whole).otherwise(rows(scopes, share))
 
 
 def _rank(table: pl.DataFrame) -> pl.Expr:

@@ -70,7 +70,9 @@ function draw() {
   const chosen = shown.filter(Boolean).map((select) => select.selectedOptions[0].text);
   const days = spanName(view.period.span) + (before ? `, against ${spanName(before)}` : "");
   const focused = document.activeElement.id;
-  for (const part of document.querySelectorAll("[data-period]")) part.hidden = part.dataset.period !== byId("period").value;
+  for (const part of document.querySelectorAll("[data-period]")) {
+    part.hidden = part.dataset.period !== byId("period").value;
+  }
   byId("subtitle").textContent = [days, ...chosen].join(" · ");
   byId("headline").replaceChildren(headline(view));
   byId("signals").replaceChildren(...trustSignals(view));
@@ -83,7 +85,8 @@ function draw() {
 // The filters are kept in the address, so that a reload or a bookmark opens the same view.
 function filtersAsText(changed = {}) {
   const { key } = chosenPeriod(chosenScope());
-  const filters = { period: key, source: byId("source")?.value, currency: byId("currency").value, ...settings, ...changed };
+  const chosen = { period: key, source: byId("source")?.value, currency: byId("currency").value };
+  const filters = { ...chosen, ...settings, ...changed };
   return new URLSearchParams(Object.entries(filters).filter(([, value]) => value != null));
 }
 

@@ -46,8 +46,9 @@ function taxes(view) {
   const charged = ["tax", "shipping"].filter((key) => rows.some((row) => Number(row[key])));
   if (!charged.length) return null;
   const columns = ["revenue", ...charged].map((key) => moneyColumn(view, capital(key), key));
-  const note = `${charged.map((key) => `${view.money(view.totals[key])} of ${key}`).join(" and ")}, not part of revenue`;
-  const content = table([monthColumn("Month"), ...columns], rows.reverse(), { atFirst: 6 });
+  const totals = charged.map((key) => `${view.money(view.totals[key])} of ${key}`);
+  const note = `${totals.join(" and ")}, not part of revenue`;
+  const content = table([monthColumn("Month"), ...columns], rows.reverse(), { atFirst: 12 });
   return card(capital(charged.join(" and ")), content, { note });
 }
 

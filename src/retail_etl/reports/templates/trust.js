@@ -84,7 +84,8 @@ function freshnessSignal(view, built) {
   const more = stale.length > 3 ? `, and ${count(stale.length - 3)} more end earlier` : "";
   const warning = view.source ? `Other sources go on to ${dayName(DATA.newest)}` : named.join(", ") + more;
   const tone = stale.length || built.matches(".warn") ? "warn" : "plain";
-  return signal(tone, ["Orders up to ", withAge(time)], stale.length && warning, [...built.querySelector("small").childNodes]);
+  const ofTheWarehouse = [...built.querySelector("small").childNodes];
+  return signal(tone, ["Orders up to ", withAge(time)], stale.length && warning, ofTheWarehouse);
 }
 
 function withAge(time) {
