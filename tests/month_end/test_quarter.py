@@ -44,6 +44,15 @@ def test_the_statement(shop, into):
     assert rounded(rows) == QUARTER.totals(in_euros=bool(into))
 
 
+@pytest.mark.parametrize("into", [None, "EUR"])
+def test_the_dashboard(shop, into):
+    rows = []
+    for month in ("2026-07", "2026-08", "2026-09"):
+        views = retail_etl.dashboard(warehouse=shop.warehouse, period=month, into=into).views
+        rows += [(month, one.currency, one.revenue, one.tax, one.cost) for one in views]
+    assert rounded(rows) == QUARTER.totals(in_euros=bool(into))
+
+
 def test_the_sales_view(shop):
     assert rounded(shop.rows(BY_MONTH)) == QUARTER.totals()
 

@@ -39,7 +39,9 @@ def chain(tmp_path_factory):
         source="kiosk",
     )
     shop.load(
-        flat("Y", "2025-12-01", "2025-12-31") + "X,2062-12-01,7,paid,USD,Quay\n", source="typo"
+        flat("Y", "2025-12-01", "2025-12-31")
+        + "X,2062-12-01,7,paid,USD,Quay\nW,2002-12-01,3,paid,USD,Quay\n",
+        source="typo",
     )
     shop.page = retail_etl.dashboard(warehouse=shop.warehouse).address
     return shop
@@ -109,9 +111,12 @@ def test_each_source_has_its_own_kind_of_place(chain, visit):
 
 def test_a_mistyped_year_does_not_stretch_the_trend(chain, visit):
     page = visit(chain.page, "#source=typo")
-    assert headline(page)[0] == "$317.00"
+    assert headline(page)[0] == "$320.00"
     assert len(downloaded(page, "Revenue by day")[1:]) == 31
-    assert "Not drawn: $7.00 dated in the future" in section(page, "Revenue by day").inner_text()
+    assert (
+        "$3.00 dated years earlier, and $7.00 dated in the future"
+        in section(page, "Revenue by day").inner_text()
+    )
 
 
 def test_details_and_a_reload_keep_the_filters(chain, visit):

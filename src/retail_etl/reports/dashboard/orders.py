@@ -6,9 +6,9 @@ from retail_etl.model.errors import UsageError
 from retail_etl.model.tables import CUSTOMERS, FILES, LOCATIONS, PRODUCTS, UNKNOWN
 from retail_etl.reports.dashboard import cubes
 from retail_etl.reports.dashboard.model import Orders, Selection
-from retail_etl.reports.dashboard.rounding import to_cents
 from retail_etl.reports.month_end.conversion import code_of
 from retail_etl.reports.month_end.lines import measures
+from retail_etl.reports.month_end.rounding import to_cents
 from retail_etl.reports.month_end.spans import span_of
 from retail_etl.storage.snapshot import Snapshot
 

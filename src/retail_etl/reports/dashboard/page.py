@@ -92,6 +92,7 @@ def _scope(figures: Figures, scope: dict[str, Any]) -> dict[str, Any]:
         "place": figures.places.get(scope["scope"]),
         "firstSale": reach.first_sale,
         "newestSale": reach.newest_sale,
+        "oldest": reach.oldest,
         "newest": reach.newest,
         "periods": [vars(period) for period in figures.periods[scope["scope"]]],
     }

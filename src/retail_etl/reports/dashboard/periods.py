@@ -16,6 +16,7 @@ _MONTHS = (
 # A shop need not sell on the first of January, but a period that the data mostly lacks is no measure of growth.
 COVERAGE_TO_COMPARE = 0.9
 MONTH = r"^\d{4}-\d\d$"  # a month's key
+_MOST_STRAY_DAYS, _FAR_APART = 5, dt.timedelta(days=3 * 365)
 _YEARS = range(1900, 2201)
 
 
@@ -54,6 +55,13 @@ class Reach:
     def of(cls, days: Sequence[dt.date], sale_days: Sequence[dt.date], today: dt.date) -> "Reach":
         sales = sale_days or days
         return cls(min(days), min(sales), newest_day(sales, today), newest_day(days, today), days)
+
+    @property
+    def oldest(self) -> dt.date:
+        """The first day, but for a few strays years before the others, as 1970 is for a blank date."""
+        days = sorted(set(self.days))
+        strays = range(1, min(_MOST_STRAY_DAYS, len(days) // 10) + 1)
+        return days[max((n for n in strays if days[n] - days[n - 1] > _FAR_APART), default=0)]
 
     def covers(self, span: Span) -> bool:
         share = (span[1] - self.first_sale + _DAY) / (span[1] - span[0] + _DAY)

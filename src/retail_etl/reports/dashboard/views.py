@@ -9,7 +9,7 @@ from retail_etl.model.errors import UsageError
 from retail_etl.model.tables import UNKNOWN
 from retail_etl.reports.dashboard.figures import BEFORE, COMPARED, Figures
 from retail_etl.reports.dashboard.model import View
-from retail_etl.reports.dashboard.rounding import to_cents
+from retail_etl.reports.month_end.rounding import to_cents
 from retail_etl.reports.month_end.spans import ALL, Span
 
 _BREAKDOWNS = (

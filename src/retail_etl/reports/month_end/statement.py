@@ -9,6 +9,7 @@ from retail_etl.model.month_end import Statement
 from retail_etl.model.tables import EXCLUDED, FILES, PRODUCTS, REJECTS, UNKNOWN
 from retail_etl.reports.month_end import advice
 from retail_etl.reports.month_end import lines as counted
+from retail_etl.reports.month_end.rounding import to_cents
 from retail_etl.reports.month_end.spans import span_of
 from retail_etl.reports.refusals import still_refused
 from retail_etl.star.valuing import is_a_row
@@ -79,15 +80,9 @@ def _sums(cube: pl.DataFrame, into: str | None, *keys: str) -> list[dict[str, An
         )
     )
     is_converted = c("currency").eq_missing(into) & bool(into)
-    rounded = (
-        pl.when(is_converted).then(c(name).round(2, "half_away_from_zero")).otherwise(name)
-        for name in names
-    )
-    sums = sums.with_columns(rounded).with_columns(
-        # So that the rounded figures add up, and no cent of returns appears that never was.
-        gross=c("revenue") + c("discounts") + c("returns"),
-        margin=c("revenue") - c("revenue_without_cost") - c("cost"),
-    )
+    sums = sums.with_columns(gross=c("revenue") + c("discounts") + c("returns"))
+    sums = sums.with_columns(margin=c("revenue") - c("revenue_without_cost") - c("cost"))
+    sums = pl.concat([to_cents(sums.filter(is_converted)), sums.filter(~is_converted)])
     order = [-c("revenue"), *keys] if keys and keys != ("month",) else [*keys]
     return (
         sums.sort(~is_converted, -c("lines").cast(pl.Int64), "currency", *order)

@@ -58,6 +58,15 @@ function series(view, key, span, grain) {
   });
 }
 
+function notDrawn({ scope, period, money }, drawn) {
+  const [first, last] = period.span;
+  const parts = [
+    first < drawn[0] && `${money(revenueWithin(scope, [first, addDays(drawn[0], -1)]))} dated years earlier`,
+    drawn[1] < last && `${money(revenueWithin(scope, [addDays(drawn[1], 1), last]))} dated in the future`,
+  ].filter(Boolean);
+  return parts.length ? `Not drawn: ${parts.join(", and ")}` : null;
+}
+
 function trend(view, settings, set) {
   const { key, before, months } = view.period;
   const span = drawnSpan(view);
@@ -100,9 +109,7 @@ function trend(view, settings, set) {
     choice("Measure", { revenue: "Revenue", orders: "Orders" }, measure, (measure) => set({ measure })),
     choice("Step", Object.fromEntries(grains.map((one) => [one, capital(one)])), grain, (grain) => set({ grain })),
   ];
-  const later = span[1] < view.period.span[1] && revenueWithin(view.scope, [addDays(span[1], 1), view.period.span[1]]);
-  const note = later ? `Not drawn: ${view.money(later)} dated in the future` : null;
-  const section = card(title, [...drawing, numbers], { wide: true, controls, note });
+  const section = card(title, [...drawing, numbers], { wide: true, controls, note: notDrawn(view, span) });
   numbers.hidden = true; // for its CSV
   numbers.firstChild.dataset.fixed = "";
   return section;

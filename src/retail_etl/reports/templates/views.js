@@ -48,5 +48,5 @@ function viewOf(scope, period, source) {
 
 // One mistyped year must not stretch a chart over decades.
 function drawnSpan({ scope, period }) {
-  return period.key === "all" ? [period.span[0], scope.newest] : period.span;
+  return period.key === "all" ? [scope.oldest, scope.newest] : period.span;
 }

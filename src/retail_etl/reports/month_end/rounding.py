@@ -1,4 +1,4 @@
-"""Converted money to the cent, by the statement's rule. `money.js` does the same in the page."""
+"""Converted money to the cent. `money.js` does the same for the months that a page adds up."""
 
 import polars as pl
 
