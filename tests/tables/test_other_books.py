@@ -71,6 +71,65 @@ def test_refunds_that_come_alone_are_split_as_their_sale_was(shop):
     assert shop.column("select sum(tax) from fact_orders") == [7]
 
 
+@pytest.mark.parametrize(
+    ("name", "rows"),
+    [
+        ("Amazon returns.csv", "order_id,date,product,qty,price\nR1,2026-04-02,Mug,1,10\n"),
+        ("Rückgaben.csv", "order_id,date,amount\n1,2026-04-02,10\n"),
+        (
+            "returns.csv",
+            "order_id,date,product,qty,price,status\n"
+            "1,2026-04-02,Mug,1,10,approved\n2,2026-04-02,Mug,1,10,rejected\n",
+        ),
+        (
+            "returns.csv",
+            "order_id,return_date,sku,qty returned,refund amount\n1,2026-04-02,M,1,10\n",
+        ),
+        ("refunds.csv", "refund_id,order_id,date,amount\na,1,2026-04-02,5\nb,1,2026-04-02,5\n"),
+    ],
+)
+@pytest.mark.parametrize("together", [False, True])
+def test_returns_take_the_source_and_currency_of_their_sales(shop, name, rows, together):
+    in_euros = [[*row, "EUR" if index else "currency"] for index, row in enumerate(SALES)]
+    files = [shop.file(as_csv(in_euros), "web.csv"), shop.file(rows, name)]
+    if together:
+        result = shop.load(*reversed(files), source="web")
+    else:
+        shop.load(files[0], source="web")
+        result = shop.load(files[1])
+    assert (result.reasons, result.warnings) == ({}, [])
+    totals = "select source, currency, sum(revenue) from fact_orders group by 1, 2"
+    assert shop.rows(totals) == [("web", "EUR", 50)]
+
+
+def test_returns_that_may_be_of_two_sources_or_currencies_are_not_guessed(shop):
+    shop.load(
+        "order,date,amount,currency\n1,2026-03-13,10,EUR\n2,2026-03-13,10,GBP\n", source="web"
+    )
+    shop.load("receipt,day,total\n7,2026-03-13,10\n", source="till")
+    refunds = shop.file("order_id,date,amount\n1,2026-04-02,5\n", "refunds.csv")
+    assert shop.load(refunds).question.choices == ["till", "web"]
+    assert "the sales are in EUR and GBP" in shop.load(refunds, source="web").message
+    assert shop.load(refunds, source="web", currency="EUR").status == "loaded"
+
+
+@pytest.mark.parametrize("name", ["returns.csv", "with refunds.csv", "sales_2026_returns.csv"])
+def test_sales_stay_sales_under_a_name_that_speaks_of_returns(shop, name):
+    status = ",paid" if name == "returns.csv" else ","
+    shop.load(shop.file(f"order,date,amount,status\n1,2026-03-13,10{status}\n", name))
+    assert shop.revenue() == 10
+
+
+@pytest.mark.parametrize("name", ["expenses 2026.csv", "purchases.csv"])
+def test_other_books_that_come_after_the_sales_are_asked_about(shop, name):
+    shop.load(as_csv(SALES))
+    file = shop.file("date,description,amount\n2026-05-03,Rent,500\n", name)
+    question = shop.load(file).question
+    assert shop.revenue() == 60
+    shop.load(file, **question.answers[0].settings)
+    assert shop.revenue() == 560
+
+
 def test_a_file_named_returns_that_has_both_signs_is_read_by_them(shop):
     shop.load(shop.file(as_csv([*SALES, ["R1", "2026-04-02", "Mug", -1, 10]]), "returns.csv"))
     assert shop.revenue() == 50
@@ -136,3 +195,10 @@ def test_a_new_list_price_does_not_reprice_a_stored_order_unasked(shop):
         result = shop.load(in_a_folder(tables, shop.folder / f"at {price}"))
     assert (shop.revenue(), list(result.reasons)) == (60, ["order_conflict"])
     assert "the same rows as before" in shop.rebuild().message
+
+
+def test_a_status_flag_overrules_the_name(shop):
+    file = shop.file(as_csv(SALES), "returns.csv")
+    assert "each row is a return" in " ".join(shop.load(file).files[0].reading)
+    shop.load(file, status={"Return": "sale"})
+    assert shop.revenue() == 60

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from retail_etl.assemble import shaping
+from retail_etl.assemble import returns, shaping
 from retail_etl.assemble.extract import roles_of
 from retail_etl.assemble.links import Tables
 from retail_etl.assemble.tables import Table
@@ -38,8 +38,11 @@ def bundled(
         roles = roles_of(Tables(list(files), contract))
     except RefusedError:
         roles = None  # the load itself says why, and is on record
+    # Returns take their source and currency from the sales, and so come last.
+    of_sales = {index for table, index in files.items() if returns.columns_of(table) is None}
+    order = sorted(range(len(inputs)), key=(set(files.values()) - of_sales).__contains__)
     if not roles or not (roles.joins or roles.unrelated):
-        return inputs, []
+        return [inputs[index] for index in order], []
     needs: dict[int, set[int]] = {}
     for table, joins in roles.joins.items():
         needs.setdefault(files[table], set()).update(
@@ -50,9 +53,11 @@ def bundled(
     unrelated = set(files.values()) - wanted
     kept = [
         _bundle(
-            file, [inputs[other] for other in sorted(needs.get(index, set()) - {index})], workdir
+            inputs[index],
+            [inputs[other] for other in sorted(needs.get(index, set()) - {index})],
+            workdir,
         )
-        for index, file in enumerate(inputs)
+        for index in order
         if index not in taken_along | unrelated
     ]
     return kept, [

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from itertools import product
 from pathlib import Path
 
-from retail_etl.assemble import lists, other_books, price_lists, shaping
+from retail_etl.assemble import lists, other_books, price_lists, returns, shaping
 from retail_etl.assemble.links import Tables
 from retail_etl.assemble.tables import Table, as_key
 from retail_etl.contract.header_words import classes_in
@@ -131,7 +131,7 @@ def _may_be_further_sales(
     """Beside related tables, only one with its own order numbers, dates and money is tried."""
     if any(table.sheet.header == one.sheet.header for one in roles.joins):
         return True
-    if other_books.as_returns(table) is not None:
+    if returns.columns_of(table) is not None:
         return True
     is_alike = any(table.sheet.header == one.sheet.header for one in roles.joined)
     number = table.mapping.columns.get("order_id", "id")
@@ -157,10 +157,12 @@ def assemble(sheets: list[Sheet], name: str, contract: Contract, workdir: Path) 
             continue
         joins = roles.joins.get(table, [])
         steps = shaping.habits_of(table.sheet, contract).model_dump(exclude_defaults=True)
-        steps["as_returns"] = other_books.as_returns(table)
+        steps["as_returns"] = returns.columns_of(table)
         shape = table.sheet.shape.model_copy(update=steps | {"joins": [join for join, _ in joins]})
         extract.sheets.append(shaping.shaped(table.sheet, shape, others, workdir))
         extract.notes[table.sheet.name] = _orders_without_lines(table, joins)
+    # Returns take their source and currency from the sales.
+    extract.sheets.sort(key=lambda sheet: sheet.shape.as_returns is not None)
     return extract
 
 

@@ -1,4 +1,4 @@
-"""Tables that look like sales and must not be added to them: purchases, payments, invoices and returns."""
+"""Tables that look like sales and must not be added to them: purchases, payments and invoices."""
 
 from retail_etl.assemble.links import Tables
 from retail_etl.assemble.tables import Table, owner_by_words
@@ -47,26 +47,3 @@ def _lines_of(orders: Table, among: Tables) -> list[Table]:
         if next((link.table for link in among.links_from(one) if link.owner == "order"), None)
         is orders
     ]
-
-
-def as_returns(table: Table) -> dict[str, str] | None:
-    """If nothing but its name says that its rows are money paid back, the columns that it takes.
-
-    `Refund date` and `Refund amount` are then each row's own day and value.
-    """
-    columns, own = table.mapping.columns, table.refund_columns
-    is_of_sales = table.is_of_a_platform or table.sheet.shape.has_orders or "line_type" in columns
-    if is_of_sales or not table.is_titled("of_returns"):
-        return None
-    values = [table.sample[one] for one in (*table.mapping.totals, columns.get("quantity")) if one]
-    if any(
-        one.is_numeric and (one.numbers < 0).any() and (one.numbers > 0).any() for one in values
-    ):
-        return None
-    if table.has_quantities or table.names_products:
-        says_more = columns.keys() & {"status", "refund", "returned_quantity"}
-        has_both_days = columns.keys() >= {"order_date", "refunded_at"}
-        if says_more or has_both_days or not table.mapping.has_value:
-            return None
-        return {"order_date": columns["refunded_at"]} if "refunded_at" in columns else {}
-    return {"order_date": own["date"], "amount": own["amount"]} if "date" in own else None

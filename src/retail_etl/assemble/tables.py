@@ -40,6 +40,13 @@ def owner_by_words(text: str) -> Owner | None:
     return next((owner for name, owner in _OWNERS.items() if name in classes), None)
 
 
+def says_only(words: str, name: str) -> bool:
+    """Whether a name has a word of this list and nothing else that tells, as `Expenses March 2026`."""
+    known, title = vocabulary("columns"), re.sub(r"\d+", " ", _SUFFIXES.sub("", name))
+    rest = known["around_a_title"].removed_from(known[words].removed_from(title))
+    return known[words].among(title) and all(map(month_names.month_in, rest.split()))
+
+
 def stem(name: str) -> str:
     """A column's or table's name without the word for its id, and without a plural ending."""
     words = [one for one in plain(_SUFFIXES.sub("", name)).split() if classes_in(one) != {"id"}]
@@ -85,14 +92,20 @@ class Table:
     @property
     def is_named_otherwise(self) -> bool:
         """As payments, shipments, stock and staff are."""
-        return not classes_in(self.title).isdisjoint(_NO_SALES)
+        return not classes_in(self.title).isdisjoint(_NO_SALES) or self.is_titled_returns
 
     def is_titled(self, words: str) -> bool:
-        """Whether its name says this and no more: `Returns March 2026` does, `Sales and returns` not."""
+        return says_only(words, self.title)
+
+    @property
+    def is_titled_returns(self) -> bool:
+        """`Web refunds March` is, and `Sales and returns` is not."""
         known = vocabulary("columns")
-        title = re.sub(r"\d+", " ", self.title)
-        rest = known["around_a_title"].removed_from(known[words].removed_from(title))
-        return known[words].among(title) and all(map(month_names.month_in, rest.split()))
+        has_sales = known["with_the_sales"].among(self.title)
+        # `Sales returns` are returns, but `Sales_2026_returns` may be an export that has them.
+        is_plain = re.fullmatch(r"(sales|order) (returns|refunds)[\d ]*", plain(self.title))
+        has_sales |= self.is_named_sales and not is_plain
+        return known["of_returns"].among(self.title) and not has_sales
 
     @property
     def is_named_sales(self) -> bool:
@@ -132,7 +145,7 @@ class Table:
 
     @property
     def is_named_refunds(self) -> bool:
-        return "refund" in classes_in(self.title)
+        return "refund" in classes_in(self.title) or self.is_titled_returns
 
     @cached_property
     def refund_columns(self) -> dict[str, str]:
@@ -142,7 +155,7 @@ class Table:
     @property
     def is_of_undated_refunds(self) -> bool:
         """Sums that are not rows of their own, and so come off their order."""
-        is_whole = "date" in self.refund_columns and self.is_titled("of_returns")
+        is_whole = "date" in self.refund_columns and self.is_titled_returns
         return bool(self.refund_columns) and (
             not is_whole or self.has_quantities or self.names_products
         )

@@ -16,6 +16,7 @@ from retail_etl.checks import gate
 from retail_etl.checks.doubts import RowsInDoubt
 from retail_etl.checks.tally import Tally
 from retail_etl.commands import (
+    by_title,
     describe,
     drift,
     lists,
@@ -267,7 +268,7 @@ class Batch:
             was_cut = earlier.bytes != arrival.file.size
             cause = ", which had only its start" if was_cut else ""
             report.notes.append(f"it replaces the reading by run {earlier.run_id}{cause}")
-        elif not self.run.job.is_trial:
+        elif not self.run.job.is_trial and sheet.shape.as_returns is None:
             others = self.run.ledger.files.filter(
                 c("run_id") != reading.run_id, c("role").is_null()
             )
@@ -311,8 +312,13 @@ class Batch:
         if len(self.request.inputs) > 1:
             given = settings.unless_disproved(sheet, given, self.run.ledger)
         resolved = settings.resolve(sheet, given, self.run.ledger)
+        if sheet.shape.as_returns is not None:
+            given = by_title.with_the_source_of_its_sales(self.run, given, resolved.layout)
+            resolved = settings.resolve(sheet, given, self.run.ledger)
+            resolved = by_title.in_the_currency_of_its_sales(self.run, resolved)
         draft = settings.draft_plan(sheet, resolved)
         if sheet.parts and not earlier:
+            by_title.require_sales(self.run, sheet, arrival.file.name, draft)
             relating.require_a_source(self.run, resolved)
         if not sheet.parts and len(arrival.sheets) > 1:
             raise UnmappedError("it has a header but no data rows.")
@@ -343,6 +349,7 @@ class Batch:
                 question, arrival.file, arrival.taken[reading.file_id], reading, rows
             )
         try:
+            by_title.require_a_currency(self.run, inference.plan)
             relation.require_clear()
             gate.require_passable(tally, inference.plan)
         except RefusedError:

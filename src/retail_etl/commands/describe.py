@@ -67,8 +67,10 @@ def _assembly(shape: Shape) -> Iterator[str]:
     for join in shape.joins:
         tables = " and ".join(name or "orders" for name in join.tables)
         yield f"joined to {tables} by {join.column} = {join.key}"
-    if filled := [*shape.merged, *shape.written_once]:
+    if filled := [*shape.merged, *shape.ditto, *shape.written_once]:
         yield f"{', '.join(filled)} filled down"
+    if shape.as_returns is not None:
+        yield "each row is a return, by the table's name"
     if shape.date_parts:
         yield f"dates from {', '.join(shape.date_parts)}"
 
