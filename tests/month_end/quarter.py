@@ -95,18 +95,21 @@ class Quarter:
         rows = (f"{day},EUR,GBP,{rate}\n" for day, rate in self.pounds_per_euro.items())
         return "date,from,to,rate\n" + "".join(rows)
 
+    def rate_on(self, day):
+        return self.pounds_per_euro[max(one for one in self.pounds_per_euro if one <= day)]
+
     def totals(self, *, is_late=True, in_euros=False):
         """Revenue, tax and cost, by month and currency."""
         sums = defaultdict(lambda: [0, 0, 0])
         for sale in self.sales:
             for day, sign in sale.entries(is_late):
                 currency, revenue, tax = CHANNELS[sale.channel], sale.net, sale.tax
-                cost = sale.units * Decimal(COSTS.get(sale.sku, "00")[day >= DEARER_FROM])
-                rate = self.pounds_per_euro[max(one for one in self.pounds_per_euro if one <= day)]
+                cost = sale.units * Decimal(COSTS.get(sale.sku, "00")[sale.day >= DEARER_FROM])
+                rate = self.rate_on(day)
                 if currency == "GBP" and in_euros:
                     currency, revenue, tax = "EUR", revenue / rate, tax / rate
                 elif currency == "GBP":
-                    cost *= rate
+                    cost *= self.rate_on(sale.day)
                 for index, amount in enumerate((revenue, tax, cost)):
                     sums[f"{day:%Y-%m}", currency][index] += sign * amount
         return {key: tuple(map(to_cents, amounts)) for key, amounts in sums.items()}

@@ -31,6 +31,10 @@ SHAPES = {
         "sku,Old cost,Case cost,Units per case,New cost\nMUG,3,48,12,4\nPAN,9,120,10,12\n",
         [8, 4, 12],
     ),
+    "by month": ("sku,month,cost\nMUG,2026-08,3\nMUG,2026-09,4\nPAN,2026-10,9\n", [6, 4, None]),
+    "in cents": ("sku,cost_cents\nMUG,400\nPAN,1200\n", [8, 4, 12]),
+    "with and without tax": ("sku,cost incl VAT,cost excl VAT\nMUG,4.8,4\n", [8, 4, None]),
+    "a unit's beside a pack": ("sku,unit cost,pack size\nMUG,4,6\nPAN,12,1\n", [8, 4, 12]),
     "blank": ("sku,cost\nMUG,4\nPAN,\n", [8, 4, None]),
 }
 
@@ -62,7 +66,7 @@ def test_a_newer_list_outranks_an_older_one_until_it_is_undone(sold):
 
 def test_bare_costs_beside_two_currencies_wait_for_theirs(sold):
     listed = sold.file("sku,cost\nMUG,4\nPAN,12\n")
-    sold.load("Receipt,Date,SKU,Total\n9,2026-09-20,MUG,£9.00\n", source="fair")
+    sold.load("Receipt,Date,SKU,Price\n9,2026-09-20,MUG,£9.00\n", source="fair")
     sold.load(listed)
     assert costs(sold) == [None] * 4
     assert "--currency" in statement(sold).notes[0]
@@ -74,12 +78,80 @@ def test_bare_costs_beside_two_currencies_wait_for_theirs(sold):
 
 def test_costs_may_come_first_and_a_sign_means_the_sales_currency(shop):
     shop.load("sku,cost\nMUG,$4\nPAN,$12\n")
-    shop.load("order_id,date,sku,amount,currency\n1,2026-09-20,MUG,10,CAD\n")
+    shop.load("order_id,date,sku,price,currency\n1,2026-09-20,MUG,10,CAD\n")
     assert costs(shop) == [4]
 
 
 def test_one_sources_product_ids_do_not_cost_anothers(shop):
-    shop.load("order_id,date,product_id,amount\n1,2026-09-20,7,10\n", source="web")
-    shop.load("receipt,date,product_id,total\n2,2026-09-21,7,99\n", source="till")
+    shop.load("order_id,date,product_id,price\n1,2026-09-20,7,10\n", source="web")
+    shop.load("receipt,date,product_id,price\n2,2026-09-21,7,99\n", source="till")
     shop.load("product_id,cost\n7,4\n", source="web")
     assert costs(shop) == [4, None]
+
+
+DOUBTFUL = {
+    "sku,cost 2025,cost 2026\nMUG,3,4\nPAN,12,12\n": "'cost 2025' and 'cost 2026' differ",
+    "sku,purchase price,landed cost\nMUG,3,4\nPAN,12,12\n": "Keep one of them",
+    "sku,cost,pack size\nMUG,24,6\nPAN,12,1\n": "may be a pack's",
+    "sku,channel,cost\nMUG,amazon,7\nPAN,Web,12\n": "one 'channel'",
+    "sku,cost\nMUG,x\nPAN,12\n": "no number",
+}
+
+
+@pytest.mark.parametrize(("listed", "cause"), DOUBTFUL.items())
+def test_a_cost_that_its_row_leaves_open_is_unknown(sold, listed, cause):
+    [warning] = sold.load(listed).warnings
+    assert cause in warning
+    assert costs(sold) == [None, None, 12]
+
+
+@pytest.mark.parametrize("header", ["cost %", "cost incl VAT", "cost per 100"])
+def test_only_plain_money_is_a_cost(sold, header):
+    [warning] = sold.load(f"sku,{header}\nMUG,40\nPAN,40\n").warnings
+    assert "Give the cost of one unit" in warning
+    assert costs(sold) == [None] * 3
+
+
+@pytest.mark.parametrize(
+    "listed",
+    [
+        "sku,price,currency,Cost (USD)\nMUG,10,EUR,5\nPAN,30,EUR,15\n",
+        "sku,price,currency,cost\nMUG,10,EUR,US$5\nPAN,30,EUR,US$15\n",
+        "sku,price,currency,cost,cost currency\nMUG,10,EUR,5,USD\nPAN,30,EUR,15,USD\n",
+        "Supplier price list in USD,\n,\nsku,cost\nMUG,5.00\nPAN,15.00\n",
+    ],
+)
+def test_a_cost_has_its_own_currency(sold, listed):
+    sold.load(sold.file(listed, "costs.csv"))
+    assert sold.column("select distinct currency from product_costs") == ["USD"]
+
+
+def test_lists_of_one_load_that_differ_give_no_cost(sold):
+    lists = [sold.file(f"sku,cost\nMUG,{cost}\nPAN,12\n", f"{cost}.csv") for cost in (3, 4)]
+    run = retail_etl.load(*lists, warehouse=sold.warehouse, dashboard=False)
+    assert "as that of MUG is" in run.warnings[0]
+    assert costs(sold) == [None, None, 12]
+    sold.load("sku,cost\nMUG,5\n")
+    sold.rebuild()
+    assert costs(sold) == [10, 5, 12]
+
+
+def test_one_sources_list_does_not_overrule_anothers(sold):
+    sold.load("sku,cost\nMUG,4\nPAN,12\n", source="web")
+    assert "another source" in sold.load("sku,cost\nMUG,7\n", source="fair").warnings[0]
+    assert costs(sold) == [None, None, 12]
+
+
+def test_a_list_that_fits_no_sale_is_pointed_out(sold):
+    sold.load("sku,cost\nJUG,4\n")
+    assert "No listed cost fits any sale" in statement(sold).notes[1]
+
+
+def test_a_line_without_units_has_no_cost_until_its_amount_is_a_price(shop):
+    sales = shop.file("order_id,date,sku,amount\n1,2026-09-07,MUG,100\n")
+    shop.load(sales)
+    shop.load("sku,cost\nMUG,4\n")
+    assert costs(shop) == [None]
+    assert "--map unit_price" in statement(shop).notes[0]
+    shop.load(sales, columns={"unit_price": "amount"})
+    assert costs(shop) == [4]

@@ -7,17 +7,27 @@ import retail_etl
 
 SHAPES = {
     "to before from": "date,to,from,rate\n2026-09-18,USD,EUR,1.25\n",
-    "a base": "Date,Currency,Base,Rate\n2026-09-18,USD,EUR,1.25\n",
+    "a base": "Date,Quote,Base,Rate\n2026-09-18,USD,EUR,1.25\n",
     "a pair": "Date,Pair,Rate\n2026-09-18,EUR/USD,1.25\n",
     "a pair's column": "Date,EURUSD\n2026-09-18,1.25\n",
     "German": "Datum;Von;Nach;Kurs\n18.09.2026;EUR;USD;1,25\n",
-    "the central bank's": "Date,USD,JPY,CYP,GBP,\n2026-09-18,1.25,160.12,N/A,0.85123,\n",
+    "per": "Date,USD per EUR\n2026-09-18,1.25\n",
+    "a day's close": "date,pair,open,close\n2026-09-18,EURUSD,1.2,1.25\n",
+    "the central bank's": (
+        "Date,USD,JPY,CYP,CZK,DKK,GBP,HUF,PLN,CHF,\n"
+        "2026-09-18,1.25,160.12,N/A,25.1,7.46,0.85123,390.5,4.3,0.94,\n"
+    ),
 }
 FAULTY = {
     "Date,Currency,Rate\n2026-09-18,USD,1.25\n": "does not say both currencies",
     "date,from,to,rate\n2026-09-18,EUR,USD,0\n": "line 2 has no rate above zero",
     "date,from,to,rate\n2026-09-18,EUR,USD,1.2\n2026-09-19,EUR,,1.3\n": "line 3 has no currency",
     "date,from,to,rate\n2026-09-18,EUR,USD,1.2\n2026-09-18,EUR,USD,1.3\n": "lines 2 and 3",
+    "date,from,to,rate\n2026-09-18,EUR,GBP,0.8\n2026-09-18,GBP,EUR,0.8\n": "lines 2 and 3",
+    "Date,USD,JPY,GBP\n2026-09-18,1.35,175,0.87\n": "does not say both currencies",
+    "date,currency,base_currency,rate\n2026-09-18,GBP,EUR,1.25\n": "which way round",
+    "date,from,to,units,rate\n2026-09-18,GBP,EUR,100,125\n": "for how many",
+    "date,amount,from,to,rate\n2026-09-18,100,GBP,EUR,125\n": "for how many",
     "Date,CAD,GBP,JPY\n2026-09-18,1.3,0.8,150\n": "does not say both currencies",
 }
 
@@ -65,3 +75,30 @@ def test_rounding_makes_no_cent_of_returns(shop):
     shop.load("date,from,to,rate\n2026-09-18,EUR,USD,1.0003\n")
     [total] = retail_etl.statement(warehouse=shop.warehouse, into="USD").totals
     assert (total.gross, total.discounts, total.returns, total.revenue) == (20, 4, 0, 16)
+
+
+def test_a_newer_rate_outranks_an_older_one_written_the_other_way_round(sold):
+    sold.load("date,from,to,rate\n2026-09-18,EUR,USD,9\n")
+    sold.load("date,from,to,rate\n2026-09-18,USD,EUR,0.8\n")
+    sold.rebuild()
+    assert revenue_in(sold, "USD") == [("USD", 50), ("EUR", 20)]
+
+
+def test_lists_of_one_load_must_agree(shop):
+    one = shop.file("date,from,to,rate\n2026-09-18,EUR,USD,9\n", "one.csv")
+    other = shop.file("date,from,to,rate\n2026-09-18,USD,EUR,0.8\n", "other.csv")
+    run = retail_etl.load(one, other, warehouse=shop.warehouse, dashboard=False)
+    assert run.status == "refused"
+    assert "one by one" in run.message
+
+
+@pytest.mark.parametrize(
+    "listed",
+    [
+        "month,from,to,rate\n2026-09,EUR,USD,1.25\n",
+        "valid_to,valid_from,from,to,rate\n2026-09-30,2026-09-01,EUR,USD,1.25\n",
+    ],
+)
+def test_a_rate_may_be_for_a_period(sold, listed):
+    sold.load(listed)
+    assert revenue_in(sold, "USD") == [("USD", 50), ("EUR", 20)]

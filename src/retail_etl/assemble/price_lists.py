@@ -6,43 +6,103 @@ from retail_etl.assemble.tables import Table
 from retail_etl.contract import currencies
 from retail_etl.contract.header_words import classes_in
 from retail_etl.contract.vocabulary import Words, plain, vocabulary
+from retail_etl.infer.cost_doubts import OTHER_COST
 from retail_etl.infer.values import Values
 
-_NOT_OF_A_UNIT = ("total", "shipping", "tax", "percent", "id", "date", "currency")
+_NOT_A_COST = ("total", "shipping", "id", "date", "currency")
 _OF_A_PACK = Words.listed_in("case, pack, box, carton, pallet, crate, karton, caja")
 _FORMER = Words.listed_in("old, previous, prior, former, alt, alter, ancien, anterior")
 _UNTIL = Words.listed_in("to, until, till, through, end, ends, bis, hasta, jusqu*")
-_BASE = Words.listed_in("base, basis, from, source, von")
+_FROM = Words.listed_in("from, source, von")
+_BASE = Words.listed_in("base, basis")
+_OF_ONE = Words.listed_in("unit, each, per item, per piece")
+_OF_A_PAIR = Words.listed_in("close, mid")
 _MOST_RATE_COLUMNS = 6
+_FIRST_OF_THE_BANKS = ["USD", "JPY"]
+_FEWEST_OF_THE_BANKS = {"CZK", "DKK", "GBP", "HUF", "PLN", "CHF"}
 
 
 def cost_columns(table: Table) -> dict[str, str]:
-    """`unit_cost`, and any `valid_from`, `valid_to` and `currency`. Empty without a cost."""
+    """`unit_cost`, any `valid_from`, `valid_to` and `currency`, and those that put it in doubt.
+
+    Empty without a cost.
+    """
     columns = list(table.sample.values())
-    costs = [one for one in columns if _is_a_unit_cost(one)]
+    costs = [one for one in columns if _is_a_cost(one)]
     if not costs:
         return {}
+    costs = [one for one in costs if not _is_no_plain_cost(one)] or costs
+    costs = [one for one in costs if _OF_ONE.among(one.name)] or costs
+    cost, *others = sorted(costs, key=lambda one: -one.filled)
     dated = [one for one in columns if one.is_date]
-    until = next((one for one in dated if _UNTIL.among(one.name)), None)
+    until = _until(columns)
     since = (
         one
         for one in dated
-        if one is not until and (_is_named_since(one.name) or one.classes == {"date"})
+        if one is not until and (_is_named_since(one.name) or one.classes in ({"date"}, {"month"}))
     )
+    channels = (one for one in columns if vocabulary("columns")["of_a_channel"].is_all_of(one.name))
     found = {
-        "unit_cost": max(costs, key=lambda one: (one.is_named("unit", "price"), one.filled)),
+        "unit_cost": cost,
         "valid_from": next(since, None),
         "valid_to": until,
-        "currency": next((one for one in columns if one.is_named("currency")), None),
+        "currency": _currency_of_costs(columns),
+        "channel": next(channels, None),
+        "pack_size": None if _OF_ONE.among(cost.name) else _pack_size(columns),
+        "not_plain": cost if _is_no_plain_cost(cost) else None,
+        **{f"{OTHER_COST}{number}": one for number, one in enumerate(others, 1)},
     }
     return {role: one.name for role, one in found.items() if one}
 
 
-def _is_a_unit_cost(column: Values) -> bool:
-    name = column.name
-    if not vocabulary("columns")["unit_cost"].among(name) or column.is_named(*_NOT_OF_A_UNIT):
+def _is_named_cost(column: Values) -> bool:
+    return vocabulary("columns")["unit_cost"].among(column.name)
+
+
+def _is_a_cost(column: Values) -> bool:
+    name, words = column.name, vocabulary("columns")
+    if not _is_named_cost(column) or column.is_named(*_NOT_A_COST):
         return False
-    return column.is_numeric and not (_OF_A_PACK.among(name) or _FORMER.among(name))
+    says_if_taxed = words["with_tax"].among(name) or words["without_tax"].among(name)
+    if column.is_named("tax") and not says_if_taxed:
+        return False
+    has_numbers = column.is_numeric or (words["unit_cost"].is_all_of(name) and column.has_digits)
+    return has_numbers and not (_OF_A_PACK.among(name) or _FORMER.among(name))
+
+
+def _is_no_plain_cost(column: Values) -> bool:
+    """Such as `Cost %`, `Cost per 100` and `Cost incl. VAT`."""
+    is_a_share = bool(re.search(r"(?i)%|per[ _](cent|\d\d)", column.name)) or column.is_named(
+        "percent"
+    )
+    return is_a_share or vocabulary("columns")["with_tax"].among(column.name)
+
+
+def _until(columns: list[Values]) -> Values | None:
+    return next((one for one in columns if one.is_date and _UNTIL.among(one.name)), None)
+
+
+def _currency_of_costs(columns: list[Values]) -> Values | None:
+    """Of several, the others are the price's."""
+
+    def is_the_costs(column: Values) -> bool:
+        return _is_named_cost(column) or vocabulary("columns")["of_a_supplier"].among(column.name)
+
+    named = (one for one in columns if one.is_named("currency"))
+    return max(named, key=lambda one: (is_the_costs(one), not one.is_named("price")), default=None)
+
+
+def _pack_size(columns: list[Values]) -> Values | None:
+    """Where the pack has a cost of its own, the other cost is that of a unit."""
+    of_packs = [one for one in columns if _OF_A_PACK.among(one.name) and one.is_numeric]
+    if any(map(_is_named_cost, of_packs)):
+        return None
+    sizes = (
+        one
+        for one in of_packs
+        if one.is_named("quantity") or _OF_A_PACK.removed_from(one.name) in ("", "size", "of")
+    )
+    return next(sizes, None)
 
 
 def _is_named_since(column: str) -> bool:
@@ -84,35 +144,58 @@ def rate_columns(table: Table) -> dict[str, str]:
 def _of_a_wide_table(table: Table, columns: list[Values]) -> dict[str, str]:
     """Only the European Central Bank's file is known to be in euros. Others may be takings."""
     names = [one.name for one in columns[1:]]
-    are_pairs = all(map(_is_a_pair, names))
+    pairs = {_pair_in(name): name for name in names}
     are_codes = all(re.fullmatch("[A-Z]{3}", name) for name in names)
-    if not (names and (are_pairs or are_codes) and columns[0].is_date):
+    if not (names and (all(pairs) or are_codes) and columns[0].is_date):
         return {}
     day = {"date": columns[0].name}
-    if are_pairs:
-        return day | {name[:3] + name[-3:]: name for name in names}
-    is_the_banks = "eurofxref" in table.title.lower() or {"USD", "JPY", "GBP"} <= set(names)
-    if is_the_banks and "EUR" not in names:
+    if all(pairs):
+        return day | pairs
+    has_its_name = bool(re.search(r"eurofxref|\becb\b", plain(table.title)))
+    has_its_header = names[:2] == _FIRST_OF_THE_BANKS and set(names) >= _FEWEST_OF_THE_BANKS
+    if (has_its_name or has_its_header) and "EUR" not in names:
         return day | {f"EUR{name}": name for name in names}
-    return day if _is_named_rate(table.title.replace("rates", "rate")) else {}
+    has_the_majors = {"USD", "JPY", "GBP"} <= set(names)
+    return day if has_the_majors or _is_named_rate(table.title.replace("rates", "rate")) else {}
 
 
 def _of_a_long_table(table: Table, columns: list[Values]) -> dict[str, str]:
-    rate = next((one for one in columns if _is_named_rate(one.name) and one.is_numeric), None)
-    if not rate or len(columns) > _MOST_RATE_COLUMNS or _has_sales(table):
+    figures = [one for one in columns if _is_named_rate(one.name) or _OF_A_PAIR.among(one.name)]
+    if not figures or len(columns) > _MOST_RATE_COLUMNS:
         return {}
-    day = next((one for one in columns if one.is_date), None)
-    if not day:
+    pair = next((one for one in columns if _holds_pairs(one)), None)
+    rates = (one for one in figures if one.is_numeric and (pair or _is_named_rate(one.name)))
+    rate, until = next(rates, None), _until(columns)
+    day = next((one for one in columns if one.is_date and one is not until), until)
+    if not (rate and day):
         return {}
-    found = {"date": day.name, "rate": rate.name}
-    if pair := next((one for one in columns if _holds_pairs(one)), None):
-        return found | {"pair": pair.name}
     codes = [one.name for one in columns if _holds_codes(one)]
-    if len(codes) == 2:
-        is_quote = vocabulary("columns")["quote"].among
-        source, target = sorted(codes, key=lambda name: is_quote(name) - _BASE.among(name))
-        return found | {"from": source, "to": target}
-    return {"date": day.name} if codes and len(columns) == 3 else {}
+    sides = {"pair": pair.name} if pair else _sides(codes)
+    unclear = {"date": day.name}
+    if _has_sales(table):
+        # The rate may be for one, or for the row's amount.
+        return unclear if sides else {}
+    if not sides:
+        return unclear if len(codes) == 2 or (codes and len(columns) == 3) else {}
+    last = {"valid_to": until.name} if until and until is not day else {}
+    return {"date": day.name, "rate": rate.name} | sides | last
+
+
+def _sides(codes: list[str]) -> dict[str, str]:
+    """Empty unless the names tell. A `base` beside a `currency` is meant either way round."""
+    is_quote = vocabulary("columns")["quote"].among
+    if len(codes) != 2 or not any(is_quote(name) or _FROM.among(name) for name in codes):
+        return {}
+    source, target = sorted(
+        codes, key=lambda name: is_quote(name) - 2 * _FROM.among(name) - _BASE.among(name)
+    )
+    return {"from": source, "to": target}
+
+
+def _pair_in(header: str) -> str:
+    """`EUR/GBP` and `GBP per EUR` are `EURGBP`. Empty for any other header."""
+    pair = re.sub(r"^([A-Z]{3})[ _](?i:per)[ _]([A-Z]{3})$", r"\2\1", header)
+    return pair[:3] + pair[-3:] if _is_a_pair(pair) else ""
 
 
 def _is_named_rate(text: str) -> bool:

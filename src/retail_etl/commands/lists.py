@@ -7,6 +7,7 @@ import polars as pl
 
 from retail_etl.assemble.extract import Listing
 from retail_etl.commands.arrival import Arrival
+from retail_etl.contract import currencies
 from retail_etl.contract.model import layer
 from retail_etl.execution.listing import take_list
 from retail_etl.infer import price_lists
@@ -37,6 +38,7 @@ def take(arrival: Arrival, listing: Listing, given: dict[str, Any], position: in
         shape=sheet.shape,
         role=listing.role,
         listed=listing.priced,
+        titled_units=sorted(currencies.named_in(" ".join(sheet.titles))),
         mapped=listing.columns,
         columns=listing.columns,
     )

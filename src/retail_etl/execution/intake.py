@@ -173,7 +173,7 @@ def catch_up(run: Run) -> None:
             check_again(run, wanted)
     run.update_dimensions()
     if run.backlog.has_new_prices:
-        prices.settle(run.transaction, run.in_force())
+        prices.settle(run.transaction, run.ledger.files)
     outdated, run.backlog.outdated_sightings = run.backlog.outdated_sightings, set()
     if outdated and not run.job.is_trial:
         for reading in _with_archive(run, sorted(outdated)):

@@ -6,23 +6,53 @@ from retail_etl.infer import price_lists
 from retail_etl.infer.plan import Plan
 from retail_etl.model.columns import LINE, is_unknown
 from retail_etl.model.errors import RefusedError
-from retail_etl.model.tables import COSTS, LISTED_COSTS, LISTED_RATES, RATES
+from retail_etl.model.tables import COSTS, LISTED_COSTS, LISTED_RATES, RATES, Table
 from retail_etl.model.wording import plural
 from retail_etl.star.dimensions import LISTED_FROM
+from retail_etl.storage.snapshot import Snapshot
 from retail_etl.storage.transaction import Transaction
+
+_SPREAD = 0.02  # by which a rate and its inverse may differ, through rounding or a bank's margin
+_OF_NO_SOURCE = "default"
 
 c = pl.col
 
 
 def rates_of(text: pl.DataFrame, plan: Plan) -> pl.DataFrame:
     rates = price_lists.rates(text, plan)
-    twice = rates.filter(c("rate").n_unique().over(RATES.key) > 1).sort(*RATES.key, "rate", LINE)
-    if twice.height:
-        first, second = twice.unique([*RATES.key, "rate"], maintain_order=True)[LINE][:2].sort()
+    if lines := _clash(rates, LINE):
         raise RefusedError(
-            f"lines {first} and {second} give different rates for one day. Leave one out."
+            f"lines {lines[0]} and {lines[1]} give different rates for one day. Leave one out."
         )
-    return rates.unique(RATES.key)
+    days = rates.sort("date").with_columns(
+        date=pl.date_ranges("date", pl.max_horizontal("date", "valid_to"))
+    )
+    return days.explode("date").unique(RATES.key, keep="last").drop("valid_to")
+
+
+def _clash(rates: pl.DataFrame, place: str) -> tuple[int, ...] | None:
+    """The `place` of the first two rates that contradict each other, either way round."""
+    distinct = rates.unique([*RATES.key, "rate"], keep="first", maintain_order=True)
+    same = distinct.join(distinct, on=RATES.key)
+    inverse = distinct.join(
+        distinct, left_on=RATES.key, right_on=["date", "to_currency", "from_currency"]
+    )
+    there_and_back = c("rate").cast(pl.Float64) * c("rate_right").cast(pl.Float64)
+    clashes = [
+        same.filter(c("rate") != c("rate_right")),
+        inverse.filter((there_and_back - 1).abs() > _SPREAD),
+    ]
+    places = pl.concat(one.select(first=place, second=f"{place}_right") for one in clashes)
+    return places.sort("first", "second").row(0) if places.height else None
+
+
+def require_rates_to_agree(stage: Snapshot, files: pl.DataFrame, file_id: int) -> None:
+    """With those of the same load, none of which is the newer."""
+    if _clash(_in_force(stage, LISTED_RATES, files).filter(load=file_id), "file_id"):
+        raise RefusedError(
+            "another list of this load gives a different rate for the same day. "
+            "Load them one by one: the later outranks the earlier."
+        )
 
 
 def costs_of(
@@ -37,17 +67,19 @@ def costs_of(
     )
     under_each = [_under(given, own) for own in ids]
     # Three sizes may share one name. Only the list's first id has to tell its rows apart.
-    lines = under_each[0].filter(c("unit_cost").is_null())[LINE]
-    warning = (
-        f"the cost is unknown on {plural(lines.len(), 'line')}, from line {lines.min()!s}. It is "
-        "no number, is negative, or differs from another for the same product and day."
-    )
+    unknown = under_each[0].filter(c("unit_cost").is_null())
+    unread = "It is no number, is negative, or differs from another for the same product and day."
+    causes = unknown.group_by(c("doubt").fill_null(unread)).agg(pl.len(), c(LINE).min())
+    warnings = [
+        f"the cost is unknown on {plural(lines, 'line')}, from line {first}. {why}"
+        for why, lines, first in causes.sort(LINE).rows()
+    ]
     starts = pl.concat(under_each)
     ends = starts.drop_nulls("valid_to").with_columns(
         valid_from=c("valid_to") + pl.duration(days=1), unit_cost=None
     )
     costs = pl.concat([starts, ends], how="vertical_relaxed").unique(COSTS.key, keep="first")
-    return costs, [warning] if lines.len() else []
+    return costs, warnings
 
 
 def _under(costs: pl.DataFrame, ids: pl.Series) -> pl.DataFrame:
@@ -56,19 +88,61 @@ def _under(costs: pl.DataFrame, ids: pl.Series) -> pl.DataFrame:
     return own.with_columns(pl.when(agree).then("unit_cost"))
 
 
-def settle(transaction: Transaction, in_force: pl.Series) -> None:
+def settle(transaction: Transaction, files: pl.DataFrame) -> None:
     """Make the tables of costs and rates from the lists in force. A newer list outranks an older one."""
     stage = transaction.stage
-    for table, listed in ((COSTS, LISTED_COSTS), (RATES, LISTED_RATES)):
-        said = stage.read(listed).filter(c("file_id").is_in(in_force.implode()))
-        if table is COSTS:
-            said = said.filter(~_is_overruled())
+    costs = _with_disputes(_in_force(stage, LISTED_COSTS, files))
+    costs = costs.with_columns(pl.when(~c("is_disputed")).then("unit_cost"))
+    costs = costs.filter(~_is_overruled())
+    sides = ("from_currency", "to_currency")
+    either_way = pl.min_horizontal(sides) + pl.max_horizontal(sides)
+    rates = _in_force(stage, LISTED_RATES, files).with_columns(pair=either_way)
+    rates = rates.filter(c("file_id") == c("file_id").max().over("date", "pair"))
+    for table, said in ((COSTS, costs), (RATES, rates)):
         rows = said.sort("file_id").unique(table.key, keep="last").sort(table.key)
+        rows = rows.select(table.names)
         if not rows.equals(stage.read(table).sort(table.key)):
             transaction.swap(table, stage.files(table), stage.write(table, rows))
 
 
+def disputes(stage: Snapshot, files: pl.DataFrame, file_id: int) -> list[str]:
+    """A warning, if this list and another that it does not outrank differ."""
+    costs = _with_disputes(_in_force(stage, LISTED_COSTS, files))
+    products = costs.filter("is_disputed", file_id=file_id)["product_id"]
+    warning = (
+        "a list of the same load, or of another source, gives other costs, so these are unknown, "
+        f"as that of {products.min()!s} is. A product has one cost in all sources. Undo this "
+        "load and leave the wrong list out, or load a new list of them without --source."
+    )
+    return [warning] if products.len() else []
+
+
+def _in_force(stage: Snapshot, listed: Table, files: pl.DataFrame) -> pl.DataFrame:
+    """With each list's `source` and `load`, which is the last id of those that came in one run."""
+    first_read = pl.coalesce("rebuilt_from", "file_id")
+    came_with = first_read.replace_strict(files["file_id"], files["run_id"])
+    lists = files.filter("in_force").select(
+        "file_id", "source", load=c("file_id").max().over(came_with)
+    )
+    return stage.read(listed).join(lists, on="file_id")
+
+
+def _with_disputes(costs: pl.DataFrame) -> pl.DataFrame:
+    """Add `is_disputed`. Neither of one load's lists is the newer, and none speaks for another source."""
+    is_general = c("source") == _OF_NO_SOURCE
+    is_newest = c("load") == c("load").max().over(COSTS.key)
+    is_its_sources_newest = c("load") == c("load").max().over(*COSTS.key, "source")
+    last_general = pl.when(is_general).then("load").max().over(COSTS.key).fill_null(0)
+    stands = is_newest | (is_its_sources_newest & (c("load") > last_general))
+    standing = costs.filter(stands, c("unit_cost").is_not_null())
+    differ = standing.group_by(COSTS.key).agg(
+        is_disputed=(c("unit_cost").n_unique() > 1) | (c("currency").drop_nulls().n_unique() > 1)
+    )
+    found = costs.join(differ, on=COSTS.key, how="left")
+    return found.with_columns(c("is_disputed").fill_null(False))
+
+
 def _is_overruled() -> pl.Expr:
     """A cost without a date holds for every day, and so replaces the dated ones of older lists."""
-    undated = c("file_id").filter(c("valid_from") == LISTED_FROM).max().over("product_id")
-    return c("file_id") < undated.fill_null(0)
+    undated = c("load").filter(c("valid_from") == LISTED_FROM).max().over("product_id")
+    return c("load") < undated.fill_null(0)

@@ -3,7 +3,8 @@
 import polars as pl
 
 from retail_etl.contract import currencies
-from retail_etl.infer import currency, dates, numbers
+from retail_etl.contract.vocabulary import vocabulary
+from retail_etl.infer import cost_doubts, currency, dates, numbers
 from retail_etl.infer.plan import Evidence, Plan, by_distinct
 from retail_etl.model.columns import LINE
 from retail_etl.model.errors import RefusedError
@@ -23,12 +24,17 @@ def spelled(plan: Plan, texts: list[pl.DataFrame]) -> Plan:
     """The plan with its spellings. Raises `AmbiguousError` as for a file of sales."""
     if plan.listed.keys() == {"date"}:
         raise RefusedError(
-            "it has exchange rates, but does not say both currencies of each. Give it the columns "
-            "date, from, to, rate, where the rate is how many of `to` one of `from` is worth."
+            "it has exchange rates, but does not say both currencies of each, which way round "
+            "they are, or for how many. Give it just the columns date, from, to, rate, where the "
+            "rate is how many of `to` one of `from` is worth."
         )
     evidence, contract = Evidence(), plan.contract
     days = {role: column for role, column in plan.listed.items() if role in _DAYS}
-    figures = {role: one for role, one in plan.listed.items() if role not in (*_DAYS, *_WORDS)}
+    figures = {
+        role: one
+        for role, one in plan.listed.items()
+        if role not in (*_DAYS, *_WORDS) and not cost_doubts.is_a_doubt(role)
+    }
     for text in texts:
         for role, column in days.items():
             evidence += dates.profile(column, _cells(text, plan, role))
@@ -63,17 +69,22 @@ def _days(text: pl.DataFrame, plan: Plan, role: str) -> pl.Series:
         cells = cells.set(cells.str.contains("[29]999").fill_null(False), None)
     read = dates.parse_days(cells, plan.date_spellings[column], plan.contract)
     _require_read(text, read["value"].is_null() & ~read["blank"], column, "real date")
-    return read["value"]
+    ends_a_month = role == "valid_to" and plan.date_spellings[column] == "month"
+    return read["value"].dt.month_end() if ends_a_month else read["value"]
 
 
 def costs(text: pl.DataFrame, plan: Plan) -> pl.DataFrame:
     """For each row its `unit_cost`, `currency`, `valid_from` and `valid_to`, which may be null.
 
-    `is_given` tells a blank cost from one that cannot be read.
+    `is_given` tells a blank cost from one that cannot be read, and `doubt` says why one is not taken.
     """
-    read = numbers.of_column(text, plan, plan.listed["unit_cost"], percent=False)
+    column = plan.listed["unit_cost"]
+    read = numbers.of_column(text, plan, column, percent=False)
+    read = read.with_columns(doubt=text.with_columns(doubt=cost_doubts.of_each_row(plan))["doubt"])
+    value = c("value") / 100 if vocabulary("columns")["in_cents"].among(column) else c("value")
     return read.select(
-        unit_cost=pl.when(c("value") >= 0).then("value"),
+        "doubt",
+        unit_cost=pl.when(c("value") >= 0, c("doubt").is_null()).then(value),
         currency=_currency_of_costs(text, plan),
         valid_from=_days(text, plan, "valid_from"),
         valid_to=_days(text, plan, "valid_to"),
@@ -82,20 +93,32 @@ def costs(text: pl.DataFrame, plan: Plan) -> pl.DataFrame:
 
 
 def _currency_of_costs(text: pl.DataFrame, plan: Plan) -> pl.Expr:
-    """From its own column, else the sign in the cell, else the header, else `--currency`."""
-    unit, given = c("currency"), plan.contract.currency
+    """From the sign in the cell, else the header, a column, a title or `--currency`.
+
+    A column comes after the header, since it may be the price's. A later one may say which `$`.
+    """
+    in_header = min(currencies.named_in(plan.listed["unit_cost"]), default=None)
+    in_title = plan.titled_units[0] if len(plan.titled_units) == 1 else None
+    in_column = None
     if "currency" in plan.listed:
-        own = by_distinct(_cells(text, plan, "currency").rename("currency"), currency.units)
-        unit = pl.coalesce(own["currency"], unit)
-    in_header = min(currencies.named_in(plan.listed["unit_cost"]), default=given)
-    unit = unit.fill_null(pl.lit(in_header, pl.String))
-    signs = [sign for sign in currencies.SHARED if given and currencies.may_mean(sign, given)]
-    return pl.when(unit.is_in(signs)).then(pl.lit(given, pl.String)).otherwise(unit)
+        cells = _cells(text, plan, "currency").rename("currency")
+        in_column = by_distinct(cells, currency.units)["currency"]
+    meanings = [sign + code for sign, codes in currencies.SHARED.items() for code in codes.split()]
+    unit = c("currency")
+    for said in (in_header, in_column, in_title, plan.contract.currency):
+        later = pl.lit(said, pl.String)
+        unit = pl.when(unit.is_null() | (unit + later).is_in(meanings)).then(later).otherwise(unit)
+    return unit
 
 
 def rates(text: pl.DataFrame, plan: Plan) -> pl.DataFrame:
-    """The columns of `exchange_rates`, with each rate's line in place of the file's id."""
+    """The columns of `exchange_rates`, with each rate's line in place of the file's id.
+
+    `valid_to` is the last day of a rate that is given for a month or up to a day, and else its own.
+    """
     day = _days(text, plan, "date")
+    is_monthly = plan.date_spellings[plan.listed["date"]] == "month"
+    last = _days(text, plan, "valid_to").fill_null(day.dt.month_end() if is_monthly else day)
 
     def of_pair(pair: pl.Expr, role: str) -> pl.DataFrame:
         column, cells = plan.listed[role], _cells(text, plan, role)
@@ -104,6 +127,7 @@ def rates(text: pl.DataFrame, plan: Plan) -> pl.DataFrame:
         said = text.select(
             LINE,
             date=day,
+            valid_to=last,
             from_currency=pair.str.to_uppercase().str.head(3),
             to_currency=pair.str.to_uppercase().str.tail(3),
             rate=plain.cast(RATES.polars_schema()["rate"], strict=False),

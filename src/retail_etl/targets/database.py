@@ -89,7 +89,7 @@ class _Copy:
         self.tables = ddl.tables(self.state.record.extras)
         self.found = {
             table.name: self.database.parts(table.name)
-            for table in (*self.tables, views.UNIT_COSTS, PUBLISHED)
+            for table in (*self.tables, *views.COST_TABLES, PUBLISHED)
         }
         theirs = [
             name
@@ -111,20 +111,26 @@ class _Copy:
         ]
 
     def lacks_a_view(self) -> bool:
-        lacks_costs = self.found[views.UNIT_COSTS.name] is None
-        return lacks_costs or any(self.database.parts(name) is None for name in views.NAMES)
+        lacks_one = any(self.database.parts(name) is None for name in views.NAMES)
+        return lacks_one or self._lacks_costs()
+
+    def _lacks_costs(self) -> bool:
+        return any(self.found[table.name] is None for table in views.COST_TABLES)
 
     def define_views(self, held: Record | None) -> None:
         """The costs are converted here, since no view could look up the rate of a day as simply."""
-        table, changed = views.UNIT_COSTS, self.state.record.changed
-        self._create(table)
-        if not (held and self.found[table.name]) or any(
-            held.changed.get(one.name) != changed.get(one.name)
+        changed = self.state.record.changed
+        is_level = held and all(
+            held.changed.get(one.name) == changed.get(one.name)
             for one in (FACTS, PRODUCTS, COSTS, RATES)
-        ):
-            self.database.execute(f"DELETE FROM {table.name}")
-            self.database.copy(table.name, views.unit_costs(self.state))
-        self._finish(table)
+        )
+        rows = {} if is_level and not self._lacks_costs() else views.cost_rows(self.state)
+        for table in views.COST_TABLES:
+            self._create(table)
+            if rows:
+                self.database.execute(f"DELETE FROM {table.name}")
+                self.database.copy(table.name, rows[table.name])
+            self._finish(table)
         for name in (one for one in views.NAMES if one not in self.names_in_use):
             self.database.define_view(name, views.definition(name, self.state))
 

@@ -133,7 +133,7 @@ class Dialect:
     def script(self, state: Snapshot) -> str:
         steps = [
             [*self.create(table), *self.finish(table).values()]
-            for table in (*tables(state.record.extras), views.UNIT_COSTS, PUBLISHED)
+            for table in (*tables(state.record.extras), *views.COST_TABLES, PUBLISHED)
         ]
         steps += [
             [f"CREATE VIEW {name} AS {views.definition(name, state)}"] for name in views.NAMES

@@ -6,6 +6,7 @@ from typing import Any
 import polars as pl
 
 from retail_etl.contract import currencies
+from retail_etl.model.columns import is_unknown
 from retail_etl.model.tables import COSTS
 from retail_etl.model.wording import plural
 from retail_etl.reports.month_end import costs
@@ -34,17 +35,33 @@ def on_costs(state: Snapshot, lines: pl.LazyFrame, totals: list[dict[str, Any]])
     if not (state.files(COSTS) and any(one["revenue_without_cost"] for one in totals)):
         return
     lacking = lines.filter(c("cost").is_null(), c("revenue") != 0)
-    keys = lacking.select("product_id", "currency", order_date="day").unique()
-    found = keys.collect(engine="streaming").join(
-        costs.listed_costs(state), on=costs.KEY, how="left", nulls_equal=True
+    is_uncounted = c("file_id").is_in(costs.files_without_units(state))
+    # A refund that names no product lacks a cost only because its order does.
+    lacking = lacking.filter(~(c("is_return") & is_unknown("product_id")))
+    keys = lacking.select(
+        "product_id", "currency", "is_return", order_date="day", is_uncounted=is_uncounted
     )
+    listed = costs.listed_costs(state)
+    found = keys.unique().collect(engine="streaming")
+    found = found.join(listed, on=costs.KEY, how="left", nulls_equal=True)
     unlisted = found.filter(c("unit_cost").is_null())["product_id"].unique().sort()
     if unlisted.len():
         yield (
             f"No list has the cost of {plural(unlisted.len(), 'product')} on the day of the sale: "
             f"{', '.join(unlisted.head(_NAMED))}{' and others' * (unlisted.len() > _NAMED)}."
         )
-    pairs = found.drop_nulls("unit_cost").select("from_currency", "currency").unique()
+    if listed.is_empty():
+        yield (
+            "No listed cost fits any sale. Compare the codes and days in product_costs with the "
+            "sales'. A list of one source's product ids needs that --source."
+        )
+    sales = found.drop_nulls("unit_cost").filter(~c("is_return"))
+    if sales["is_uncounted"].any():
+        yield (
+            "Some sales do not say how many were sold, and so have no cost. Give their file a "
+            "quantity or, if each row is one unit, load it again with --map unit_price=COLUMN."
+        )
+    pairs = sales.filter(~c("is_uncounted")).select("from_currency", "currency").unique()
     yield from sorted({_why_unconverted(*pair) for pair in pairs.rows()})
 
 

@@ -3,20 +3,37 @@
 import polars as pl
 
 from retail_etl.contract import currencies
-from retail_etl.model.tables import COSTS, FACTS
+from retail_etl.model.tables import COSTS, FACTS, FILES
+from retail_etl.reports.month_end import returns
 from retail_etl.reports.month_end.conversion import factors, times_factor
 from retail_etl.reports.month_end.matching import matched
 from retail_etl.storage.snapshot import Snapshot
 
 KEY = ["product_id", "order_date", "currency"]
-# The units that left the shelf, or came back to it. The same SQL runs here and in a database.
-UNITS = """CASE
-    WHEN kind <> 'product' THEN NULL
-    WHEN is_voided OR (revenue = 0 AND amount <> 0) THEN 0
-    ELSE quantity
-  END"""
 
 c = pl.col
+
+
+def files_without_units(state: Snapshot) -> list[int]:
+    """A line with neither a quantity nor a price is stored as one unit, but may be any number."""
+
+    def has(field: str) -> pl.Expr:
+        return c("plan").str.json_path_match(f"$.columns.{field}").is_not_null()
+
+    files = state.scan(FILES).filter("in_force", c("role").is_null(), c("plan").is_not_null())
+    bare = files.filter(~has("quantity"), ~has("unit_price"))
+    return bare.select("file_id").collect()["file_id"].sort().to_list()
+
+
+def units(state: Snapshot) -> str:
+    """Those that left the shelf, or came back to it. The same SQL runs here and in a database."""
+    uncounted = ", ".join(map(str, files_without_units(state))) or "0"
+    return f"""CASE
+    WHEN kind <> 'product' THEN NULL
+    WHEN is_voided OR (revenue = 0 AND amount <> 0) THEN 0
+    WHEN file_id IN ({uncounted}) THEN NULL
+    ELSE quantity
+  END"""
 
 
 def unit_costs(state: Snapshot, into: str | None = None) -> pl.DataFrame:
@@ -55,9 +72,32 @@ def _meant(unit: pl.Expr, of_sales: set[str | None]) -> pl.Expr:
     return unit.replace(meant) if meant else unit
 
 
-def with_cost(lines: pl.LazyFrame, costs: pl.DataFrame) -> pl.LazyFrame:
-    """Add `cost`, which is null where it is not known."""
+def _with_units(state: Snapshot, lines: pl.LazyFrame, costs: pl.DataFrame) -> pl.LazyFrame:
+    found = lines.join(costs.lazy(), on=KEY, how="left", nulls_equal=True, maintain_order="left")
+    return found.with_columns(units=pl.sql_expr(units(state)))
+
+
+def of_returns(state: Snapshot, costs: pl.DataFrame) -> pl.DataFrame:
+    """The `cost_back` of each return that has one, given the `unit_costs`."""
+    goods = state.scan(FACTS, None if costs.height else []).filter(kind="product")
+    returned = goods.filter("is_return").select(returns.ORDER)
+    orders = goods.select(FACTS.names).join(returned, on=returns.ORDER, how="semi")
+    lines = _with_units(state, orders, costs).select(
+        *returns.LINE,
+        *KEY,
+        *("is_return", "revenue", "units"),
+        pl.when(c("units").is_not_null() | c("is_return")).then("unit_cost"),
+    )
+    return returns.costs_back(lines.collect(engine="streaming"))
+
+
+def with_cost(state: Snapshot, into: str | None) -> pl.LazyFrame:
+    """The facts and their `cost`, which is null where it is not known."""
+    lines, costs = state.scan(FACTS).select(FACTS.names), unit_costs(state, into)
     if costs.is_empty():
         return lines.with_columns(cost=pl.lit(None, costs.schema["unit_cost"]))
-    found = lines.join(costs.lazy(), on=KEY, how="left", nulls_equal=True, maintain_order="left")
-    return found.with_columns(cost=pl.sql_expr(UNITS) * c("unit_cost")).drop("unit_cost")
+    found = _with_units(state, lines, costs).join(
+        of_returns(state, costs).lazy(), on=returns.LINE, how="left", maintain_order="left"
+    )
+    cost = pl.when("is_return").then("cost_back").otherwise(c("units") * c("unit_cost"))
+    return found.select(*FACTS.names, cost=cost)

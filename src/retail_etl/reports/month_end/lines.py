@@ -30,7 +30,7 @@ def in_own_currency(state: Snapshot) -> pl.LazyFrame:
 
 
 def _lines(state: Snapshot, into: str | None) -> pl.LazyFrame:
-    lines = costs.with_cost(state.scan(FACTS).select(FACTS.names), costs.unit_costs(state, into))
+    lines = costs.with_cost(state, into)
     return lines.rename({"order_date": "day"}).with_columns(sale=pl.sql_expr(IS_SALE))
 
 

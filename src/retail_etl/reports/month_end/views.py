@@ -24,6 +24,18 @@ UNIT_COSTS = Table(
     ),
     ("cost_of", "cost_on", "cost_in"),
 )
+RETURN_COSTS = Table(
+    f"{MARK}return_costs",
+    "the cost that a return gives back",
+    (
+        Column("back_in", "text", "The source", True),
+        Column("back_of", "text", "The order", True),
+        Column("back_on", "integer", "The line", True),
+        Column("cost_back", "decimal", "In the line's currency", True),
+    ),
+    ("back_in", "back_of", "back_on"),
+)
+COST_TABLES = (UNIT_COSTS, RETURN_COSTS)
 _DIMENSIONS = (CUSTOMERS, PRODUCTS, LOCATIONS)
 _DESCRIBED = {
     CUSTOMERS.name: ("customer_name", "segment"),
@@ -70,14 +82,17 @@ def _sales(state: Snapshot) -> str:
     joins = "\n".join(
         f"JOIN {one.name} ON {one.name}.{one.key[0]} = f.{one.key[0]}" for one in _DIMENSIONS
     )
-    cost = f"ROUND(({costs.UNITS}) * cost_of_one, 6)"
+    of_a_sale = f"({costs.units(state)}) * cost_of_one"
+    cost = f"ROUND(CASE WHEN is_return THEN cost_back ELSE {of_a_sale} END, 6)"
     return f"""SELECT {facts}, {described},
   {cost} AS cost,
   ROUND(revenue - {cost}, 6) AS margin{carried}
 FROM (SELECT *, COALESCE(currency, '') AS {MARK}currency FROM {FACTS.name}) AS f
 {joins}
 LEFT JOIN {UNIT_COSTS.name} AS u
-  ON u.cost_of = f.product_id AND u.cost_on = f.order_date AND u.cost_in = f.{MARK}currency"""
+  ON u.cost_of = f.product_id AND u.cost_on = f.order_date AND u.cost_in = f.{MARK}currency
+LEFT JOIN {RETURN_COSTS.name} AS r
+  ON r.back_in = f.source AND r.back_of = f.order_id AND r.back_on = f.line_no"""
 
 
 def _customers(state: Snapshot) -> str:
@@ -99,17 +114,23 @@ FROM (
 ) AS {MARK}customers"""
 
 
-def unit_costs(state: Snapshot) -> pl.DataFrame:
-    """The rows of `UNIT_COSTS`."""
-    rows = costs.unit_costs(state).with_columns(
-        c("currency").fill_null(""), c("unit_cost").cast(MONEY, strict=False)
-    )
-    return rows.rename(dict(zip(rows.columns, UNIT_COSTS.names, strict=True))).drop_nulls()
+def cost_rows(state: Snapshot) -> dict[str, pl.DataFrame]:
+    """The rows of each of `COST_TABLES`, by its name."""
+    of_units = costs.unit_costs(state)
+    found = (of_units.with_columns(c("currency").fill_null("")), costs.of_returns(state, of_units))
+    return {
+        table.name: _as_rows_of(table, rows) for table, rows in zip(COST_TABLES, found, strict=True)
+    }
+
+
+def _as_rows_of(table: Table, rows: pl.DataFrame) -> pl.DataFrame:
+    named = rows.rename(dict(zip(rows.columns, table.names, strict=True)))
+    return named.with_columns(pl.selectors.decimal().cast(MONEY, strict=False)).drop_nulls()
 
 
 def scan(state: Snapshot, name: str) -> pl.LazyFrame:
     tables = {table.name: state.scan(table) for table in (FACTS, *_DIMENSIONS)}
     if name == "sales":
-        tables[UNIT_COSTS.name] = unit_costs(state).lazy()
+        tables |= {table: rows.lazy() for table, rows in cost_rows(state).items()}
     rows = pl.SQLContext(tables).execute(definition(name, state))
     return rows.with_columns(pl.selectors.unsigned_integer().cast(pl.Int64))
