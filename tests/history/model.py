@@ -131,6 +131,8 @@ def conflict(new, old):
     def refunded(lines):
         return any(row.status == "refunded" for row, _ in lines)
 
+    if not {unit for _, unit in new} & {unit for _, unit in old}:
+        return "other currency"
     if not skus(new) & skus(old):
         return "other products"
     if len(new) < len(old) and not Counter(says(new)) - Counter(says(old)):

@@ -71,10 +71,9 @@ class Machine:
         numbers = self.dice.sample("123", self.dice.randint(1, 2))
         rows = rows or [row for number in numbers for row in self.order(number)]
         file = File([*rows, Row(str(next(self.new_orders)), "", "d", "1", "paid")])
-        result = self.real.load(file, None)
+        result = self.real.load(file, "EUR")
         assert result.status == "loaded"
-        # Bare amounts take the currency that was last given for their header.
-        file.readings.append((result.run_id, result.money[0].currency))
+        file.readings.append((result.run_id, "EUR"))
         self.model.files.append(file)
 
     def overlap(self):

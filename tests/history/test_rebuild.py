@@ -31,7 +31,7 @@ def history(tmp_path_factory):
     shop.dismiss()
     shop.load(shop.file(SECOND, "second.csv"))
     shop.load(export("4,2026-08-03,cy,cap,1,7,packed"))
-    shop.load(export("9,never,cy,cap,1,7,paid"))
+    shop.load(export("9,2026-13-45,cy,cap,1,7,paid"))
     shop.undo(shop.load(export("8,2026-08-03,di,cap,1,7,paid")).run_id)
     retail_etl.forget("di", warehouse=shop.warehouse)
     return shop
@@ -67,6 +67,8 @@ def test_it_changes_nothing_in_a_sound_warehouse(shop):
 @pytest.mark.parametrize("table", TABLES)
 @pytest.mark.thorough
 def test_it_repairs_a_file_of_any_table(shop, table):
+    if table.endswith(("costs", "rates")):
+        shop.load("sku,cost\nmug,30\n", "date,from,to,rate\n2026-07-01,USD,EUR,0.9\n")
     before = shop.tables()
     lose(shop, table, "cut" if len(table) % 2 else "deleted")
     assert shop.failed_checks()

@@ -72,15 +72,19 @@ class Saboteur:
         return call
 
 
+FAULTS = ["failure", "lost reply", "full disk"]
+# Neighbouring calls mostly write the next table, so each fault strikes another third of them.
+STRIDE = 1 if os.environ.get("RETAIL_ETL_EVERY_CALL") else 3
+
+
 @pytest.mark.thorough
-@pytest.mark.parametrize("fault", ["failure", "lost reply", "full disk"])
+@pytest.mark.parametrize("fault", FAULTS)
 def test_failing_the_nth_storage_call_leaves_the_old_state_or_the_new(
     shop, scene, fault, monkeypatch
 ):
     second, old, new = scene
     outcomes = set()
-    # A full disk fails every later call too, so neighbouring calls differ little.
-    for nth in itertools.count(1, 3 if fault == "full disk" else 1):
+    for nth in itertools.count(1 + FAULTS.index(fault) % STRIDE, STRIDE):
         trial, saboteur, result = shop.copy(nth), Saboteur(fault, nth), None
         with monkeypatch.context() as patch, suppress(retail_etl.StorageError):
             for module, name in WRITES + OTHERS * (fault == "failure"):

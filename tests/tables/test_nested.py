@@ -303,3 +303,12 @@ def test_no_number_passes_through_a_float(shop):
     assert shop.rows("select order_id, amount from fact_orders") == [
         ("12345678901234567891", Decimal("123456789012.123456"))
     ]
+
+
+@pytest.mark.parametrize(("amount", "units"), [(20, -2), (19.99, -1)])
+def test_a_refund_may_say_what_came_back(shop, amount, units):
+    line = {"sku": "M", "quantity": 3, "price": 10}
+    refund = {"sku": "M", "quantity": 2, "amount": amount, "date": "2026-04-02"}
+    shop.load(orders_with({"items": [line], "refunds": [refund]}))
+    back = shop.rows("select product_id, quantity, revenue from fact_orders where is_return")
+    assert [(sku, count, float(money)) for sku, count, money in back] == [("M", units, -amount)]

@@ -126,7 +126,11 @@ def unnest(rows: pl.DataFrame, columns: list[str], refunds: str | None) -> pl.Da
     """A row for each line, with its order's cells as `order:…`. An order without lines keeps a row."""
     orders = Records.of_orders(rows)
     blocks = [_lines(orders, one, one if one != columns[0] else "item") for one in columns]
-    blocks += [_refunds(orders, refunds)] if refunds else []
+    if refunds:
+        # What came back is told only under the lines' own keys.
+        paid_back = _refunds(orders, refunds)
+        others = [one for one in header_of(paid_back) if one not in (REFUNDED_SUM, ROW_TYPE)]
+        blocks.append(paid_back.drop(set(map(named, others)) - set(blocks[0].columns)))
     for column in (*columns, refunds):
         orders.columns.pop(column or "", None)
     own = _flat(orders)
@@ -146,10 +150,15 @@ def _refunds(orders: Records, column: str) -> pl.DataFrame:
     rows = pl.DataFrame({"_order": refunds.orders}).with_columns(
         pl.coalesce(map(refunds.get, (*_MONEY_KEYS, *sums))).alias(named(REFUNDED_SUM)),
         pl.lit("Refund").alias(named(ROW_TYPE)),
+        *(refunds.get(one).alias(named(one)) for one in refunds.columns if _names_goods(one)),
         _day=pl.coalesce(*days, refunds.blank()),
         _what=pl.lit("refund"),
     )
     return rows.filter(~is_turned_down(refunds.get("status")))
+
+
+def _names_goods(key: str) -> bool:
+    return key.lower() == "sku" or classes_in(key) - {"id", "name"} in ({"product"}, {"quantity"})
 
 
 def _on_their_own_days(rows: pl.DataFrame, keys: list[str]) -> pl.DataFrame:

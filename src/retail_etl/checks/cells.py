@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from retail_etl.checks.formula import blank_name, cell, cell_name, is_blank
+from retail_etl.checks.formula import blank_name, cell, cell_name, divide, is_blank
 from retail_etl.checks.reasons import flag
 from retail_etl.contract import currencies
 from retail_etl.contract.headers import in_cents
@@ -97,6 +97,16 @@ def _minor_units() -> pl.Expr:
     return c("currency").replace_strict(per_unit, default=100).fill_null(100)
 
 
+def _as_units(total: pl.Expr) -> dict[Field, tuple[pl.Expr, pl.Expr]]:
+    """The sum's quantity and price. One that its units do not divide stays one sum."""
+    each = divide(total, cell("quantity")).round(2).cast(MONEY, strict=False)
+    divides = (each.cast(WIDE_MONEY) * cell("quantity") == total).fill_null(False)
+    return {
+        "quantity": (c(IS_ONE_SUM) & ~divides, pl.lit(1, MONEY)),
+        "unit_price": (c(IS_ONE_SUM), pl.when(divides).then(each).otherwise(total)),
+    }
+
+
 def with_bare_refunds(rows: pl.DataFrame, plan: Plan) -> pl.DataFrame:
     """A refund or payout may give only one sum, and no quantity."""
     are_sums = "amount" in (plan.shape.as_returns or {}) and "tax" not in plan.columns
@@ -111,6 +121,8 @@ def with_bare_refunds(rows: pl.DataFrame, plan: Plan) -> pl.DataFrame:
     if "refund_total" in plan.columns:
         rows = rows.with_columns((takes_total & ~is_blank("refund_total")).alias(IS_ONE_SUM))
         changes[value] = (c(IS_ONE_SUM), cell("refund_total"))
+        if value == "unit_price":
+            changes |= _as_units(cell("refund_total"))
     return rows.with_columns(
         column
         for field, (applies, number) in changes.items()

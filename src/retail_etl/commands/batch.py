@@ -283,6 +283,9 @@ class Batch:
         report = arrival.reports[-1]
         report.rows, report.money = earlier.rows, earlier.money
         report.notes = [f"the same bytes were loaded as {earlier.name} by run {earlier.run_id}"]
+        lists_in_force = self.run.ledger.files.filter("in_force", role=earlier.role or "")
+        if (lists_in_force["position"] > earlier.position).any():
+            report.notes.append("a later list outranks it. To go back to this one, undo that")
         gate.require_strictly_good(report.rows, layer(self.given))
         return True
 
