@@ -111,8 +111,8 @@ class _Copy:
         ]
 
     def lacks_a_view(self) -> bool:
-        lacks_one = any(self.database.parts(name) is None for name in views.NAMES)
-        return lacks_one or self._lacks_costs()
+        # In this order, since SQLite fails on the columns of a view that has lost a table.
+        return self._lacks_costs() or any(self.database.parts(one) is None for one in views.NAMES)
 
     def _lacks_costs(self) -> bool:
         return any(self.found[table.name] is None for table in views.COST_TABLES)
