@@ -93,7 +93,6 @@ DOUBTFUL = {
     "sku,cost 2025,cost 2026\nMUG,3,4\nPAN,12,12\n": "'cost 2025' and 'cost 2026' differ",
     "sku,purchase price,landed cost\nMUG,3,4\nPAN,12,12\n": "Keep one of them",
     "sku,cost,pack size\nMUG,24,6\nPAN,12,1\n": "may be a pack's",
-    "sku,channel,cost\nMUG,amazon,7\nPAN,Web,12\n": "one 'channel'",
     "sku,cost\nMUG,x\nPAN,12\n": "no number",
 }
 
@@ -136,10 +135,33 @@ def test_lists_of_one_load_that_differ_give_no_cost(sold):
     assert costs(sold) == [10, 5, 12]
 
 
-def test_one_sources_list_does_not_overrule_anothers(sold):
-    sold.load("sku,cost\nMUG,4\nPAN,12\n", source="web")
-    assert "another source" in sold.load("sku,cost\nMUG,7\n", source="fair").warnings[0]
+def test_each_source_has_its_own_costs_and_the_others_serve_the_rest(sold):
+    sold.load(
+        "Receipt,Date,SKU,Price\n8,2026-09-20,MUG,€9.00\n9,2026-09-20,PAN,€9.00\n", source="Fair"
+    )
+    sold.load(
+        "sku,cost,since,until\nMUG,4,2026-01-01,2026-08-31\nPAN,x,2026-01-01,\n", source="web"
+    )
+    sold.load("sku,cost\nMUG,7\n", source="fair")
+    assert costs(sold) == [8, None, None, 7, None]
+    sold.load("sku,cost\nMUG,5\nPAN,11\n")
+    sold.rebuild()
+    assert costs(sold) == [8, 5, None, 7, 11]
+    assert statement(sold).totals[0].cost == 31
+
+
+def test_a_channel_is_the_source_of_its_cost(sold):
+    run = sold.load("sku,channel,cost\nMUG,amazon,7\nPAN,amazon,15\nPAN,Web,12\n")
+    assert "no source 'amazon'" in run.warnings[0]
     assert costs(sold) == [None, None, 12]
+
+
+def test_a_list_that_is_read_again_keeps_its_source_unless_told(sold):
+    listed = sold.file("sku,cost\nMUG,4\n")
+    sold.load(listed, source="fair")
+    sold.load(listed, currency="EUR")
+    assert costs(sold) == [None] * 3
+    assert "no longer those of fair" in sold.load(listed, source="web").warnings[0]
 
 
 def test_a_list_that_fits_no_sale_is_pointed_out(sold):

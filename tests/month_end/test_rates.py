@@ -13,6 +13,7 @@ SHAPES = {
     "German": "Datum;Von;Nach;Kurs\n18.09.2026;EUR;USD;1,25\n",
     "per": "Date,USD per EUR\n2026-09-18,1.25\n",
     "a day's close": "date,pair,open,close\n2026-09-18,EURUSD,1.2,1.25\n",
+    "for one": "id,date,from,to,unit,rate\n7,2026-09-18,EUR,USD,1.00,1.25\n",
     "the central bank's": (
         "Date,USD,JPY,CYP,CZK,DKK,GBP,HUF,PLN,CHF,\n"
         "2026-09-18,1.25,160.12,N/A,25.1,7.46,0.85123,390.5,4.3,0.94,\n"
@@ -28,6 +29,10 @@ FAULTY = {
     "date,currency,base_currency,rate\n2026-09-18,GBP,EUR,1.25\n": "which way round",
     "date,from,to,units,rate\n2026-09-18,GBP,EUR,100,125\n": "for how many",
     "date,amount,from,to,rate\n2026-09-18,100,GBP,EUR,125\n": "for how many",
+    "date,from,to,rate per 100\n2026-09-18,JPY,EUR,0.62\n": "for several units",
+    "Rates for 1000 units,\n,\ndate,KRW/EUR\n2026-09-18,0.62\n": "for several units",
+    "date,from,to,rate\n2026-09-18,100 JPY,EUR,0.62\n": "'100 JPY' may mean",
+    "date,pair,Einheit,close\n2026-09-18,JPY/EUR,100,0.62\n": "'Einheit' may say",
     "Date,CAD,GBP,JPY\n2026-09-18,1.3,0.8,150\n": "does not say both currencies",
 }
 
@@ -75,6 +80,18 @@ def test_rounding_makes_no_cent_of_returns(shop):
     shop.load("date,from,to,rate\n2026-09-18,EUR,USD,1.0003\n")
     [total] = retail_etl.statement(warehouse=shop.warehouse, into="USD").totals
     assert (total.gross, total.discounts, total.returns, total.revenue) == (20, 4, 0, 16)
+
+
+def test_converted_money_has_its_currencys_decimals(shop):
+    shop.load("order_id,date,amount\n1,2026-09-18,€10.01\n")
+    shop.load("date,from,to,rate\n2026-09-18,EUR,JPY,161.37\n2026-09-18,EUR,KWD,0.3342\n")
+    # 1,615.3137 yen and 3.345342 dinars
+    for into, text in (("JPY", "1,615"), ("KWD", "3.345")):
+        amount, page = Decimal(text.replace(",", "")), shop.folder / f"{into}.html"
+        assert revenue_in(shop, into) == [(into, amount)]
+        [view] = retail_etl.dashboard(warehouse=shop.warehouse, into=into, output=page).views
+        assert (view.revenue, view.average_order_value) == (amount, amount)
+        assert f">{text}\N{NO-BREAK SPACE}{into}<" in page.read_text("utf-8")
 
 
 def test_a_newer_rate_outranks_an_older_one_written_the_other_way_round(sold):

@@ -2,6 +2,8 @@
 
 import re
 
+import polars as pl
+
 from retail_etl.assemble.tables import Table
 from retail_etl.contract import currencies
 from retail_etl.contract.header_words import classes_in
@@ -208,12 +210,17 @@ def _is_a_pair(text: str) -> bool:
     return is_shaped and not currencies.NAMED.keys().isdisjoint({text[:3], text[-3:]})
 
 
+def _without_units(column: Values) -> pl.Series:
+    """`100 JPY` is a currency too. Such rates are refused, and must not pass for sales."""
+    return column.cells.drop_nulls().str.replace_all(r"\s*\(?10*\)?\s*", "")
+
+
 def _holds_pairs(column: Values) -> bool:
-    return column.filled > 0 and all(map(_is_a_pair, column.cells.drop_nulls().unique()))
+    return column.filled > 0 and all(map(_is_a_pair, _without_units(column).unique()))
 
 
 def _holds_codes(column: Values) -> bool:
     """SKUs such as `MUG` have three letters too."""
-    codes = column.cells.drop_nulls().str.to_uppercase()
+    codes = _without_units(column).str.to_uppercase()
     known = {*currencies.UNITS.values(), *" ".join(currencies.SHARED.values()).split()}
     return codes.str.contains("^[A-Z]{3}$").all() and codes.is_in(known).any()

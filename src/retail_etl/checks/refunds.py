@@ -36,13 +36,21 @@ def _paid() -> pl.Expr:
     return _with_tax() + _shipping_with_tax()
 
 
+def _beside() -> pl.Expr:
+    return pl.sum_horizontal(Checked.TIP, Checked.GIFT_CARDS).clip(0)
+
+
+def _everything() -> pl.Expr:
+    return _paid() + _beside()
+
+
 def read_refunds(rows: pl.DataFrame, plan: Plan) -> pl.DataFrame:
     """Add `refund_given` and `refund_day`. An amount says more than a status, which means all.
 
-    amount  tax    shipping  status    refund  ->  refund_given
-    100.00  10.00  5.00      paid      22.00       22.00
-    100.00  10.00  5.00      refunded              115.00
-    100.00  10.00  5.00      paid      200.00      115.00
+    amount  tax    shipping  tip   status    refund  ->  refund_given
+    100.00  10.00  5.00            paid      22.00       22.00
+    100.00  10.00  5.00      2.00  refunded              117.00
+    100.00  10.00  5.00            paid      200.00      115.00
     """
     nothing = {"refund_given": pl.lit(None, MONEY), "refund_day": pl.lit(None, pl.Date)}
     is_bare = _is_a_bare_refund(plan)
@@ -54,7 +62,7 @@ def read_refunds(rows: pl.DataFrame, plan: Plan) -> pl.DataFrame:
     rows = rows.with_columns(_of_the_line(plan).fill_null(0).alias(_GIVEN))
     if "order_refund" in plan.columns:
         rows = _with_the_orders_refund(rows)
-    elif rows.select((c(_GIVEN) > _paid()).any()).item():
+    elif rows.select((c(_GIVEN) > _everything()).any()).item():
         rows = _with_the_surplus_shared(rows)
     # Where a refund of one line is given, the order's status does not speak for its others.
     rows = of_orders(rows, _has_amounts=(c(_GIVEN) > 0).any())
@@ -64,9 +72,9 @@ def read_refunds(rows: pl.DataFrame, plan: Plan) -> pl.DataFrame:
     says_all = c(Checked.REFUNDED) | (is_dated_only & ~c(Checked.SAYS_RETURN))
     given = (
         pl.when(says_all & ~c("_has_amounts"))
-        .then(_paid())
+        .then(_everything())
         .otherwise(_GIVEN)
-        .clip(0, _paid().clip(0))
+        .clip(0, _everything().clip(0))
     )
     is_sale = ~(c("is_return") | c(Checked.VOID) | c(Checked.NO_SALE))
     given = pl.when(is_sale & (given > 0)).then(given).when(is_bare).then(-c("amount"))
@@ -107,26 +115,32 @@ def _of_the_line(plan: Plan) -> pl.Expr:
 def _with_the_surplus_shared(rows: pl.DataFrame) -> pl.DataFrame:
     """A refund that is more than its line is the order's, written on one of its lines."""
     is_sale = ~(c("is_return") | c(Checked.VOID) | c(Checked.NO_SALE))
-    room = pl.when(is_sale).then(_paid() - c(_GIVEN))
-    rows = of_orders(rows, _surplus=(-room).clip(0).sum(), _room=room.clip(0).sum())
-    more = spread(rows, pl.min_horizontal("_surplus", "_room"), room.clip(0))
-    return rows.with_columns(c(_GIVEN) + more)
+    surplus = pl.when(is_sale, c(_GIVEN) > _everything()).then(c(_GIVEN) - _paid())
+    rows = rows.with_columns(_surplus=surplus.fill_null(0))
+    rows = of_orders(rows.with_columns(c(_GIVEN) - c("_surplus")), _left=c("_surplus").sum())
+    rooms = (_paid() - c(_GIVEN), pl.min_horizontal(_beside(), _everything() - c(_GIVEN)))
+    return _with_what_is_left(rows, is_sale, *rooms)
 
 
 def _with_the_orders_refund(rows: pl.DataFrame) -> pl.DataFrame:
     """It goes to the goods with their tax, then to the shipping, and then to whatever else there is."""
     is_product = c("kind") == "product"
-    bearers = (
+    rows = rows.with_columns(_left=pl.when(c(_GIVEN) == 0).then(ORDER_REFUND).otherwise(0))
+    return _with_what_is_left(
+        of_orders(rows, _left=c("_left").min()),
+        c(SHARES),
         pl.when(is_product).then(_with_tax()),
         _shipping_with_tax(),
         pl.when(~is_product).then(_with_tax()),
+        _beside(),
     )
-    weights = {f"_bears{n}": pl.when(SHARES).then(one.clip(0)) for n, one in enumerate(bearers)}
-    rows = rows.with_columns(
-        **weights, _left=pl.when(c(_GIVEN) == 0).then(ORDER_REFUND).otherwise(0)
-    )
+
+
+def _with_what_is_left(rows: pl.DataFrame, shares: pl.Expr, *bearers: pl.Expr) -> pl.DataFrame:
+    """Spread each order's `_left` over its lines, using up one of the bearers after the other."""
+    weights = {f"_bears{n}": pl.when(shares).then(one.clip(0)) for n, one in enumerate(bearers)}
     rows = of_orders(
-        rows, _left=c("_left").min(), **{f"{name}_all": c(name).sum() for name in weights}
+        rows.with_columns(**weights), **{f"{name}_all": c(name).sum() for name in weights}
     )
     for name in weights:
         taken = pl.min_horizontal("_left", f"{name}_all")

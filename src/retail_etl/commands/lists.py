@@ -1,6 +1,7 @@
 """A list of products or customers as a reading of a load."""
 
 import json
+import re
 from typing import Any
 
 import polars as pl
@@ -28,7 +29,8 @@ _APPLY_TO_A_LIST = (
 def take(arrival: Arrival, listing: Listing, given: dict[str, Any], position: int) -> list[str]:
     """Returns its warnings."""
     run, sheet = arrival.run, listing.sheet
-    own = {name: given[name] for name in _APPLY_TO_A_LIST if name in given}
+    before = _given_before(arrival, position)
+    own = before | {name: given[name] for name in _APPLY_TO_A_LIST if name in given}
     contract = layer({"source": _likely_source(arrival)}, own)
     plan = Plan(
         version=PLAN_VERSION,
@@ -42,13 +44,21 @@ def take(arrival: Arrival, listing: Listing, given: dict[str, Any], position: in
         mapped=listing.columns,
         columns=listing.columns,
     )
-    plan = price_lists.spelled(plan, [part.read() for part in sheet.parts] if plan.listed else [])
+    texts = [part.read() for part in sheet.parts] if plan.listed else []
+    # Any other number in a name is more likely a counter.
+    names = re.findall(r"(?i)per[ _-]?10+", f"{arrival.file.name} {sheet.name}")
+    plan = price_lists.spelled(plan, texts, [*sheet.titles, *names])
     reading = arrival.enter(
         sheet.name, contract.source, position, in_force=True, settings=json.dumps(own)
     )
     arrival.taken[reading.file_id] = sheet
     run.update_in_force()
     members, warnings = take_list(run, reading, sheet, plan)
+    if "unit_cost" in plan.listed and before.get("source") not in (None, own.get("source")):
+        warnings.append(
+            f"its costs are no longer those of {before['source']}, since a file is loaded only once. "
+            "For all sources, undo both loads and load it without --source."
+        )
     run.update_dimensions()
     arrival.has_forgotten |= listing.role == "customer" and run.forgotten.len() > 0
     report = arrival.reports[-1]
@@ -65,6 +75,13 @@ def take(arrival: Arrival, listing: Listing, given: dict[str, Any], position: in
         ],
     )
     return [f"{reading.label}: {warning}" for warning in warnings]
+
+
+def _given_before(arrival: Arrival, position: int) -> dict[str, Any]:
+    """A list that is read again, say with its currency, is still that of its source."""
+    ledger = arrival.run.ledger
+    earlier = ledger.files.filter("in_force", pl.col("role").is_not_null(), position=position)
+    return ledger.get(earlier["file_id"][0]).given if earlier.height else {}
 
 
 def _likely_source(arrival: Arrival) -> str:

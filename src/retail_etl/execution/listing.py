@@ -56,7 +56,7 @@ def take_list(run: Run, reading: Reading, sheet: Sheet, plan: Plan) -> tuple[int
             write(table, seen)
             members += seen["days"].null_count()
         if plan.listed:
-            costs, warnings = prices.costs_of(text, plan, ids)
+            costs, warnings = prices.costs_of(text, plan, ids, reading.given.get("source"))
             write(LISTED_COSTS, costs)
     frozen = plan.model_dump_json(exclude_unset=True)
     run.ledger.put(replace(reading, rows=rows, role=plan.role, reader=READER_VERSION, plan=frozen))
@@ -65,7 +65,9 @@ def take_list(run: Run, reading: Reading, sheet: Sheet, plan: Plan) -> tuple[int
     if plan.role == "rate":
         prices.require_rates_to_agree(run.transaction.stage, run.ledger.files, reading.file_id)
     elif plan.listed:
-        warnings += prices.disputes(run.transaction.stage, run.ledger.files, reading.file_id)
+        warnings += prices.warnings_on_costs(
+            run.transaction.stage, run.ledger.files, reading.file_id
+        )
     return members, warnings
 
 

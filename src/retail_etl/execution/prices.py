@@ -1,19 +1,20 @@
 """What a list gives of costs and exchange rates, and which of several lists holds."""
 
+from collections.abc import Iterator
+
 import polars as pl
 
 from retail_etl.infer import price_lists
 from retail_etl.infer.plan import Plan
 from retail_etl.model.columns import LINE, is_unknown
 from retail_etl.model.errors import RefusedError
-from retail_etl.model.tables import COSTS, LISTED_COSTS, LISTED_RATES, RATES, Table
+from retail_etl.model.tables import ALL_SOURCES, COSTS, LISTED_COSTS, LISTED_RATES, RATES, Table
 from retail_etl.model.wording import plural
 from retail_etl.star.dimensions import LISTED_FROM
 from retail_etl.storage.snapshot import Snapshot
 from retail_etl.storage.transaction import Transaction
 
 _SPREAD = 0.02  # by which a rate and its inverse may differ, through rounding or a bank's margin
-_OF_NO_SOURCE = "default"
 
 c = pl.col
 
@@ -56,14 +57,18 @@ def require_rates_to_agree(stage: Snapshot, files: pl.DataFrame, file_id: int) -
 
 
 def costs_of(
-    text: pl.DataFrame, plan: Plan, ids: list[pl.Series]
+    text: pl.DataFrame, plan: Plan, ids: list[pl.Series], source: str | None
 ) -> tuple[pl.DataFrame, list[str]]:
     """The costs under each of their products' ids, and a warning of those that stay unknown.
 
+    They are of the channel that their row names, or else of the `source` that the list was given.
     A doubtful cost does not refuse the list, which may have come with the sales.
     """
     given = price_lists.costs(text, plan).with_columns(
-        text[LINE], c("valid_from").fill_null(LISTED_FROM)
+        text[LINE],
+        c("valid_from").fill_null(LISTED_FROM),
+        c("source").fill_null(source or ALL_SOURCES).str.to_lowercase(),
+        has_ended=False,
     )
     under_each = [_under(given, own) for own in ids]
     # Three sizes may share one name. Only the list's first id has to tell its rows apart.
@@ -76,7 +81,7 @@ def costs_of(
     ]
     starts = pl.concat(under_each)
     ends = starts.drop_nulls("valid_to").with_columns(
-        valid_from=c("valid_to") + pl.duration(days=1), unit_cost=None
+        valid_from=c("valid_to") + pl.duration(days=1), unit_cost=None, has_ended=True
     )
     costs = pl.concat([starts, ends], how="vertical_relaxed").unique(COSTS.key, keep="first")
     return costs, warnings
@@ -89,7 +94,10 @@ def _under(costs: pl.DataFrame, ids: pl.Series) -> pl.DataFrame:
 
 
 def settle(transaction: Transaction, files: pl.DataFrame) -> None:
-    """Make the tables of costs and rates from the lists in force. A newer list outranks an older one."""
+    """Make the tables of costs and rates from the lists in force.
+
+    A newer list outranks an older one, though its costs only those of the same source.
+    """
     stage = transaction.stage
     costs = _with_disputes(_in_force(stage, LISTED_COSTS, files))
     costs = costs.with_columns(pl.when(~c("is_disputed")).then("unit_cost"))
@@ -105,36 +113,34 @@ def settle(transaction: Transaction, files: pl.DataFrame) -> None:
             transaction.swap(table, stage.files(table), stage.write(table, rows))
 
 
-def disputes(stage: Snapshot, files: pl.DataFrame, file_id: int) -> list[str]:
-    """A warning, if this list and another that it does not outrank differ."""
-    costs = _with_disputes(_in_force(stage, LISTED_COSTS, files))
-    products = costs.filter("is_disputed", file_id=file_id)["product_id"]
-    warning = (
-        "a list of the same load, or of another source, gives other costs, so these are unknown, "
-        f"as that of {products.min()!s} is. A product has one cost in all sources. Undo this "
-        "load and leave the wrong list out, or load a new list of them without --source."
-    )
-    return [warning] if products.len() else []
+def warnings_on_costs(stage: Snapshot, files: pl.DataFrame, file_id: int) -> Iterator[str]:
+    """If this list and another of its load differ, or if it names a channel that is no source."""
+    costs = _with_disputes(_in_force(stage, LISTED_COSTS, files)).filter(file_id=file_id)
+    if (products := costs.filter("is_disputed")["product_id"]).len():
+        yield (
+            "a list of the same load gives other costs, so these are unknown, as that of "
+            f"{products.min()!s} is. Undo this load and leave the wrong list out."
+        )
+    known = {ALL_SOURCES, *files.filter("in_force")["source"].str.to_lowercase()}
+    if strangers := sorted(set(costs["source"]) - known):
+        yield (
+            f"there is no source {strangers[0]!r}, so that channel's costs fit no sale yet. "
+            "Load its sales with that --source, or leave out the column if they hold for all."
+        )
 
 
 def _in_force(stage: Snapshot, listed: Table, files: pl.DataFrame) -> pl.DataFrame:
-    """With each list's `source` and `load`, which is the last id of those that came in one run."""
+    """With each list's `load`, which is the last id of those that came in one run."""
     first_read = pl.coalesce("rebuilt_from", "file_id")
     came_with = first_read.replace_strict(files["file_id"], files["run_id"])
-    lists = files.filter("in_force").select(
-        "file_id", "source", load=c("file_id").max().over(came_with)
-    )
+    lists = files.filter("in_force").select("file_id", load=c("file_id").max().over(came_with))
     return stage.read(listed).join(lists, on="file_id")
 
 
 def _with_disputes(costs: pl.DataFrame) -> pl.DataFrame:
-    """Add `is_disputed`. Neither of one load's lists is the newer, and none speaks for another source."""
-    is_general = c("source") == _OF_NO_SOURCE
+    """Add `is_disputed`. Neither of one load's lists is the newer."""
     is_newest = c("load") == c("load").max().over(COSTS.key)
-    is_its_sources_newest = c("load") == c("load").max().over(*COSTS.key, "source")
-    last_general = pl.when(is_general).then("load").max().over(COSTS.key).fill_null(0)
-    stands = is_newest | (is_its_sources_newest & (c("load") > last_general))
-    standing = costs.filter(stands, c("unit_cost").is_not_null())
+    standing = costs.filter(is_newest, c("unit_cost").is_not_null())
     differ = standing.group_by(COSTS.key).agg(
         is_disputed=(c("unit_cost").n_unique() > 1) | (c("currency").drop_nulls().n_unique() > 1)
     )
@@ -144,5 +150,5 @@ def _with_disputes(costs: pl.DataFrame) -> pl.DataFrame:
 
 def _is_overruled() -> pl.Expr:
     """A cost without a date holds for every day, and so replaces the dated ones of older lists."""
-    undated = c("load").filter(c("valid_from") == LISTED_FROM).max().over("product_id")
+    undated = c("load").filter(c("valid_from") == LISTED_FROM).max().over("source", "product_id")
     return c("load") < undated.fill_null(0)

@@ -8,7 +8,7 @@ OTHER_COST = "other_cost_"
 
 
 def is_a_doubt(role: str) -> bool:
-    return role in ("not_plain", "pack_size", "channel") or role.startswith(OTHER_COST)
+    return role in ("not_plain", "pack_size") or role.startswith(OTHER_COST)
 
 
 def of_each_row(plan: Plan) -> pl.Expr:
@@ -29,12 +29,6 @@ def _doubt(plan: Plan, role: str) -> pl.Expr:
     elif role == "pack_size":
         holds = ~cells.str.contains(r"^1([.,]0*)?$")
         why = f"Beside {column!r}, {cost!r} may be a pack's. If it is a unit's, name it Unit cost."
-    elif role == "channel":
-        holds = cells.str.to_lowercase() != plan.contract.source.lower()
-        why = (
-            f"It is of one {column!r}, but a product has one cost in all sources. "
-            "Leave out that column if it holds for all."
-        )
     else:
         holds = cells != plan.column_text(cost, not_available=True)
         why = (

@@ -11,7 +11,16 @@ from retail_etl.model.errors import RefusedError
 from retail_etl.model.tables import RATES
 
 _DAYS = ("date", "valid_from", "valid_to")
-_WORDS = ("from", "to", "pair", "currency")
+_WORDS = ("from", "to", "pair", "currency", "channel")
+# As in `per 100`, `JPY100` and `1,000 units`, but not in a date, a time or a longer number.
+_FOR_MANY = (
+    r"(?i)(^|[^\d.,:+])(10{2,}|10{0,2}[,.' ]000)($|[^\d.,:]|[.,](0+|\D|$))"
+    r"|\b(per|je|pro|por|par|pour|x)[ _]?10\b|hundred|thousand|hundert"
+)
+_FOR_ONE = (
+    "Give it just the columns date, from, to, rate, where the rate is how many of `to` one of "
+    "`from` is worth."
+)
 
 c = pl.col
 
@@ -20,14 +29,33 @@ def _cells(text: pl.DataFrame, plan: Plan, role: str) -> pl.Series:
     return text.select(plan.column_text(plan.listed[role], not_available=True)).to_series()
 
 
-def spelled(plan: Plan, texts: list[pl.DataFrame]) -> Plan:
+def _require_rates_for_one(plan: Plan, texts: list[pl.DataFrame], titles: list[str]) -> None:
+    """Banks quote some currencies for 100 units, and may say so anywhere in the file."""
+    said = [pl.Series([*titles, *plan.header], dtype=pl.String)]
+    for column in plan.header:
+        cells = pl.concat(text[plan.cell_of(column)] for text in texts).drop_nulls().unique()
+        is_a_number = cells.str.contains(r"^[\d.,' ]+$")
+        said.append(cells.filter(~is_a_number))
+        figures = cells.filter(is_a_number).str.replace(r"[.,](0|00|0{4,})$", "")
+        are_units = figures.str.contains(r"^1[0.,' ]*$").all() and (figures != "1").any()
+        if are_units and column not in plan.listed.values():
+            raise RefusedError(f"{column!r} may say for how many units a rate is. {_FOR_ONE}")
+    words = pl.concat(said)
+    found = words.filter(words.str.contains(_FOR_MANY)).head(1).to_list()
+    found += [column for column in plan.listed.values() if "%" in column]
+    if found:
+        raise RefusedError(f"{found[0][:80]!r} may mean rates for several units. {_FOR_ONE}")
+
+
+def spelled(plan: Plan, texts: list[pl.DataFrame], titles: list[str]) -> Plan:
     """The plan with its spellings. Raises `AmbiguousError` as for a file of sales."""
     if plan.listed.keys() == {"date"}:
         raise RefusedError(
             "it has exchange rates, but does not say both currencies of each, which way round "
-            "they are, or for how many. Give it just the columns date, from, to, rate, where the "
-            "rate is how many of `to` one of `from` is worth."
+            f"they are, or for how many. {_FOR_ONE}"
         )
+    if plan.role == "rate" and texts:
+        _require_rates_for_one(plan, texts, titles)
     evidence, contract = Evidence(), plan.contract
     days = {role: column for role, column in plan.listed.items() if role in _DAYS}
     figures = {
@@ -74,7 +102,7 @@ def _days(text: pl.DataFrame, plan: Plan, role: str) -> pl.Series:
 
 
 def costs(text: pl.DataFrame, plan: Plan) -> pl.DataFrame:
-    """For each row its `unit_cost`, `currency`, `valid_from` and `valid_to`, which may be null.
+    """For each row its `unit_cost`, `currency`, `valid_from`, `valid_to` and `source`, which may be null.
 
     `is_given` tells a blank cost from one that cannot be read, and `doubt` says why one is not taken.
     """
@@ -89,6 +117,9 @@ def costs(text: pl.DataFrame, plan: Plan) -> pl.DataFrame:
         valid_from=_days(text, plan, "valid_from"),
         valid_to=_days(text, plan, "valid_to"),
         is_given=~c("blank"),
+        source=_cells(text, plan, "channel")
+        if "channel" in plan.listed
+        else pl.lit(None, pl.String),
     )
 
 
@@ -141,6 +172,6 @@ def rates(text: pl.DataFrame, plan: Plan) -> pl.DataFrame:
     sides = ["pair"] if "pair" in plan.listed else ["from", "to"]
     has_rate = _cells(text, plan, "rate").is_not_null()
     for side in sides:
-        is_named = _cells(text, plan, side).str.contains("^[A-Za-z]{3}").fill_null(False)
+        is_named = _cells(text, plan, side).str.contains(r"^[A-Za-z]{3}\D*$").fill_null(False)
         _require_read(text, has_rate & ~is_named, plan.listed[side], "currency")
     return of_pair(pl.concat_str(pl.lit(_cells(text, plan, side)) for side in sides), "rate")

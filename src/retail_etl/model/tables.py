@@ -19,6 +19,8 @@ REFUND_LINE = "refund"
 OF_THE_ORDER = "shared"
 # In `status`: a line that the contract's `exclude` leaves out of every total.
 EXCLUDED = "(excluded)"
+# In a cost's `source`: its list was given for none.
+ALL_SOURCES = "(all)"
 
 
 @dataclass(frozen=True)
@@ -216,12 +218,14 @@ PRODUCT_HISTORY = Table(
     ("product_id", "valid_from"),
 )
 _COST = (
+    Column("source", "text", "Whose sales it costs, in lower case, or `(all)`", True),
     Column(
         "product_id", "text", "A list gives a cost under each id that it has for a product", True
     ),
     Column("valid_from", "date", "1970-01-01 where the list gives no date", True),
     Column("unit_cost", "decimal", "Of one unit. Null where it has ended, or cannot be read"),
     Column("currency", "text", "Null if the list names none"),
+    Column("has_ended", "boolean", "Whether the row only ends the cost before it", True),
     _FILE,
 )
 _RATE = (
@@ -232,7 +236,7 @@ _RATE = (
     _FILE,
 )
 COSTS = Table(
-    "product_costs", "a product's cost from a day on", _COST, ("product_id", "valid_from")
+    "product_costs", "a product's cost from a day on", _COST, ("source", "product_id", "valid_from")
 )
 RATES = Table(
     "exchange_rates",

@@ -12,11 +12,16 @@ from markupsafe import Markup
 
 from retail_etl import __version__
 from retail_etl.model.faults import meaning
-from retail_etl.model.wording import cents, money
+from retail_etl.model.wording import money
+from retail_etl.reports.month_end.rounding import shown
 
 
 def _money(amount: Decimal, currency: str | None) -> str:
     return money(amount, currency).replace("-", "\N{MINUS SIGN}")
+
+
+def _rounded_money(amount: Decimal, currency: str | None) -> str:
+    return shown(amount, currency).replace("-", "\N{MINUS SIGN}")
 
 
 def _asset(name: str) -> str:
@@ -34,7 +39,7 @@ def _environment() -> jinja2.Environment:
     )
     environment.filters.update(
         money=_money,
-        cents=cents,
+        rounded_money=_rounded_money,
         meaning=lambda code: meaning(code).capitalize(),
         number="{:,}".format,
     )

@@ -15,7 +15,7 @@ ZERO = pl.lit(0, MONEY)
 _BACK = {"amount": "_goods_back", "tax_charged": "_tax_back", "shipping_charged": "_shipping_back"}
 _GOODS, _TAX, _SHIPPING = _BACK.values()
 _ORDER = ["source", "order_id"]
-_NO_PRODUCT = [
+NO_PRODUCT = [
     UNKNOWN,
     *(identity.derive("P", name) for name in ("refund", "return", "credit note")),
 ]
@@ -99,7 +99,7 @@ def _with_their_sales(returns: pl.DataFrame, sales: pl.DataFrame) -> pl.DataFram
     both_known = identity.is_somebody(c("customer_id")) & identity.is_somebody(
         c("customer_id_sale")
     )
-    both_named = ~c("product_id").is_in(_NO_PRODUCT) & (c("product_id_sale") != UNKNOWN)
+    both_named = ~c("product_id").is_in(NO_PRODUCT) & (c("product_id_sale") != UNKNOWN)
     is_own = c("order_id") == c("order_id_sale")
     is_its_note = (
         (identity.number(c("order_id")) != identity.number(c("order_id_sale")))
@@ -113,6 +113,14 @@ def _with_their_sales(returns: pl.DataFrame, sales: pl.DataFrame) -> pl.DataFram
         .sort(~is_own, "order_id_sale")
         .unique("row", keep="first")
     )
+
+
+def with_sales_ids(lines: pl.DataFrame) -> pl.DataFrame:
+    """Add `of_order`: for a return that is of a sale among the lines its id, and else the line's own."""
+    numbered = lines.with_row_index("row").with_columns(of_order="order_id")
+    own = numbered.select(_COMPARED).with_columns(stem=keys.stem(lines["order_id"]))
+    matched = _with_their_sales(own.filter("is_return"), own.filter(~c("is_return")))
+    return numbered.update(matched.select("row", of_order="order_id_sale"), on="row").drop("row")
 
 
 def _split(refund: pl.Expr, *, within: str | None = None) -> list[pl.Expr]:
@@ -167,14 +175,38 @@ def _with_refunds(lines: pl.DataFrame, stands: pl.Expr) -> pl.DataFrame:
 
 
 def _bare_refunds(lines: pl.DataFrame) -> pl.DataFrame:
-    """A return that is one sum is split as its sale was. What goes `back` of it is then no goods."""
-    sales = lines.filter(~c("is_return")).group_by(_ORDER).agg(c(*_BACK, "tax_on_shipping").sum())
+    """A return that is one sum is split as its sale was. What goes `back` of it is then no goods.
+
+    Tips, gift cards and fees are paid back last.
+    """
+    is_goods, is_postage = c("kind") == "product", c("kind") == "shipping"
+    sales = (
+        lines.filter(~c("is_return"))
+        .group_by(_ORDER)
+        .agg(
+            c("amount").filter(is_goods).sum(),
+            c("tax_charged").sum(),
+            c("shipping_charged").sum() + c("amount").filter(is_postage).sum(),
+            pl.when(is_postage)
+            .then("tax_charged")
+            .otherwise("tax_on_shipping")
+            .sum()
+            .alias("tax_on_shipping"),
+            no_revenue=c("amount").filter(~is_goods, ~is_postage).sum()
+            + pl.sum_horizontal("tip_beside", "gift_cards_beside").sum(),
+        )
+    )
     bare = lines.filter("is_return", c("refund_given").is_not_null())
     bare = bare.select("row", *_ORDER, "order_date", "refund_given").sort("order_date", "row")
     so_far = c("refund_given").cum_sum().over(_ORDER)
-    after, before = (_split(one) for one in (so_far, so_far - c("refund_given")))
-    tax, shipping = (now - was for now, was in zip(after[1:], before[1:], strict=True))
-    found = {_GOODS: -(tax + shipping), _TAX: tax, _SHIPPING: shipping}
+
+    def parts(refund: pl.Expr) -> list[pl.Expr]:
+        goods, tax, shipping = _split(refund)
+        return [tax, shipping, (refund - goods - tax - shipping).clip(0, c("no_revenue").clip(0))]
+
+    after, before = parts(so_far), parts(so_far - c("refund_given"))
+    tax, shipping, rest = (now - was for now, was in zip(after, before, strict=True))
+    found = {_GOODS: -(tax + shipping + rest), _TAX: tax, _SHIPPING: shipping}
     matched = bare.join(sales, on=_ORDER, maintain_order="left")
     return matched.select("row", *(one.cast(MONEY).alias(name) for name, one in found.items()))
 

@@ -14,6 +14,7 @@ from retail_etl.reports.dashboard.cubes import Cubes
 from retail_etl.reports.dashboard.periods import Period, Reach, offered
 from retail_etl.reports.month_end import views as month_end
 from retail_etl.reports.month_end.lines import measures
+from retail_etl.reports.month_end.rounding import rounded
 from retail_etl.reports.month_end.spans import Span
 from retail_etl.storage.snapshot import Snapshot
 
@@ -74,7 +75,7 @@ def compute(
     money, places = _within(found.money, shown), _within(found.places, shown)
     month = c("day").dt.month_start()
     tables = {
-        "totals": _totals(found, every_day),
+        "totals": _totals(found, every_day, scopes),
         "trend": _trend(found, every_day),
         "products": _goods(products, "id", "name", "category"),
         "categories": _goods(products, c("category").alias("name")),
@@ -135,7 +136,7 @@ def _distinct(previous: str = "previous") -> pl.Expr:
     return _count(c(previous).is_null() | (c(previous) < c("start")))
 
 
-def _totals(found: Cubes, calendar: pl.LazyFrame) -> pl.LazyFrame:
+def _totals(found: Cubes, calendar: pl.LazyFrame, scopes: pl.DataFrame) -> pl.LazyFrame:
     is_cancelled = c("is_voided") & ~c("is_return")
     money = (
         _within(found.money, calendar)
@@ -160,8 +161,12 @@ def _totals(found: Cubes, calendar: pl.LazyFrame) -> pl.LazyFrame:
     for counts in (orders, customers):
         money = money.join(counts, on=VIEW, how="left")
     per_order = (c("gross") - c("discounts")) / pl.when(c("orders") > 0).then("orders")
+    averages = (
+        pl.when(scope=scope).then(rounded(per_order, currency))
+        for scope, currency in scopes.select("scope", "currency").rows()
+    )
     return money.with_columns(pl.selectors.integer().fill_null(0)).with_columns(
-        average_order_value=per_order.round(2, "half_away_from_zero"),
+        average_order_value=pl.coalesce(averages),
         returning_customer_rate=(c("returning_customers") / c("customers")).fill_nan(None).round(4),
     )
 

@@ -8,7 +8,7 @@ from retail_etl.reports.dashboard import cubes
 from retail_etl.reports.dashboard.model import Orders, Selection
 from retail_etl.reports.month_end.conversion import code_of
 from retail_etl.reports.month_end.lines import measures
-from retail_etl.reports.month_end.rounding import to_cents
+from retail_etl.reports.month_end.rounding import to_minor_units
 from retail_etl.reports.month_end.spans import span_of
 from retail_etl.storage.snapshot import Snapshot
 
@@ -43,7 +43,7 @@ def behind(state: Snapshot, chosen: Selection, offset: int, limit: int) -> Order
     files = state.scan(FILES).select("file_id", file="name").collect()
     shown = shown.join(files, on="file_id", maintain_order="left").rename({"source_line": "line"})
     if chosen.currency == into:
-        sums, shown = to_cents(sums), to_cents(shown)
+        sums, shown = to_minor_units(sums, into), to_minor_units(shown, into)
     return Orders(count=found.height, rows=shown.to_dicts(), **sums.row(0, named=True))
 
 

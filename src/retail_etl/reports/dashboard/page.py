@@ -21,6 +21,7 @@ from retail_etl.reports.dashboard.periods import COVERAGE_TO_COMPARE, MONTH, is_
 from retail_etl.reports.dashboard.quality import left_out_by_day
 from retail_etl.reports.dashboard.trimming import COHORT_MONTHS, trimmed
 from retail_etl.reports.dashboard.views import rows_of, sources_of
+from retail_etl.reports.month_end.rounding import places
 from retail_etl.reports.month_end.spans import ALL
 from retail_etl.storage.snapshot import Snapshot
 
@@ -74,6 +75,7 @@ def _payload(state: Snapshot, figures: Figures, quality: Quality) -> str:
         "into": figures.into,
         "convertible": sorted({*rates["from_currency"], *rates["to_currency"]} & units),
         "affixes": {unit or "": affixes(unit) for unit in units},
+        "places": {unit or "": places(unit) for unit in units},
         "scopes": [_scope(figures, scope) for scope in figures.scopes.to_dicts()],
     }
     opening = json.dumps(data, default=str).removesuffix("}")

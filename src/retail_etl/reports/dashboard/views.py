@@ -9,7 +9,7 @@ from retail_etl.model.errors import UsageError
 from retail_etl.model.tables import UNKNOWN
 from retail_etl.reports.dashboard.figures import BEFORE, COMPARED, Figures
 from retail_etl.reports.dashboard.model import View
-from retail_etl.reports.month_end.rounding import to_cents
+from retail_etl.reports.month_end.rounding import to_minor_units
 from retail_etl.reports.month_end.spans import ALL, Span
 
 _BREAKDOWNS = (
@@ -52,7 +52,7 @@ def rows_of(figures: Figures, table: str, scope: int, period: str) -> pl.DataFra
     if "period" in rows.columns:
         rows = rows.filter(c("period").cast(pl.String) == period)
     is_converted = figures.into and figures.scopes["currency"][scope] == figures.into
-    return to_cents(rows) if is_converted else rows
+    return to_minor_units(rows, figures.into) if is_converted else rows
 
 
 def _require(what: str, choice: str, choices: Iterable[str]) -> None:

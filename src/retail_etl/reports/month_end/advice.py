@@ -6,10 +6,9 @@ from typing import Any
 import polars as pl
 
 from retail_etl.contract import currencies
-from retail_etl.model.columns import is_unknown
 from retail_etl.model.tables import COSTS
 from retail_etl.model.wording import plural
-from retail_etl.reports.month_end import costs
+from retail_etl.reports.month_end import costs, returns
 from retail_etl.storage.snapshot import Snapshot
 
 _NAMED = 3
@@ -37,9 +36,9 @@ def on_costs(state: Snapshot, lines: pl.LazyFrame, totals: list[dict[str, Any]])
     lacking = lines.filter(c("cost").is_null(), c("revenue") != 0)
     is_uncounted = c("file_id").is_in(costs.files_without_units(state))
     # A refund that names no product lacks a cost only because its order does.
-    lacking = lacking.filter(~(c("is_return") & is_unknown("product_id")))
+    lacking = lacking.filter(~(c("is_return") & returns.names_nothing()))
     keys = lacking.select(
-        "product_id", "currency", "is_return", order_date="day", is_uncounted=is_uncounted
+        "source", "product_id", "currency", "is_return", order_date="day", is_uncounted=is_uncounted
     )
     listed = costs.listed_costs(state)
     found = keys.unique().collect(engine="streaming")
@@ -52,8 +51,8 @@ def on_costs(state: Snapshot, lines: pl.LazyFrame, totals: list[dict[str, Any]])
         )
     if listed.is_empty():
         yield (
-            "No listed cost fits any sale. Compare the codes and days in product_costs with the "
-            "sales'. A list of one source's product ids needs that --source."
+            "No listed cost fits any sale. Compare the sources, codes and days in product_costs with "
+            "the sales'. A list of one source's product ids needs that --source."
         )
     sales = found.drop_nulls("unit_cost").filter(~c("is_return"))
     if sales["is_uncounted"].any():

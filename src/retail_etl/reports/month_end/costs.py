@@ -3,13 +3,13 @@
 import polars as pl
 
 from retail_etl.contract import currencies
-from retail_etl.model.tables import COSTS, FACTS, FILES
-from retail_etl.reports.month_end import returns
+from retail_etl.model.tables import ALL_SOURCES, COSTS, FACTS, FILES
+from retail_etl.reports.month_end import pairing, returns
 from retail_etl.reports.month_end.conversion import factors, times_factor
 from retail_etl.reports.month_end.matching import matched
 from retail_etl.storage.snapshot import Snapshot
 
-KEY = ["product_id", "order_date", "currency"]
+KEY = ["source", "product_id", "order_date", "currency"]
 
 c = pl.col
 
@@ -45,21 +45,34 @@ def unit_costs(state: Snapshot, into: str | None = None) -> pl.DataFrame:
 
 
 def listed_costs(state: Snapshot) -> pl.DataFrame:
-    """For each `KEY` of the facts that has one, the `unit_cost` as listed, and its `from_currency`."""
+    """For each `KEY` of the facts that has one, the `unit_cost` as listed, and its `from_currency`.
+
+    The costs for all sources serve where a source has none of its own, not even a doubtful one.
+    """
     costs = state.read(COSTS).sort("valid_from")
     facts = state.scan(FACTS, None if costs.height else [])
-    sold = facts.select(*KEY, "source").unique().collect(engine="streaming")
+    sold = facts.select(KEY).unique().collect(engine="streaming")
+    found = [
+        _looked_up(state, sold.filter(c("source").str.to_lowercase() == source), own)
+        for (source,), own in costs.group_by("source")
+        if source != ALL_SOURCES
+    ]
+    found.append(_looked_up(state, sold, costs.filter(source=ALL_SOURCES)))
+    return pl.concat(found).unique(KEY, keep="first").drop_nulls("unit_cost")
+
+
+def _looked_up(state: Snapshot, sold: pl.DataFrame, costs: pl.DataFrame) -> pl.DataFrame:
     matches = matched(state, sold.select("product_id", "source").unique(), costs)
-    days = sold.select(KEY).unique().join(matches, on="product_id").sort("order_date")
+    days = sold.join(matches, on="product_id").sort("order_date")
     found = days.join_asof(
-        costs.rename({"product_id": "listed_as", "currency": "from_currency"}),
+        costs.drop("source").rename({"product_id": "listed_as", "currency": "from_currency"}),
         left_on="order_date",
         right_on="valid_from",
         by="listed_as",
         check_sortedness=False,
     )
     unit = _meant(c("from_currency"), set(sold["currency"].unique()))
-    return found.drop_nulls("unit_cost").select(*KEY, "unit_cost", from_currency=unit)
+    return found.filter(~c("has_ended")).select(*KEY, "unit_cost", from_currency=unit)
 
 
 def _meant(unit: pl.Expr, of_sales: set[str | None]) -> pl.Expr:
@@ -80,13 +93,17 @@ def _with_units(state: Snapshot, lines: pl.LazyFrame, costs: pl.DataFrame) -> pl
 def of_returns(state: Snapshot, costs: pl.DataFrame) -> pl.DataFrame:
     """The `cost_back` of each return that has one, given the `unit_costs`."""
     goods = state.scan(FACTS, None if costs.height else []).filter(kind="product")
-    returned = goods.filter("is_return").select(returns.ORDER)
-    orders = goods.select(FACTS.names).join(returned, on=returns.ORDER, how="semi")
-    lines = _with_units(state, orders, costs).select(
-        *returns.LINE,
-        *KEY,
-        *("is_return", "revenue", "units"),
-        pl.when(c("units").is_not_null() | c("is_return")).then("unit_cost"),
+    orders = pairing.related(goods.select(FACTS.names), c("is_return"))
+    bought = orders.with_columns(own_day="order_date", order_date=pairing.day_bought(goods, orders))
+    lines = (
+        _with_units(state, bought.lazy(), costs)
+        .with_columns(order_date="own_day")
+        .select(
+            *KEY,
+            *("order_id", "line_no", "of_order"),
+            *("is_return", "revenue", "units"),
+            pl.when(c("units").is_not_null() | c("is_return")).then("unit_cost"),
+        )
     )
     return returns.costs_back(lines.collect(engine="streaming"))
 

@@ -4,7 +4,7 @@ import polars as pl
 
 from retail_etl.model.columns import WIDE_MONEY
 from retail_etl.model.tables import FACTS
-from retail_etl.reports.month_end import costs
+from retail_etl.reports.month_end import costs, takings
 from retail_etl.reports.month_end.conversion import factors, times_factor
 from retail_etl.storage.snapshot import Snapshot
 
@@ -16,7 +16,6 @@ _MONEY = (
     "revenue",
     "tax",
     "shipping",
-    "refund_given",
     "tip_beside",
     "gift_cards_beside",
 )
@@ -47,15 +46,13 @@ def converted(state: Snapshot, into: str) -> tuple[pl.LazyFrame, pl.LazyFrame]:
 
 
 def measures() -> dict[str, pl.Expr]:
-    """What is summed over a group of lines. `revenue` is `gross` less `discounts` and `returns`."""
+    """What is summed over a group of lines. `revenue` is `gross` less `discounts` and `returns`.
+
+    Gift cards and tips still lack `takings.paid_back`.
+    """
 
     def total(money: pl.Expr, where: pl.Expr) -> pl.Expr:
         return pl.when(where).then(money.cast(WIDE_MONEY)).sum()
-
-    def of_kind(kind: str, beside: str) -> pl.Expr:
-        paid_back = pl.when(~c("is_return")).then(c("refund_given").clip(upper_bound=c("amount")))
-        kept = total(c("amount") - paid_back.fill_null(0), ~c("is_voided") & (c("kind") == kind))
-        return kept + total(c(beside), ~c("is_voided") & (c("kind") != "other"))
 
     sale, has_cost = c("sale"), c("cost").is_not_null()
     return {
@@ -65,8 +62,7 @@ def measures() -> dict[str, pl.Expr]:
         "revenue": c("revenue").sum(),
         "tax": c("tax").sum(),
         "shipping": c("shipping").sum(),
-        "gift_cards": of_kind("gift_card", "gift_cards_beside"),
-        "tips": of_kind("tip", "tip_beside"),
+        **{name: takings.taken(name).sum() for name in takings.NAMES},
         "cost": pl.when(has_cost.any()).then(c("cost").sum()),
         "margin": pl.when(has_cost.any()).then(total(c("revenue") - c("cost"), has_cost)),
         "revenue_without_cost": total(c("revenue"), ~has_cost),

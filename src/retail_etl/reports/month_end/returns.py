@@ -3,30 +3,36 @@
 import polars as pl
 
 from retail_etl.model.columns import WIDE_MONEY, is_unknown
+from retail_etl.reports.month_end.pairing import ORDER
+from retail_etl.star.valuing import NO_PRODUCT
 
-ORDER = ["source", "order_id"]
-LINE = [*ORDER, "line_no"]
+LINE = ["source", "order_id", "line_no"]
 _OF_AN_ORDER = [*ORDER, "currency"]
 _OF_A_PRODUCT = [*_OF_AN_ORDER, "product_id"]
 
 c = pl.col
 
 
+def names_nothing() -> pl.Expr:
+    """Whether a return has no product, or one that is only called a refund."""
+    return is_unknown("product_id") | c("product_id").is_in(NO_PRODUCT)
+
+
 def costs_back(lines: pl.DataFrame) -> pl.DataFrame:
     """The `cost_back` for each `LINE` that is a return, where it is known.
 
-    `lines` are the goods of whole orders, with their `units` and their own day's `unit_cost`.
+    `lines` are the goods of whole orders, with their `of_order`, `units` and `unit_cost`.
     """
-    is_sale, names_nothing = ~c("is_return"), is_unknown("product_id")
+    is_sale = ~c("is_return")
     of_its_sale = c("unit_cost").filter(is_sale).first().over(_OF_A_PRODUCT)
     was_sold = is_sale.any().over(_OF_A_PRODUCT)
     unit_cost = pl.when(c("is_return") & was_sold).then(of_its_sale).otherwise("unit_cost")
     lines = lines.sort("order_date", "line_no").with_columns(
         cost=(c("units") * unit_cost).cast(WIDE_MONEY)
     )
-    is_of_a_product = c("is_return") & c("units").is_null() & ~names_nothing
+    is_of_a_product = c("is_return") & c("units").is_null() & ~names_nothing()
     lines = _with_sums(lines, is_of_a_product, _OF_A_PRODUCT, c("unit_cost").is_not_null())
-    lines = _with_sums(lines, c("is_return") & names_nothing, _OF_AN_ORDER, pl.lit(True))
+    lines = _with_sums(lines, c("is_return") & names_nothing(), _OF_AN_ORDER, pl.lit(True))
     return lines.filter("is_return").select(*LINE, cost_back="cost").drop_nulls("cost_back")
 
 

@@ -4,12 +4,14 @@ from typing import Any
 
 import polars as pl
 
+from retail_etl.model.columns import WIDE_MONEY
 from retail_etl.model.errors import UsageError
 from retail_etl.model.month_end import Statement
 from retail_etl.model.tables import EXCLUDED, FILES, PRODUCTS, REJECTS, UNKNOWN
-from retail_etl.reports.month_end import advice
+from retail_etl.reports.month_end import advice, takings
 from retail_etl.reports.month_end import lines as counted
-from retail_etl.reports.month_end.rounding import to_cents
+from retail_etl.reports.month_end.conversion import factors, times_factor
+from retail_etl.reports.month_end.rounding import to_minor_units
 from retail_etl.reports.month_end.spans import span_of
 from retail_etl.reports.refusals import still_refused
 from retail_etl.star.valuing import is_a_row
@@ -26,7 +28,9 @@ def draw_up(state: Snapshot, period: str, source: str | None, into: str | None) 
     if into:
         rated, unrated = (lines.filter(is_wanted) for lines in counted.converted(state, into))
         sides = [rated, unrated]
-    cube = pl.concat((_cube(state, lines) for lines in sides), how="vertical_relaxed")
+    refunds = _cube_of_refunds(state, takings.paid_back(state).filter(is_wanted), into)
+    cubes = [*(_cube(state, lines, counted.measures()) for lines in sides), refunds]
+    cube = pl.concat(cubes, how="diagonal_relaxed")
     totals = _sums(cube, into)
     return Statement.model_validate(
         {
@@ -59,17 +63,33 @@ def stored_source(state: Snapshot, typed: str) -> str:
     return found[0]
 
 
-def _cube(state: Snapshot, lines: pl.LazyFrame) -> pl.DataFrame:
+def _cube(state: Snapshot, lines: pl.LazyFrame, sums: dict[str, pl.Expr]) -> pl.DataFrame:
     by_product = lines.group_by(
         "currency", "source", "product_id", month=c("day").dt.month_start()
-    ).agg(**counted.measures(), lines=pl.len(), first_day=c("day").min(), last_day=c("day").max())
+    ).agg(**sums, lines=pl.len(), first_day=c("day").min(), last_day=c("day").max())
     categories = state.scan(PRODUCTS).select("product_id", c("category").fill_null(UNKNOWN))
     cube = by_product.join(categories, on="product_id")
     return cube.with_columns(c("month").dt.to_string("%Y-%m")).collect(engine="streaming")
 
 
+def _cube_of_refunds(state: Snapshot, refunds: pl.DataFrame, into: str | None) -> pl.DataFrame:
+    """Those of gift cards and tips. One without a rate keeps its own currency."""
+    if into:
+        wanted = refunds.with_columns(from_currency="currency", to_currency=pl.lit(into))
+        refunds = factors(state, wanted).with_columns(
+            c("factor").fill_null(1),
+            currency=pl.when(c("factor").is_null()).then("currency").otherwise("to_currency"),
+        )
+        refunds = refunds.with_columns(map(times_factor, takings.NAMES))
+    others = counted.measures().keys() - {"cost", "margin"}
+    sums = dict.fromkeys(others, pl.lit(0, WIDE_MONEY)) | {
+        one: c(one).sum() for one in takings.NAMES
+    }
+    return _cube(state, refunds.lazy(), sums)
+
+
 def _sums(cube: pl.DataFrame, into: str | None, *keys: str) -> list[dict[str, Any]]:
-    """The busiest currency comes first. Converted money is rounded to the cent, once it is summed."""
+    """The busiest currency comes first. Converted money is rounded once it is summed."""
     names = list(counted.measures())
     sums = (
         cube.with_columns(c("lines").sum().over("currency"))
@@ -82,7 +102,7 @@ def _sums(cube: pl.DataFrame, into: str | None, *keys: str) -> list[dict[str, An
     is_converted = c("currency").eq_missing(into) & bool(into)
     sums = sums.with_columns(gross=c("revenue") + c("discounts") + c("returns"))
     sums = sums.with_columns(margin=c("revenue") - c("revenue_without_cost") - c("cost"))
-    sums = pl.concat([to_cents(sums.filter(is_converted)), sums.filter(~is_converted)])
+    sums = pl.concat([to_minor_units(sums.filter(is_converted), into), sums.filter(~is_converted)])
     order = [-c("revenue"), *keys] if keys and keys != ("month",) else [*keys]
     return (
         sums.sort(~is_converted, -c("lines").cast(pl.Int64), "currency", *order)

@@ -17,12 +17,13 @@ UNIT_COSTS = Table(
     f"{MARK}unit_costs",
     "what one unit cost on a day on which it sold",
     (
+        Column("cost_at", "text", "The source", True),
         Column("cost_of", "text", "The product", True),
         Column("cost_on", "date", "The day", True),
         Column("cost_in", "text", "The sale's currency, or an empty text", True),
         Column("cost_of_one", "decimal", "In that currency", True),
     ),
-    ("cost_of", "cost_on", "cost_in"),
+    ("cost_at", "cost_of", "cost_on", "cost_in"),
 )
 RETURN_COSTS = Table(
     f"{MARK}return_costs",
@@ -90,7 +91,8 @@ def _sales(state: Snapshot) -> str:
 FROM (SELECT *, COALESCE(currency, '') AS {MARK}currency FROM {FACTS.name}) AS f
 {joins}
 LEFT JOIN {UNIT_COSTS.name} AS u
-  ON u.cost_of = f.product_id AND u.cost_on = f.order_date AND u.cost_in = f.{MARK}currency
+  ON u.cost_at = f.source AND u.cost_of = f.product_id
+  AND u.cost_on = f.order_date AND u.cost_in = f.{MARK}currency
 LEFT JOIN {RETURN_COSTS.name} AS r
   ON r.back_in = f.source AND r.back_of = f.order_id AND r.back_on = f.line_no"""
 

@@ -3,25 +3,41 @@
 import io
 from collections.abc import Sequence
 from decimal import Decimal
-from typing import Any
+from typing import Any, NamedTuple
 
 import xlsxwriter
 
 from retail_etl.model.month_end import TITLES, WHY_LEFT_OUT, Statement, Sums
+from retail_etl.reports.month_end.rounding import in_digits, places
 from retail_etl.reports.saving import add_sheet
 
-_MONEY = "#,##0.00;[Red]-#,##0.00"
 _HEADER_ROW = 3
 _NO_CURRENCY = "Not given"
 
-Row = Sequence[str | int | Decimal | None]
+
+class _Money(NamedTuple):
+    amount: Decimal | None
+    currency: str | None
+
+    def __str__(self) -> str:
+        return in_digits(self.amount or Decimal(0), self.currency)
+
+    @property
+    def format(self) -> str:
+        digits = f"#,##{0:.{places(self.currency)}f}"
+        return f"{digits};[Red]-{digits}"
+
+
+Row = Sequence[str | int | _Money]
 
 
 def as_workbook(statement: Statement) -> bytes:
     with xlsxwriter.Workbook(saved := io.BytesIO(), {"in_memory": True}) as book:
         note, totals = _note(statement), statement.totals
         header = ["", *(_unit(one, statement) for one in totals)]
-        rows = [[title, *(getattr(one, name) for one in totals)] for name, title in TITLES.items()]
+        rows: list[Row] = [
+            [title, *(_figure(one, name) for one in totals)] for name, title in TITLES.items()
+        ]
         sheet = _sheet(book, "Statement", note, header, rows, bold=("Revenue", "Margin"))
         sheet.write_column(_HEADER_ROW + len(rows) + 2, 0, statement.notes)
         breakdowns: dict[str, Sequence[Sums]] = {
@@ -63,13 +79,23 @@ def _unit(sums: Sums, statement: Statement) -> str:
     return (sums.currency or _NO_CURRENCY) + ", no rate" * statement.lacks_a_rate(sums)
 
 
+def _figure(sums: Sums, name: str) -> _Money:
+    return _Money(getattr(sums, name), sums.currency)
+
+
 def _row(label: str, sums: Sums, statement: Statement) -> list[Any]:
-    return [label, _unit(sums, statement), *(getattr(sums, name) for name in TITLES)]
+    return [label, _unit(sums, statement), *(_figure(sums, name) for name in TITLES)]
 
 
 def _left_out(statement: Statement) -> list[Row]:
     rows: list[Row] = [
-        [WHY_LEFT_OUT[one.what], one.source, one.currency or _NO_CURRENCY, one.rows, one.amount]
+        [
+            WHY_LEFT_OUT[one.what],
+            one.source,
+            one.currency or _NO_CURRENCY,
+            one.rows,
+            _Money(one.amount, one.currency),
+        ]
         for one in statement.left_out
     ]
     rows += [["Refused, and not loaded since", name] for name in statement.refused_files]
@@ -98,14 +124,15 @@ def _sheet(
         }
         sheet.write_string(_HEADER_ROW, index, name, book.add_format(look))
         widest = max(
-            (len(f"{one:,.2f}" if isinstance(one, Decimal) else str(one)) for one in cells),
+            (len(str(one)) for one in cells),
             default=0,
         )
         sheet.set_column(index, index, min(max(widest + 3, 13), 50))
     for number, row in enumerate(rows, _HEADER_ROW + 1):
         stands_out = {"bold": True, "top": 1} if row[0] in bold else {}
-        for index, value in enumerate(row):
-            spelling = {"num_format": _MONEY if isinstance(value, Decimal) else "#,##0"}
+        for index, cell in enumerate(row):
+            value = cell.amount if isinstance(cell, _Money) else cell
+            spelling = {"num_format": cell.format if isinstance(cell, _Money) else "#,##0"}
             sheet.write(number, index, value, book.add_format(stands_out | spelling))
     sheet.freeze_panes(_HEADER_ROW + 1, 1)
     sheet.hide_gridlines(2)

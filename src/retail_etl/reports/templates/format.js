@@ -8,10 +8,10 @@ const dateFormat = (options) => new Intl.DateTimeFormat("en-US", { timeZone: "UT
 const count = numberFormat({ maximumFractionDigits: 3 });
 const compact = numberFormat({ notation: "compact", maximumFractionDigits: 2 });
 const percent = numberFormat({ style: "percent", minimumFractionDigits: 1, maximumFractionDigits: 1 });
-const cents = numberFormat({ minimumFractionDigits: 2, maximumFractionDigits: 2 });
+const fixed = (places) => numberFormat({ minimumFractionDigits: places, maximumFractionDigits: places });
 const plural = (n, noun) => `${count(n)} ${noun}${n === 1 ? "" : "s"}`;
 
-function moneyFormat([before, after], digits = cents) {
+function moneyFormat([before, after], digits) {
   return (amount) => `${amount < 0 ? "−" : ""}${before}${digits(String(amount).replace("-", ""))}${after}`;
 }
 

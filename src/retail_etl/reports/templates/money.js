@@ -18,10 +18,11 @@ function sum(amounts) {
 
 const minus = (amount, ...others) => asAmount(millionths(amount) - millionths(sum(others)));
 
-// To the cent, with a half going away from zero.
-function divided(amount, by = 1) {
-  const [number, cent] = [millionths(amount), 10_000n * BigInt(by)];
-  return asAmount(((2n * number + (number < 0n ? -cent : cent)) / (2n * cent)) * 10_000n);
+// To so many places, with a half going away from zero.
+function divided(amount, by, places) {
+  const unit = 10n ** BigInt(6 - places);
+  const [number, step] = [millionths(amount), unit * BigInt(by)];
+  return asAmount(((2n * number + (number < 0n ? -step : step)) / (2n * step)) * unit);
 }
 
 const MONEY = [
@@ -30,9 +31,9 @@ const MONEY = [
 ];
 
 // Converted money by the statement's rule, as in rounding.py: round each sum, then work out the gross.
-function toCents(sums) {
+function toMinorUnits(sums, places) {
   const row = { ...sums };
-  for (const key of MONEY) if (row[key] != null) row[key] = divided(row[key]);
+  for (const key of MONEY) if (row[key] != null) row[key] = divided(row[key], 1, places);
   if (row.gross != null) row.gross = sum([row.revenue, row.discounts, row.returns]);
   return row;
 }

@@ -22,7 +22,7 @@ function addedUp(scope, name, span, grain) {
   const monthly = (table) => months.flatMap(({ key }) => stored(scope, table, key));
   const ofAllTime = () => stored(scope, name, "all");
   const visits = stored(scope, "visits").filter((row) => isWithin(row.month, span));
-  if (name === "totals") return totalsOfRun(monthly(name), visits, span[0]);
+  if (name === "totals") return totalsOfRun(monthly(name), visits, span[0], placesOf(scope.currency));
   if (name === "trend") return months.flatMap(({ key }) => stored(scope, name, key, grain));
   if (name === "taxes" || name === "place_months") return ofAllTime().filter((row) => isWithin(row.month, span));
   if (!DATA.tables[`monthly ${name}`]) return ofAllTime().filter(() => name !== "top_customers");
@@ -53,7 +53,7 @@ function distinct(visits, what, start) {
   return visitsIn(visits.filter((row) => row.what === what && (row.since == null || row.since < start)));
 }
 
-function totalsOfRun(months, visits, start) {
+function totalsOfRun(months, visits, start, places) {
   if (!months.length) return [];
   const money = sumsOf(months);
   const [orders, customers] = [distinct(visits, "orders", start), distinct(visits, "segments", start)];
@@ -65,6 +65,6 @@ function totalsOfRun(months, visits, start) {
     returning_customers: customers - fresh,
     new_customers_back: visitsIn(visits.filter((row) => row.what === "second" && row.since >= start)),
   };
-  const average = orders ? divided(minus(money.gross, money.discounts), orders) : null;
+  const average = orders ? divided(minus(money.gross, money.discounts), orders, places) : null;
   return [{ ...money, ...counts, average_order_value: average }];
 }

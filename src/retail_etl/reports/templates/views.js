@@ -31,7 +31,8 @@ function labelled(row) {
 }
 
 const isConverted = (scope) => DATA.into != null && scope.currency === DATA.into;
-const moneyIn = (currency) => moneyFormat(DATA.affixes[currency ?? ""]);
+const placesOf = (currency) => DATA.places[currency ?? ""];
+const moneyIn = (currency) => moneyFormat(DATA.affixes[currency ?? ""], fixed(placesOf(currency)));
 const periodOf = (scope, key) => scope.periods.find((period) => period.key === key);
 
 // `source` is the chosen one. A scope of all sources also serves the only source that has its currency.
@@ -40,7 +41,8 @@ function viewOf(scope, period, source) {
     const found = period.months?.[key]
       ? addedUp(scope, name, period.months[key], grain)
       : stored(scope, name, key, grain);
-    return (isConverted(scope) ? found.map(toCents) : found).map(withMargin).map(labelled);
+    const rounded = (row) => (isConverted(scope) ? toMinorUnits(row, placesOf(scope.currency)) : row);
+    return found.map(rounded).map(withMargin).map(labelled);
   }
   const totalsOf = (key) => rows("totals", key)[0] ?? NOTHING;
   return { scope, period, source, rows, totalsOf, totals: totalsOf(period.key), money: moneyIn(scope.currency) };
