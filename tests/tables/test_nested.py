@@ -305,10 +305,41 @@ def test_no_number_passes_through_a_float(shop):
     ]
 
 
-@pytest.mark.parametrize(("amount", "units"), [(20, -2), (19.99, -1)])
+@pytest.mark.parametrize(("amount", "units"), [(20, -2), (19.99, -2)])
 def test_a_refund_may_say_what_came_back(shop, amount, units):
     line = {"sku": "M", "quantity": 3, "price": 10}
     refund = {"sku": "M", "quantity": 2, "amount": amount, "date": "2026-04-02"}
     shop.load(orders_with({"items": [line], "refunds": [refund]}))
     back = shop.rows("select product_id, quantity, revenue from fact_orders where is_return")
     assert [(sku, count, float(money)) for sku, count, money in back] == [("M", units, -amount)]
+
+
+SOLD_GOODS = [
+    {"id": 71, "sku": "M", "name": "Mug", "quantity": 3, "price": 10, "tax": 3},
+    {"id": 72, "sku": "P", "name": "Pot", "quantity": 1, "price": 30, "tax": 3},
+]
+BOTH_BACK = [("M", -2, -20, -8), ("P", -1, -30, -12)]
+ITEMISED = {
+    "by code": (
+        {"amount": 55, "items": [{"sku": "M", "qty": 2}, {"sku": "P", "qty": 1}]},
+        BOTH_BACK,
+    ),
+    "by line and by name": (
+        {"amount": 55, "lines": [{"line_id": 71, "quantity": 2}, {"name": "Pot", "quantity": 1}]},
+        BOTH_BACK,
+    ),
+    "with their own money": (
+        {"items": [{"sku": "M", "qty": 2, "amount": 22}, {"sku": "P", "qty": 1, "price": 30}]},
+        BOTH_BACK,
+    ),
+    "without units": ({"amount": 11, "items": [{"sku": "M"}]}, [("(unknown)", -1, -10, 0)]),
+}
+
+
+@pytest.mark.parametrize(("refund", "back"), ITEMISED.values(), ids=ITEMISED)
+def test_the_goods_that_a_refund_lists_come_back_with_their_cost(shop, refund, back):
+    order = {"items": SOLD_GOODS, "refunds": [refund | {"date": "2026-04-02"}]}
+    result = shop.load(orders_with(order), "sku,cost\nM,4\nP,12\n")
+    assert (result.reasons, result.question) == ({}, None)
+    query = "select product_id, quantity, revenue, cost from sales where is_return order by 1"
+    assert shop.rows(query) == back

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import polars as pl
 
 from retail_etl.assemble.joins import is_turned_down
+from retail_etl.assemble.refunded_goods import itemised
 from retail_etl.contract.header_words import classes_in
 from retail_etl.contract.headers import header_score
 from retail_etl.contract.model import Contract
@@ -128,7 +129,7 @@ def unnest(rows: pl.DataFrame, columns: list[str], refunds: str | None) -> pl.Da
     blocks = [_lines(orders, one, one if one != columns[0] else "item") for one in columns]
     if refunds:
         # What came back is told only under the lines' own keys.
-        paid_back = _refunds(orders, refunds)
+        paid_back = _refunds(orders, refunds, columns[0])
         others = [one for one in header_of(paid_back) if one not in (REFUNDED_SUM, ROW_TYPE)]
         blocks.append(paid_back.drop(set(map(named, others)) - set(blocks[0].columns)))
     for column in (*columns, refunds):
@@ -142,7 +143,7 @@ def unnest(rows: pl.DataFrame, columns: list[str], refunds: str | None) -> pl.Da
     return _on_their_own_days(lines, list(own)) if refunds else lines
 
 
-def _refunds(orders: Records, column: str) -> pl.DataFrame:
+def _refunds(orders: Records, column: str, of_lines: str) -> pl.DataFrame:
     refunds, _ = orders.within(column)
     days = (refunds.get(one) for one in refunds.columns if _is_a_day(one))
     sums = (one for one in refunds.columns if classes_in(one) - {"amount", "total"} == {"refund"})
@@ -153,8 +154,10 @@ def _refunds(orders: Records, column: str) -> pl.DataFrame:
         *(refunds.get(one).alias(named(one)) for one in refunds.columns if _names_goods(one)),
         _day=pl.coalesce(*days, refunds.blank()),
         _what=pl.lit("refund"),
+        _failed=is_turned_down(refunds.get("status")),
     )
-    return rows.filter(~is_turned_down(refunds.get("status")))
+    rows = itemised(rows, refunds, orders.within(of_lines)[0])
+    return rows.filter(~c("_failed")).drop("_failed")
 
 
 def _names_goods(key: str) -> bool:

@@ -98,12 +98,12 @@ def _minor_units() -> pl.Expr:
 
 
 def _as_units(total: pl.Expr) -> dict[Field, tuple[pl.Expr, pl.Expr]]:
-    """The sum's quantity and price. One that its units do not divide stays one sum."""
-    each = divide(total, cell("quantity")).round(2).cast(MONEY, strict=False)
-    divides = (each.cast(WIDE_MONEY) * cell("quantity") == total).fill_null(False)
+    """The sum's quantity and price. It is the line's value too, since its units may not divide it."""
+    units = pl.when(cell("quantity") != 0).then(cell("quantity")).otherwise(pl.lit(1, MONEY))
     return {
-        "quantity": (c(IS_ONE_SUM) & ~divides, pl.lit(1, MONEY)),
-        "unit_price": (c(IS_ONE_SUM), pl.when(divides).then(each).otherwise(total)),
+        "quantity": (c(IS_ONE_SUM), units),
+        "unit_price": (c(IS_ONE_SUM), divide(total, units)),
+        "gross_amount": (c(IS_ONE_SUM), total.abs()),
     }
 
 

@@ -159,7 +159,8 @@ def known_price(plan: Plan) -> pl.Expr:
 def gross(plan: Plan) -> pl.Expr:
     """The line's value before discount, without regard to its total."""
     product = c("quantity") * c(_PRICE)
-    return pl.coalesce(cell("gross_amount"), product) if "gross_amount" in plan.columns else product
+    is_stated = plan.columns.keys() & {"gross_amount", "refund_total"}
+    return pl.coalesce(cell("gross_amount"), product) if is_stated else product
 
 
 def unit_price(plan: Plan, gaps: Collection[str]) -> pl.Expr:
