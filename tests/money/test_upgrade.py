@@ -1,6 +1,8 @@
 """A warehouse of 0.1.0 keeps its figures until `rebuild` corrects them.
 
 That release loaded the three files of `exports/` in `format-1.zip`, and carried `sort` as `kind`.
+`format-1-refunds.zip` has its load of three sales of 10.00 with 2.00 of tax: one is paid, one is
+cancelled, and one is refunded and has a credit note too.
 """
 
 import shutil
@@ -49,3 +51,19 @@ def test_words_and_ids_stay_as_they_are_until_a_rebuild(old_shop):
     old_shop.undo(rebuilt.run_id)
     assert revenue(old_shop) == {"$": 93, "GBP": 144, "EUR": 107}
     assert not old_shop.failed_checks()
+
+
+def test_undoing_a_rebuild_brings_back_the_old_values_while_they_are_kept(tmp_path):
+    shutil.unpack_archive(Path(__file__).with_name("format-1-refunds.zip"), tmp_path)
+    shop, sums = Shop(tmp_path), "select sum(revenue), sum(tax) from fact_orders"
+    assert shop.rows(sums) == [(0, 4)]
+    rebuilt = shop.rebuild()
+    assert shop.rows(sums) == [(10, 2)]
+    shop.load("order_id,order_date,sku,quantity,unit_price\n9,2026-09-09,MUG,1,7\n")
+    shop.undo(rebuilt.run_id)
+    assert (shop.rows(sums), shop.failed_checks()) == ([(7, 4)], {})
+
+    rebuilt = shop.rebuild()
+    retail_etl.forget("ann", warehouse=shop.warehouse)
+    with pytest.raises(retail_etl.UsageError, match="removed their old figures"):
+        shop.undo(rebuilt.run_id)

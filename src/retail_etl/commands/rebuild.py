@@ -88,7 +88,7 @@ class _Rebuild:
         result.warnings = [*texts.warnings, *self.doubts.values()]
         result.message = self._message(len(renewed), found.files)
         if FACTS.name in differences.tables and not (renewed or found.files):
-            result.message += " Their refunds are valued by today's rules, which `undo` leaves so."
+            result.message += " Their refunds are valued by today's rules."
         return result
 
     def _carry_known_columns(self) -> None:

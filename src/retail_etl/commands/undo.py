@@ -4,8 +4,8 @@ import re
 
 import polars as pl
 
-from retail_etl.commands import deciding
-from retail_etl.execution import stored
+from retail_etl.commands import deciding, revaluation
+from retail_etl.execution import intake, stored
 from retail_etl.execution.commit import run_with_retry
 from retail_etl.execution.job import Job
 from retail_etl.execution.run import Run
@@ -52,10 +52,16 @@ def _undo_run(run: Run, target: RunEntry, result: RunResult) -> None:
     decisions = run.decisions.undo(c("run_id") == target.run_id)
     own = _take_readings_out(run, target, result)
     _take_back(run, decisions, f"Run {target.run_id}")
+    revalued = 0
+    if target.command == "rebuild":
+        intake.catch_up(run)
+        revalued = revaluation.take_back(run, target)
     if target.status == "refused":
         undone = "its question no longer waits"
     elif target.command == "dismiss":
         undone = f"{plural(decisions.height, 'reject')} no longer dismissed"
+    elif revalued and own.is_empty():
+        undone = f"{plural(revalued, 'order line')} valued as before"
     else:
         undone = ", ".join(own["name"].unique(maintain_order=True)) or "it had read no file anew"
     result.message = f"Undid run {target.run_id}: {undone}."
