@@ -32,10 +32,20 @@ def repacked(book, edit):
 
 
 def ods(rows):
-    def cell(value):
-        return f'<table:table-cell office:value-type="string"><text:p>{value}</text:p></table:table-cell>'
+    """A pair is a value and the rows that it spans, and None a cell that such a one covers."""
 
-    body = "".join(f"<table:table-row>{''.join(map(cell, row))}</table:table-row>" for row in rows)
+    def cell(value):
+        if value is None:
+            return "<table:covered-table-cell/>"
+        text, down = value if isinstance(value, tuple) else (value, 1)
+        attributes = f'table:number-rows-spanned="{down}" office:value-type="string"'
+        return f"<table:table-cell {attributes}><text:p>{text}</text:p></table:table-cell>"
+
+    margin = '<table:table-cell table:number-columns-repeated="2"/>'
+    body = f'<table:table-row table:number-rows-repeated="2">{margin}</table:table-row>'
+    body += "".join(
+        f"<table:table-row>{margin}{''.join(map(cell, row))}</table:table-row>" for row in rows
+    )
     spaces = " ".join(
         f'xmlns:{name}="urn:oasis:names:tc:opendocument:xmlns:{name}:1.0"'
         for name in ("office", "table", "text")
@@ -99,6 +109,15 @@ KEPT = {
     "formulas, from column C": with_formula("=E{0}*F{0}", left=2),
     "a date in three columns": "Jahr;Monat;Tag;Betrag\n2026;März;14;33\n2026;3;15;63\n",
     "ods": ods(PLAIN),
+    "merged cells in ods": ods(
+        [
+            ["Date", "Item", "Amount", "Status"],
+            [("2026-03-14", 3), "Mug", 33, "paid"],
+            [None, "Tray", 9, ("cancelled", 2)],
+            [None, "Bowl", 18, None],
+            ["2026-03-15", "Vase", 63, "paid"],
+        ]
+    ),
     "a web page": "<html><table><tr><td><table><tr><th colspan=3>Sales<tr><th>Date<th>Item<th>Amount"
     "<tr><td rowspan=2>2026-03-14<td>Mug &amp; lid<td>24<tr><td>Tray<td>&nbsp;9"
     "<tr><td>2026-03-15<td><b>Vase</b><td>63</table></table>",

@@ -14,7 +14,7 @@ import polars as pl
 from retail_etl.contract.model import Contract
 from retail_etl.model import limits
 from retail_etl.model.errors import RefusedError
-from retail_etl.readers import cell_formats, formulas, grid, sheet, worksheet_xml
+from retail_etl.readers import cell_formats, formulas, grid, ods_xml, sheet, worksheet_xml
 from retail_etl.readers.sheet import Merged, Sheet
 
 
@@ -31,9 +31,10 @@ def open_workbook(path: Path, contract: Contract) -> Iterator[Sheet]:
             raise RefusedError(
                 f"there is no sheet {contract.sheet!r}. Its sheets are: {', '.join(book.sheet_names)}."
             )
+        of_ods = ods_xml.merged_cells(path)
         for name in names:
             loaded = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string")
-            yield _sheet(path, loaded, contract, is_plain=is_plain)
+            yield _sheet(path, loaded, contract, of_ods.get(name, []), is_plain=is_plain)
     except fastexcel.FastExcelError:
         raise RefusedError(
             "the workbook is damaged or has a password. Open it and save it again as .xlsx."
@@ -41,21 +42,25 @@ def open_workbook(path: Path, contract: Contract) -> Iterator[Sheet]:
 
 
 def _sheet(
-    path: Path, loaded: fastexcel.ExcelSheet, contract: Contract, *, is_plain: bool
+    path: Path,
+    loaded: fastexcel.ExcelSheet,
+    contract: Contract,
+    merged: list[Merged],
+    *,
+    is_plain: bool,
 ) -> Sheet:
-    """`is_plain` says that the workbook has no formula and no merged cell."""
+    """`is_plain` says that there is no formula and no merged cell of xlsx to look for."""
     name, cells = loaded.name, loaded.to_polars()
     cells.columns = sheet.cells(cells.width)
     # The library leaves out the empty columns on the left.
     left = loaded.available_columns()[0].absolute_index if cells.width else 0
     signs = cell_formats.signs(path, name).with_columns(pl.col("column") - left)
-    merged, fault = list[Merged](), None
+    fault = None
     if not is_plain:
         markup = worksheet_xml.read(path, name)
-        merged = [
-            one._replace(column=one.column - left) for one in markup.merged if one.column >= left
-        ]
+        merged = markup.merged
         cells, fault = formulas.calculated(cells, markup.uncalculated, left)
+    merged = [one._replace(column=one.column - left) for one in merged if one.column >= left]
     cells = cells.with_columns(_mark_lost_digits(column) for column in cells)
     found = grid.as_sheet("workbook", name, cells, contract, signs)
     return replace(found, numbers="binary", workbook=path, merged=merged, fault=fault)
