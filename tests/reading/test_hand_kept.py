@@ -87,6 +87,9 @@ KEPT = {
             [None, "Day total", None, None, 63],
         ]
     ),
+    "totals under the dates": workbook(
+        [*ONCE[:3], ["Total", None, None, None, 33], *ONCE[3:], ["Total", None, None, None, 63]]
+    ),
     "a day total that is out of date": workbook(
         [
             *PLAIN[:3],

@@ -99,7 +99,9 @@ def written_once(finding: Finding) -> list[str]:
 def _goes_on(column: Values, is_a_line: pl.Series) -> bool:
     cells = column.raw.filter(is_a_line)
     followed_by_blanks = (cells.is_not_null() & cells.shift(-1, fill_value="").is_null()).sum()
-    return followed_by_blanks >= 2 and cells[0] is not None and column.is_unique
+    # A label such as `Total` may stand in the column again and again.
+    values = column.cells.filter(is_a_line | column.cells.str.contains(r"\d")).drop_nulls()
+    return followed_by_blanks >= 2 and cells[0] is not None and values.is_unique().all()
 
 
 def fill_down(batches: Iterable[pl.DataFrame], column: str) -> Iterator[pl.DataFrame]:
