@@ -33,6 +33,7 @@ FAULTY = {
     "Rates for 1000 units,\n,\ndate,KRW/EUR\n2026-09-18,0.62\n": "for several units",
     "date,from,to,rate\n2026-09-18,100 JPY,EUR,0.62\n": "'100 JPY' may mean",
     "date,pair,Einheit,close\n2026-09-18,JPY/EUR,100,0.62\n": "'Einheit' may say",
+    '{"unit": 100, "rates": [{"date": "2026-09-18", "pair": "JPYEUR", "rate": 0.62}]}': "unit: 100",
     "Date,CAD,GBP,JPY\n2026-09-18,1.3,0.8,150\n": "does not say both currencies",
 }
 

@@ -14,6 +14,7 @@ from retail_etl.execution.listing import take_list
 from retail_etl.infer import price_lists
 from retail_etl.infer.plan import PLAN_VERSION, Plan
 from retail_etl.model.wording import plural
+from retail_etl.readers.sheet import Sheet
 
 _APPLY_TO_A_LIST = (
     "source",
@@ -24,6 +25,7 @@ _APPLY_TO_A_LIST = (
     "date_order",
     "decimal",
 )
+_OF_UNITS = r"(?i)(.*_)?(units?|per|amount|quantity|nominal|multiplier|factor|scale)"
 
 
 def take(arrival: Arrival, listing: Listing, given: dict[str, Any], position: int) -> list[str]:
@@ -45,9 +47,7 @@ def take(arrival: Arrival, listing: Listing, given: dict[str, Any], position: in
         columns=listing.columns,
     )
     texts = [part.read() for part in sheet.parts] if plan.listed else []
-    # Any other number in a name is more likely a counter.
-    names = re.findall(r"(?i)per[ _-]?10+", f"{arrival.file.name} {sheet.name}")
-    plan = price_lists.spelled(plan, texts, [*sheet.titles, *names])
+    plan = price_lists.spelled(plan, texts, _said_of(sheet, arrival.file.name))
     reading = arrival.enter(
         sheet.name, contract.source, position, in_force=True, settings=json.dumps(own)
     )
@@ -75,6 +75,13 @@ def take(arrival: Arrival, listing: Listing, given: dict[str, Any], position: in
         ],
     )
     return [f"{reading.label}: {warning}" for warning in warnings]
+
+
+def _said_of(sheet: Sheet, file: str) -> list[str]:
+    """What may tell for how many units its rates are. Other numbers in names and keys count pages."""
+    around = " ".join([file, sheet.name or "", *sheet.remarks.values()])
+    units = (f"{key}: {one}" for key, one in sheet.remarks.items() if re.fullmatch(_OF_UNITS, key))
+    return [*sheet.titles, *re.findall(r"(?i)per[ _-]?10+", around), *units]
 
 
 def _given_before(arrival: Arrival, position: int) -> dict[str, Any]:

@@ -24,6 +24,7 @@ _ORDERS = "orders"
 _PAGED = (_ORDERS, "data", "results")
 _DEEPEST_WRAPPER = 4
 _MOST_KEYS_OF_A_WRAPPER = 200
+_LONGEST_REMARK = 200
 # Python's own parser also takes NaN, and line breaks within a string.
 _LENIENT = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str, strict=False)
 _OBJECT, _LIST = msgspec.json.Decoder(dict[str, Raw]), msgspec.json.Decoder(list[Raw])
@@ -36,11 +37,12 @@ def open_json(path: Path, encoding: str, spare: Path) -> Iterator[Sheet]:
         if _is_json_lines(path):
             yield _sheet(_batches_of_lines(path), f"{encoding} JSON Lines", spare)
             return
-        lists = _lists_in(_document(path, spare))
+        document = _document(path, spare)
+        lists, remarks = _lists_in(document), _remarks(document)
         for key, records in lists.items():
             found = _sheet(_batches_of(records), f"{encoding} JSON", spare)
             found.name = key if len(lists) > 1 and key != _ORDERS else None
-            found.enveloped = key == _ORDERS
+            found.enveloped, found.remarks = key == _ORDERS, remarks
             yield found
     except RecursionError:
         raise json_values.too_deep() from None
@@ -152,6 +154,15 @@ def _lists_in(document: Raw) -> dict[str, list[Raw]]:
     if not any(lists.values()) or lists.get(_ORDERS) == []:
         raise RefusedError("orders must be a non-empty list")
     return lists
+
+
+def _remarks(document: Raw) -> dict[str, str]:
+    members = _OBJECT.decode(document) if _starts(document, b"{") else {}
+    return {
+        key: bytes(value).decode(errors="replace").strip('"')
+        for key, value in members.items()
+        if len(value) <= _LONGEST_REMARK and not _starts(value, b"[", b"{")
+    }
 
 
 def _of_pages(pages: list[Raw]) -> dict[str, list[Raw]]:

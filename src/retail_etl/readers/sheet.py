@@ -91,6 +91,7 @@ class Sheet:
     parts: Sequence[Part]
     name: str | None = None
     titles: list[str] = field(default_factory=list)  # a text for each row above the header
+    remarks: dict[str, str] = field(default_factory=dict)  # short values beside a JSON list
     numbers: Numbers = "text"
     enveloped: bool = False  # the rows came as {"orders": […]}
     workbook: Path | None = None
