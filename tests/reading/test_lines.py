@@ -69,3 +69,8 @@ def test_a_total_row_is_skipped(shop, total):
 def test_an_order_without_id_and_date_is_not_taken_for_a_total(shop):
     shop.load(f"{HEADER}1,2026-03-01,Mug,1,1\n,,Jug,1,2\n")
     assert shop.rejects() == [(3, "missing_value")]
+
+
+def test_a_row_that_starts_as_packed_data_does_is_text(shop):
+    shop.load("product,date,amount\nx^2 poster,2026-03-01,5\nMug,2026-03-01,6\n")
+    assert lines(shop) == [(2, "x^2 poster"), (3, "Mug")]

@@ -89,6 +89,8 @@ class DelimitedPart:
 
     def read_trusting(self, data: bytes) -> pl.DataFrame | None:
         """The rows, if every line turns out to be exactly one whole row."""
+        if text.looks_packed(data):
+            return None
         dialect = Dialect(self.separator)
         quoted = b'"' in data
         try:

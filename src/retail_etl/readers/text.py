@@ -55,10 +55,16 @@ class Span:
             raise RefusedError(
                 f"line {line} is not UTF-8, unlike the rest. {_NAME_THE_ENCODING}."
             ) from None
-        lines = pl.read_lines(data, name="record", row_index_name=LINE)
+        lead = int(looks_packed(data))
+        lines = pl.read_lines(b"\n" * lead + data, name="record").slice(lead).with_row_index(LINE)
         if (lines["record"].str.len_bytes() > limits.LINE_BYTES).any():
             raise sheet.too_large("it has a line", limits.LINE_BYTES)
         return lines
+
+
+def looks_packed(data: bytes) -> bool:
+    """Polars unpacks whatever starts as zlib, gzip or zstd do, and so does the text `x^2`."""
+    return data.startswith((b"x\x01", b"x^", b"x\x9c", b"x\xda", b"\x1f\x8b", b"(\xb5/\xfd"))
 
 
 def _line_feeds(data: bytes) -> bytes:
