@@ -1,9 +1,10 @@
 import os
 import shutil
+import subprocess
 
 import pytest
 
-pytest.register_assert_rewrite("support")
+pytest.register_assert_rewrite("support", "web.clicks")
 
 from retail_etl.readers import sheet  # noqa: E402
 from retail_etl.storage.store import Store  # noqa: E402
@@ -62,3 +63,28 @@ def browser():
         chromium = playwright.chromium.launch(executable_path=program, args=quiet)
         yield chromium
         chromium.close()
+
+
+@pytest.fixture(scope="session")
+def barriers(tmp_path_factory):
+    """A function from a page to the serious or critical accessibility faults that axe-core finds on it."""
+    npm, folder = require(shutil.which("npm"), "npm"), tmp_path_factory.mktemp("axe")
+    flags = ["--ignore-scripts", "--no-audit", "--no-fund", "--prefer-offline"]
+    subprocess.run(
+        [npm, "install", "--prefix", folder, *flags, "axe-core@4.14.1"],
+        check=True,
+        capture_output=True,
+    )
+    axe = (folder / "node_modules/axe-core/axe.min.js").read_text("utf-8")
+
+    def find(page):
+        page.evaluate(f"{axe}; null")
+        found = page.evaluate("axe.run({preload: false}).then((results) => results.violations)")
+        serious = [one for one in found if one["impact"] in ("serious", "critical")]
+        return [
+            (one["id"], node["html"], node["failureSummary"])
+            for one in serious
+            for node in one["nodes"]
+        ]
+
+    return find

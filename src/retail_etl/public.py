@@ -1,9 +1,9 @@
 """The names that `import retail_etl` offers: the verbs of the command line, with typed results."""
 
-from retail_etl.api.answering import answer, questions
-from retail_etl.api.fixing import OpenReject, fix, open_rejects
+from retail_etl.api.answering import answer, forget_answer, questions, remembered
+from retail_etl.api.fixing import fix, open_rejects
 from retail_etl.api.history import compact, dismiss, forget, rebuild, replay, undo
-from retail_etl.api.loading import init, load, validate
+from retail_etl.api.loading import init, load, preview, validate
 from retail_etl.api.month_end import changes, statement
 from retail_etl.api.publishing import ddl, publish
 from retail_etl.api.queries import decisions, rejects, run, runs, sql, trace, verify
@@ -12,6 +12,7 @@ from retail_etl.api.sampling import sample
 from retail_etl.api.watching import Watched, WatchedFile, watch
 from retail_etl.contract.model import Contract, Rule, Settings
 from retail_etl.model.errors import (
+    ChangedError,
     RefusedError,
     RetailEtlError,
     StorageError,
@@ -19,11 +20,13 @@ from retail_etl.model.errors import (
     WarehouseError,
 )
 from retail_etl.model.month_end import Changes, Statement
+from retail_etl.model.previews import OpenReject, Preview
 from retail_etl.model.results import (
     Answer,
     Decision,
     Question,
     RejectSummary,
+    Remembered,
     RunResult,
     Trace,
     Validation,
@@ -37,15 +40,18 @@ from retail_etl.web.serving import serve
 
 __all__ = [
     "Answer",
+    "ChangedError",
     "Changes",
     "Contract",
     "Dashboard",
     "Decision",
     "OpenReject",
+    "Preview",
     "Publication",
     "Question",
     "RefusedError",
     "RejectSummary",
+    "Remembered",
     "RetailEtlError",
     "Rule",
     "RunResult",
@@ -70,13 +76,16 @@ __all__ = [
     "dismiss",
     "fix",
     "forget",
+    "forget_answer",
     "init",
     "load",
     "open_rejects",
+    "preview",
     "publish",
     "questions",
     "rebuild",
     "rejects",
+    "remembered",
     "replay",
     "report",
     "run",

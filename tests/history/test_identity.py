@@ -242,7 +242,7 @@ def test_an_export_that_ends_earlier_may_be_the_older_one(shop):
 def test_a_header_that_one_source_has_used_goes_to_it(shop):
     shop.load(csv(RECEIPTS, *receipts(14, 80, 20)), source="Till")
     result = shop.load(csv(RECEIPTS, *receipts(14, 80, 20, 20)))
-    assert "source = Till" in result.files[0].reading[-1]
+    assert "Shop: Till" in result.files[0].reading[-1]
     assert shop.rows("select source, sum(revenue) from fact_orders group by 1") == [("Till", 120)]
 
 

@@ -66,7 +66,7 @@ def test_one_telling_date_decides_the_column_and_later_files(shop):
     shop.load(dated("02/03/2026", "13/03/2026"))
     later = shop.load("order_id;date;amount\n9;04/03/2026;1\n")
     assert shop.column("select distinct extract(month from order_date) from fact_orders") == [3]
-    assert "date_order = dmy" in " ".join(later.files[0].reading)
+    assert "Dates such as 03/04/26: Day first" in " ".join(later.files[0].reading)
 
 
 def test_a_files_own_proof_beats_what_is_remembered(shop):

@@ -17,7 +17,7 @@ import httpx
 import pytest
 
 import retail_etl
-from retail_etl.web import context
+from retail_etl.web import context, drafts
 from retail_etl.web.serving import serve
 from support import COMMAND, EXAMPLES
 
@@ -169,6 +169,9 @@ def test_every_route_needs_the_token(shop, client):
         "/",
         "/app/runs",
         "/app/rejects",
+        "/app/rejects/fixed",
+        "/app/answers",
+        "/app/month-end",
         "/app/dashboard",
         "/app/orders",
         "/app/order",
@@ -294,6 +297,47 @@ def test_rejects_are_fixed_retried_and_dismissed(shop, client):
         {"dismissed": 1, "resolved": 4},
     )
     assert not shop.failed_checks()
+
+
+def test_a_draft_loads_only_what_its_latest_preview_showed(shop, client, spool):
+    client.put("/drafts/d/files/a.csv", content=GOOD)
+    client.put("/drafts/d/files/b.csv", content=HEADER + "2,03/04/2026,5\n")
+    first = client.get("/drafts/d").json()
+    question = first["preview"]["result"]["question"]
+    assert client.post("/drafts/d/load", params={"preview": first["number"]}).status_code == 400
+    change = {"files": question["files"], "settings": question["answers"][0]["settings"]}
+    shown = client.patch("/drafts/d", json=change).json()
+    assert shown["settings"] == {"b.csv": {"date_order": "dmy"}}
+    for settings in ({"query": "select 1"}, {"publish": ["x"]}, {"currency": "coins"}):
+        wrong = {"files": ["a.csv"], "settings": settings}
+        assert client.patch("/drafts/d", json=wrong).status_code == 400
+    assert client.post("/drafts/d/load", params={"preview": first["number"]}).status_code == 409
+    assert not shop.warehouse.exists()
+    saved, again = (client.post(f"/drafts/d/load?preview={shown['number']}") for _ in range(2))
+    assert (saved.json(), shop.revenue()) == (again.json(), 15)
+    assert not list(spool.iterdir())
+
+
+def test_drafts_are_limited_and_leave_nothing(shop, spool, monkeypatch):
+    monkeypatch.setattr(drafts, "MOST_WAITING", 2)
+    with client_of(shop) as client:
+        statuses = [client.put(f"/drafts/{n}/files/a.csv", content=GOOD).status_code for n in "abc"]
+        assert statuses == [204, 204, 429]
+        client.delete("/drafts/a")
+        assert (client.get("/drafts/a").status_code, len(list(spool.iterdir()))) == (404, 1)
+        monkeypatch.setattr(drafts, "KEPT_SECONDS", 0)
+        client.put("/drafts/c/files/a.csv", content=GOOD)
+        assert client.get("/drafts/b").status_code == 404
+    assert not list(spool.iterdir())
+
+
+def test_month_end_over_http(shop, client):
+    shop.load(GOOD)
+    shop.load(HEADER + "2,2026-08-02,5\n3,2026-09-01,7\n")
+    assert client.get("/statement?period=2026-08").json()["totals"][0]["revenue"] == "15.00"
+    moved = client.get("/changes?since=previous&period=2026-08").json()["orders"]
+    assert [(order["order_id"], order["change"]) for order in moved] == [("2", "5.00")]
+    assert client.get("/statement?period=soon").status_code == 400
 
 
 def test_a_typed_number_that_reads_two_ways_is_asked_about(shop, client):

@@ -1,10 +1,6 @@
-import shutil
-import subprocess
 from pathlib import Path
 
 import pytest
-
-from support import require
 
 
 @pytest.fixture
@@ -30,28 +26,3 @@ def visit(browser):
     for context in contexts:
         context.close()
     assert faults == []
-
-
-@pytest.fixture(scope="session")
-def barriers(tmp_path_factory):
-    """A function from a page to the serious or critical accessibility faults that axe-core finds on it."""
-    npm, folder = require(shutil.which("npm"), "npm"), tmp_path_factory.mktemp("axe")
-    flags = ["--ignore-scripts", "--no-audit", "--no-fund", "--prefer-offline"]
-    subprocess.run(
-        [npm, "install", "--prefix", folder, *flags, "axe-core@4.14.1"],
-        check=True,
-        capture_output=True,
-    )
-    axe = (folder / "node_modules/axe-core/axe.min.js").read_text("utf-8")
-
-    def find(page):
-        page.evaluate(f"{axe}; null")
-        found = page.evaluate("axe.run({preload: false}).then((results) => results.violations)")
-        serious = [one for one in found if one["impact"] in ("serious", "critical")]
-        return [
-            (one["id"], node["html"], node["failureSummary"])
-            for one in serious
-            for node in one["nodes"]
-        ]
-
-    return find

@@ -155,7 +155,7 @@ def test_a_point_of_the_trend_and_a_run_lead_on(served):
     assert served.inner_text("main h2") == "1 order, €10.00 of revenue"
     served.go_back()
     served.get_by_role("link", name="Load market.csv").click()
-    assert "Loaded 4 of 4 rows" in served.frame_locator("iframe").locator("body").inner_text()
+    assert "Loaded 4 of 4 rows" in served.inner_text("main")
 
 
 def test_the_served_page_prints_whole_and_keeps_its_filters(served):

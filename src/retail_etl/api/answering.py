@@ -1,21 +1,25 @@
-"""Questions that wait in the warehouse, and answering them without the file at hand."""
+"""Questions that wait in the warehouse, answering them without the file, and remembered answers."""
 
 import shlex
 from pathlib import Path
 
+from retail_etl.api.history import on_existing
 from retail_etl.api.loading import load
 from retail_etl.api.queries import open_warehouse
+from retail_etl.commands import remembered as remembering
+from retail_etl.commands.request import Request
 from retail_etl.contract.model import layer
 from retail_etl.execution.job import start_job
+from retail_etl.execution.run import Run
 from retail_etl.model.errors import UsageError
-from retail_etl.model.results import RunResult, WaitingQuestion
+from retail_etl.model.results import Remembered, RunResult, WaitingQuestion
 from retail_etl.model.tables import FILES
 from retail_etl.reports.questions import waiting
 from retail_etl.sources.inputs import Input
 from retail_etl.storage import archive
 from retail_etl.storage.ledger import Reading, find_run, readings_of
 from retail_etl.storage.snapshot import Snapshot
-from retail_etl.storage.store import Location
+from retail_etl.storage.store import Location, Store
 
 
 def questions(*, warehouse: Location = None) -> list[WaitingQuestion]:
@@ -41,6 +45,20 @@ def answer(
         >>> retail_etl.answer(waiting.run_id, 1).status
         'loaded'
     """
+    with start_job(Store(warehouse)) as job:
+        request = answered(run_id, number, warehouse, job.workdir)
+        return load(
+            *request.inputs,
+            warehouse=warehouse,
+            contract=layer(request.given),
+            per_file=request.per_file,
+            dry_run=dry_run,
+            dashboard=dashboard,
+        )
+
+
+def answered(run_id: str, number: int, warehouse: Location, workdir: Path) -> Request:
+    """The run's files, fetched from the archive, with the settings that they had and the answer's."""
     state = open_warehouse(warehouse)
     run = find_run(state, run_id)
     run_id = run.run_id
@@ -49,22 +67,39 @@ def answer(
         raise UsageError(f"No question of run {run_id} waits. See `retail-etl questions`.")
     if not 0 < number <= len(question.answers):
         raise UsageError(f"That question has the answers 1 to {len(question.answers)}.")
+    chosen = question.answers[number - 1]
     if not_reached := run.result().not_reached:
-        flags = shlex.join(question.answers[number - 1].flags)
         raise UsageError(
             f"That run stopped before {not_reached[0]}, which is not in the archive. "
-            f"Give its files to `retail-etl load` again, with {flags}"
+            f"Give its files to `retail-etl load` again, with {shlex.join(chosen.flags)}"
         )
 
     own = state.read(FILES, columns=["file_id", "run_id"]).filter(run_id=run_id)
     readings = [one for one in readings_of(state, own["file_id"]) if one.status != "unchanged"]
-    given = layer(_shared_settings(readings), question.answers[number - 1].settings)
+    by_bytes = {reading.sha256: reading for reading in readings}
+    files = [_archived(state, reading, workdir) for reading in by_bytes.values()]
+    request = Request(files, _shared_settings(readings))
+    if question.files:
+        request = Request(files, {}, per_file={one.label: one.given for one in readings})
+    return request.answered(chosen.settings, question.files)
+
+
+def remembered(*, warehouse: Location = None) -> list[Remembered]:
+    """The answers that later files of the same source and header take."""
+    state = open_warehouse(warehouse)
     with start_job(state.store) as job:
-        by_bytes = {reading.sha256: reading for reading in readings}
-        files = [_archived(state, reading, job.workdir) for reading in by_bytes.values()]
-        return load(
-            *files, warehouse=warehouse, contract=given, dry_run=dry_run, dashboard=dashboard
-        )
+        return remembering.listed(Run(job, state.store, state.record).ledger)
+
+
+def forget_answer(answer_id: str, *, warehouse: Location = None) -> RunResult:
+    """Let later files go without a remembered answer. What is loaded stays as it is.
+
+    Example:
+        >>> retail_etl.forget_answer("A1-date_order").status
+        'done'
+    """
+    with on_existing(warehouse) as (job, _):
+        return remembering.forget(job, answer_id)
 
 
 def _shared_settings(readings: list[Reading]) -> dict[str, object]:

@@ -1,44 +1,36 @@
 """Rejects with their cells, to be fixed without a spreadsheet."""
 
 import json
-from collections.abc import Mapping
-from typing import Any, Unpack
+from collections.abc import Mapping, Sequence
+from typing import Literal, Unpack
 
 import polars as pl
 
-from retail_etl.api.history import replay
+from retail_etl.api.after import follow_up
+from retail_etl.api.history import on_existing
+from retail_etl.api.loading import given_settings
 from retail_etl.api.queries import choose_rejects, open_warehouse
+from retail_etl.commands import replay as replaying
+from retail_etl.commands.row_questions import remedies
 from retail_etl.contract.files import ContractSource
 from retail_etl.contract.model import Settings
+from retail_etl.execution.commit import as_if_migrated
 from retail_etl.execution.job import start_job
-from retail_etl.infer.plan import Plan
 from retail_etl.model.errors import UsageError
-from retail_etl.model.faults import SEPARATOR, Fault
-from retail_etl.model.results import Money, Result, RunResult
+from retail_etl.model.previews import Decided, OpenReject, Waiting
+from retail_etl.model.results import RunResult
 from retail_etl.model.tables import REJECTS
 from retail_etl.readers.sheet import EXTRA_CELLS
+from retail_etl.reports import decisions, waiting_rows
 from retail_etl.reports.rejects import as_csv, original_rows
+from retail_etl.sources.inputs import Input
 from retail_etl.star.rejects import REJECT_ID
-from retail_etl.storage import ledger
+from retail_etl.storage.snapshot import Snapshot
 from retail_etl.storage.store import Location
 
+__all__ = ["decided", "fix", "open_rejects", "remedies", "waiting"]
 
-class OpenReject(Result):
-    """A quarantined row. Its `cells`, which are null if the contract keeps none, may hold a customer's details."""
-
-    reject_id: str
-    run_id: str
-    file: str
-    source_line: int
-    order_id: str | None
-    reasons: list[str]
-    details: str
-    explanation: str  # `details`, with the file's own names for its columns
-    amount: Money | None
-    currency: str | None
-    cells: dict[str, str | None] | None
-    columns: dict[str, str]  # field to column
-    suspects: list[str]  # the columns that `details` is about
+Cells = Mapping[str, Mapping[str, str | None]]
 
 
 def open_rejects(
@@ -46,56 +38,87 @@ def open_rejects(
     warehouse: Location = None,
     run_id: str | None = None,
     reason: str | None = None,
+    search: str | None = None,
     limit: int = 100,
     offset: int = 0,
 ) -> list[OpenReject]:
     """The open rejects that match: the newest file first, and each file from its top."""
     state = open_warehouse(warehouse)
-    matching = state.scan(REJECTS).filter(choose_rejects(state, run_id, reason, ()), state="open")
-    rows = (
-        matching.sort("file_id", "source_line", descending=[True, False])
-        .slice(offset, limit)
-        .collect()
-    )
-    found = []
-    for of_file in rows.partition_by("file_id", maintain_order=True):
-        reading = ledger.reading_of(state, of_file["file_id"][0])
-        plan = reading.frozen_plan()
-        found += [_describe(row, reading.name, plan) for row in of_file.iter_rows(named=True)]
-    return found
+    matching = waiting_rows.newest_first(state, choose_rejects(state, run_id, reason, (), search))
+    return waiting_rows.described(state, matching.slice(offset, limit).collect())
 
 
-def _describe(row: dict[str, Any], file: str, plan: Plan) -> OpenReject:
-    cells = row["raw"] and json.loads(row["raw"])
-    columns = {str(field): column for field, column in plan.columns.items()}
-    # A row that is held back is good, whatever a fix has mended in it.
-    faults = [fault for fault in Fault.listed_in(row["faults"]) if fault.code in row["reasons"]]
-    named = {fault.field for fault in faults}
-    suspects = [column for field, column in columns.items() if field in named]
-    suspects += [EXTRA_CELLS] if cells and cells.get(EXTRA_CELLS) else []
-    more = {"file": file, "reasons": row["reasons"].split(SEPARATOR), "cells": cells}
-    quoted = {field: f"“{column}”" for field, column in columns.items()}
-    more["explanation"] = "; ".join(fault.wording(quoted) for fault in faults) or row["details"]
-    return OpenReject.model_validate(row | more | {"columns": columns, "suspects": suspects})
+def waiting(
+    *,
+    warehouse: Location = None,
+    run_id: str | None = None,
+    reason: str | None = None,
+    search: str | None = None,
+    limit: int = 100,
+    offset: int = 0,
+) -> Waiting:
+    """As `open_rejects`, but an order in conflict is one case, and has the stored order beside it."""
+    state = open_warehouse(warehouse)
+    chosen = choose_rejects(state, run_id, reason, (), search)
+    return waiting_rows.cases(state, chosen, offset, limit)
+
+
+def decided(
+    how: Literal["fixed", "dismissed"],
+    *,
+    warehouse: Location = None,
+    search: str | None = None,
+    limit: int = 100,
+    offset: int = 0,
+) -> Decided:
+    """Some of the decisions in force, newest first, with one for each order that was settled."""
+    state = open_warehouse(warehouse)
+    with start_job(state.store) as job:
+        return decisions.page(as_if_migrated(job, state), how, search, offset, limit)
 
 
 def fix(
-    cells: Mapping[str, Mapping[str, str | None]],
+    cells: Cells,
     *,
     warehouse: Location = None,
     contract: ContractSource = None,
+    run_id: str | None = None,
+    reason: str | None = None,
+    reject_ids: Sequence[str] = (),
+    search: str | None = None,
     dry_run: bool = False,
+    if_version: int | None = None,
     dashboard: bool = True,
     **settings: Unpack[Settings],
 ) -> RunResult:
-    """Replay rejects with some of their cells changed, as in `fix({"R1-5": {"Amount": "12.50"}})`."""
-    state = open_warehouse(warehouse)
-    rejects = (
-        state.scan(REJECTS)
-        .filter(pl.col("reject_id").is_in(list(cells)))
-        .drop_nulls("raw")
-        .collect()
-    )
+    """Replay rejects with some of their cells changed.
+
+    With `run_id`, `reason`, `reject_ids` or `search`, the rejects that match are replayed in the
+    same run, and the settings are for them alone.
+
+    Example:
+        >>> typed = {"R1-5": {"Amount": "12.50"}}
+        >>> retail_etl.fix(typed, reason="negative_amount", negatives="returns").message
+        'Resolved 3 of 3 rejects.'
+    """
+    given = given_settings(contract, settings)
+    with on_existing(warehouse, dry_run=dry_run, if_version=if_version) as (job, state):
+        # As text and not as a frame, whose 1.200 could only be one and a fifth.
+        (path := job.workdir / "fixes.csv").write_bytes(as_csv(_edited_rows(state, cells)))
+        request = replaying.Request(
+            choose_rejects(state, run_id, reason, reject_ids, search),
+            given,
+            Input(path.name, path),
+            literal=True,
+            is_beside=any((run_id, reason, reject_ids, search)),
+        )
+        result = replaying.replay(job, request)
+    return follow_up(job.store.root, result, dashboard=dashboard, publish=given.get("publish", ()))
+
+
+def _edited_rows(state: Snapshot, cells: Cells) -> pl.DataFrame:
+    named = state.scan(REJECTS).filter(pl.col("reject_id").is_in(list(cells)))
+    rejects = named.drop_nulls("raw").collect()
     if lacking := cells.keys() - set(rejects["reject_id"]):
         raise UsageError(
             f"There is no reject {min(lacking)!r} whose cells were kept. See the open rejects."
@@ -106,19 +129,7 @@ def fix(
     ]
     fixes = original_rows(rejects.with_columns(raw=pl.Series(edited, dtype=pl.String)))
     # The rest would describe the edited row.
-    fixes = fixes.with_columns(pl.col(REJECT_ID).str.split("~").list.first())
-    with start_job(state.store) as job:
-        # As text and not as a frame, whose 1.200 could only be one and a fifth.
-        (path := job.workdir / "fixes.csv").write_bytes(as_csv(fixes))
-        return replay(
-            path,
-            literal=True,
-            warehouse=warehouse,
-            contract=contract,
-            dry_run=dry_run,
-            dashboard=dashboard,
-            **settings,
-        )
+    return fixes.with_columns(pl.col(REJECT_ID).str.split("~").list.first())
 
 
 def _edit(reject_id: str, raw: str, changes: Mapping[str, str | None]) -> str:

@@ -4,6 +4,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Unpack
 
+import polars as pl
+
 from retail_etl.api.after import follow_up
 from retail_etl.api.loading import given_settings
 from retail_etl.api.queries import choose_rejects
@@ -25,9 +27,12 @@ from retail_etl.storage.store import Location, Store
 
 
 @contextmanager
-def _existing(warehouse: Location) -> Iterator[tuple[Job, Snapshot]]:
+def on_existing(
+    warehouse: Location, *, dry_run: bool = False, if_version: int | None = None
+) -> Iterator[tuple[Job, Snapshot]]:
     state = Snapshot.newest(Store(warehouse))
     with start_job(state.store) as job:
+        job.dry_run, job.if_version = dry_run, if_version
         yield job, state
 
 
@@ -39,8 +44,10 @@ def replay(
     run_id: str | None = None,
     reason: str | None = None,
     reject_ids: Sequence[str] = (),
+    search: str | None = None,
     literal: bool = False,
     dry_run: bool = False,
+    if_version: int | None = None,
     dashboard: bool = True,
     **settings: Unpack[Settings],
 ) -> RunResult:
@@ -49,12 +56,11 @@ def replay(
     `literal` says that no spreadsheet saved the file, so that even `0042` to `42` is a fix.
     """
     given = given_settings(contract, settings)
-    with _existing(warehouse) as (job, state):
-        job.dry_run = dry_run
+    with on_existing(warehouse, dry_run=dry_run, if_version=if_version) as (job, state):
         files = [] if fixes is None else gather([fixes], job.workdir)[0]
         if len(files) > 1:
             raise UsageError("Replay one file at a time.")
-        chosen = choose_rejects(state, run_id, reason, reject_ids)
+        chosen = choose_rejects(state, run_id, reason, reject_ids, search)
         request = replaying.Request(chosen, given, files[0] if files else None, literal)
         result = replaying.replay(job, request)
     return follow_up(job.store.root, result, dashboard=dashboard, publish=given.get("publish", ()))
@@ -66,23 +72,32 @@ def dismiss(
     run_id: str | None = None,
     reason: str | None = None,
     reject_ids: Sequence[str] = (),
+    search: str | None = None,
+    but: Sequence[str] = (),
+    dry_run: bool = False,
+    if_version: int | None = None,
     dashboard: bool = True,
 ) -> RunResult:
-    """Close the open rejects that match, or all of them, as not to be fixed."""
-    with _existing(warehouse) as (job, state):
-        result = dismissing.dismiss(job, choose_rejects(state, run_id, reason, reject_ids))
+    """Close the open rejects that match, or all of them, as not to be fixed. `but` names some to leave."""
+    with on_existing(warehouse, dry_run=dry_run, if_version=if_version) as (job, state):
+        chosen = choose_rejects(state, run_id, reason, reject_ids, search)
+        result = dismissing.dismiss(job, chosen & ~pl.col("reject_id").is_in(list(but)))
     return follow_up(job.store.root, result, dashboard=dashboard)
 
 
 def undo(
-    run_id: str, *, warehouse: Location = None, dry_run: bool = False, dashboard: bool = True
+    run_id: str,
+    *,
+    warehouse: Location = None,
+    dry_run: bool = False,
+    if_version: int | None = None,
+    dashboard: bool = True,
 ) -> RunResult:
     """Take a load, replay, dismissal or rebuild out of force, or one decision such as `D12`.
 
     What is left is what the other loads give without it, each under the settings that it had.
     """
-    with _existing(warehouse) as (job, _):
-        job.dry_run = dry_run
+    with on_existing(warehouse, dry_run=dry_run, if_version=if_version) as (job, _):
         result = undoing.undo(job, run_id)
     return follow_up(job.store.root, result, dashboard=dashboard)
 
@@ -109,8 +124,7 @@ def rebuild(
         'Would rebuild the tables from 2 files. Each gives the same rows as before.'
     """
     given = read_contract(contract)
-    with _existing(warehouse) as (job, _):
-        job.dry_run = dry_run
+    with on_existing(warehouse, dry_run=dry_run) as (job, _):
         files = gather(originals, job.workdir)[0] if originals else []
         result = rebuilding.rebuild(job, files, given.get("extra", {}))
     if not dry_run:
@@ -124,7 +138,7 @@ def rebuild(
 
 def forget(customer_id: str, *, warehouse: Location = None) -> RunResult:
     """Remove a customer's details for good, and keep their orders. Unlike the command, this does not ask first."""
-    with _existing(warehouse) as (job, _):
+    with on_existing(warehouse) as (job, _):
         result = forgetting.forget(job, customer_id)
         pages = job.store.keys("dashboard")  # one may have been written with names
         job.store.delete(pages)
@@ -142,7 +156,7 @@ def compact(
     keep_archives_days: int | None = None,
 ) -> RunResult:
     """Merge small files and delete unneeded ones. Old versions, archives and rejects go only if given a limit."""
-    with _existing(warehouse) as (job, _):
+    with on_existing(warehouse) as (job, _):
         result = compacting.compact(
             job, keep_versions_days=keep_versions_days, keep_archives_days=keep_archives_days
         )

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from retail_etl.commands import load as loading
-from retail_etl.commands.batch import Request
+from retail_etl.commands.request import Request
 from retail_etl.execution.commit import sync_delta_logs
 from retail_etl.execution.job import new_run_id, start_job
 from retail_etl.model.results import RunResult

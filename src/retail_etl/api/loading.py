@@ -10,12 +10,13 @@ from typing import Any, Literal, Unpack
 from retail_etl.api.after import follow_up
 from retail_etl.checks import rules
 from retail_etl.commands import load as loading
-from retail_etl.commands.batch import Request
+from retail_etl.commands.request import PerFile, Request
 from retail_etl.contract.files import ContractSource, read_contract
 from retail_etl.contract.model import Contract, Settings, layer
 from retail_etl.execution import spark
 from retail_etl.execution.job import start_job
 from retail_etl.model.errors import RefusedError, UsageError
+from retail_etl.model.previews import Preview
 from retail_etl.model.results import RunResult, Validation
 from retail_etl.sources.inputs import Input, Source, gather
 from retail_etl.sources.names import by_name, is_export, may_be_notes
@@ -65,6 +66,8 @@ def load(
     contract: ContractSource = None,
     dry_run: bool = False,
     dashboard: bool = True,
+    per_file: PerFile | None = None,
+    if_version: int | None = None,
     received_at: dt.datetime | None = None,
     engine: Literal["local", "spark"] = "local",
     master: str | None = None,
@@ -73,8 +76,13 @@ def load(
 ) -> RunResult:
     """Load files, folders, patterns, S3 objects or data frames, in order, as one run.
 
-    A refusal is a result with status `refused`, not an exception. `received_at` ranks the files among the stored
-    ones by that time rather than last. `progress` is told a file's name, the steps done and their number.
+    A refusal is a result with status `refused`, not an exception.
+
+    Args:
+        per_file: Further settings for some of the files, as in `{"north.csv": {"source": "North"}}`.
+        if_version: A dry run's `based_on`. Raises `ChangedError` if another run has come since.
+        received_at: Ranks the files among the stored ones by that time rather than last.
+        progress: Is told a file's name, the steps done and their number.
     """
     given, store = given_settings(contract, settings), Store(warehouse)
     if master and engine != "spark":
@@ -88,9 +96,31 @@ def load(
             else nullcontext(job.engine) as workers
         ):
             job.dry_run, job.engine, job.progress = dry_run, workers, progress or job.progress
-            request = Request(inputs, given, received_at, tuple(passed_over))
+            job.if_version = if_version
+            request = Request(inputs, given, received_at, tuple(passed_over), per_file=per_file)
             result = loading.load(job, request)
     return follow_up(store.root, result, dashboard=dashboard, publish=given.get("publish", ()))
+
+
+def preview(
+    *sources: Source | list[Source],
+    warehouse: Location = None,
+    contract: ContractSource = None,
+    per_file: PerFile | None = None,
+    **settings: Unpack[Settings],
+) -> Preview:
+    """A dry run of `load`, with each file's first rows and the field of each column.
+
+    Example:
+        >>> shown = retail_etl.preview("orders.csv")
+        >>> retail_etl.load("orders.csv", if_version=shown.result.based_on).status
+        'loaded'
+    """
+    with start_job(Store(warehouse)) as job:
+        inputs, passed_over = gather(_flat(sources, job.workdir), job.workdir)
+        given = given_settings(contract, settings)
+        request = Request(inputs, given, passed_over=tuple(passed_over), per_file=per_file)
+        return loading.preview(job, request)
 
 
 def validate(

@@ -14,9 +14,11 @@ from retail_etl.execution.job import start_job
 from retail_etl.model.errors import StorageError
 from retail_etl.model.faults import SEPARATOR
 from retail_etl.model.results import Decision, RejectSummary, RunResult, Trace, Verification
+from retail_etl.model.run_lines import Overview, RunLine
 from retail_etl.reports import decisions as decision_reports
 from retail_etl.reports import query as querying
 from retail_etl.reports import rejects as reject_reports
+from retail_etl.reports import runs as run_reports
 from retail_etl.reports import saving
 from retail_etl.reports import trace as tracing
 from retail_etl.storage import record
@@ -36,9 +38,14 @@ def open_warehouse(warehouse: Location) -> Snapshot:
 
 
 def choose_rejects(
-    state: Snapshot, run_id: str | None, reason: str | None, reject_ids: Sequence[str]
+    state: Snapshot,
+    run_id: str | None,
+    reason: str | None,
+    reject_ids: Sequence[str],
+    search: str | None = None,
 ) -> pl.Expr:
     return pl.all_horizontal(
+        reject_reports.mentioning(state, search) if search else True,
         c("reject_id").is_in(reject_ids) if reject_ids else c("reject_id").is_not_null(),
         c("run_id") == find_run(state, run_id).run_id if run_id else True,
         c("reasons").str.split(SEPARATOR).list.contains(reason) if reason else True,
@@ -74,6 +81,18 @@ def runs(*, warehouse: Location = None) -> pl.DataFrame:
     return runs_with_files(open_warehouse(warehouse)).sort("version").collect()
 
 
+def run_lines(
+    *, warehouse: Location = None, run_id: str | None = None, limit: int = 100, offset: int = 0
+) -> list[RunLine]:
+    """The ledger, newest run first, with each run's sources, its effect, and whether it still counts."""
+    chosen = c("run_id") == run_id if run_id else pl.lit(True)
+    return run_reports.newest(open_warehouse(warehouse), chosen, offset, limit)
+
+
+def overview(*, warehouse: Location = None) -> Overview:
+    return run_reports.overview(open_warehouse(warehouse))
+
+
 def run(run_id: str, *, warehouse: Location = None) -> RunResult:
     """One run's report, as the run gave it."""
     return find_run(open_warehouse(warehouse), run_id).result()
@@ -86,10 +105,16 @@ def rejects(
     run_id: str | None = None,
     reason: str | None = None,
     reject_ids: Sequence[str] = (),
+    search: str | None = None,
 ) -> RejectSummary:
-    """Summarise the rejects that match. `export` also writes the open ones to a new .csv or .xlsx file."""
+    """Summarise the rejects that match.
+
+    Args:
+        export: Also write the open ones to this new .csv or .xlsx file.
+        search: Only those with this text in their order number, their cells or their file's name.
+    """
     state = open_warehouse(warehouse)
-    chosen = choose_rejects(state, run_id, reason, reject_ids)
+    chosen = choose_rejects(state, run_id, reason, reject_ids, search)
     summary = reject_reports.summarise(state, chosen)
     if export:
         reject_reports.export(state, chosen, Path(export))
@@ -119,9 +144,13 @@ def decisions(
         return decision_reports.listed(as_if_migrated(job, state), chosen)
 
 
+def version(warehouse: Location = None) -> int:
+    """Each run raises it. It is 0 while nothing was ever loaded."""
+    return record.newest(Store(warehouse)).version
+
+
 def is_empty(warehouse: Location = None) -> bool:
-    """Whether nothing was ever loaded."""
-    return not record.newest(Store(warehouse)).version
+    return not version(warehouse)
 
 
 def trace(order_id: str, *, warehouse: Location = None) -> Trace:

@@ -2,10 +2,12 @@
 
 import datetime as dt
 import os
+from collections.abc import Callable
 from pathlib import Path
 
 from retail_etl.api.queries import open_warehouse, state_as_of
 from retail_etl.model.errors import UsageError
+from retail_etl.model.results import RunResult
 from retail_etl.reports.dashboard import KEY, build, orders, views, write
 from retail_etl.reports.dashboard.figures import Wishes
 from retail_etl.reports.dashboard.model import Dashboard, Orders, Selection
@@ -100,12 +102,12 @@ def orders_behind(chosen: Selection, offset: int, limit: int, warehouse: Locatio
         return orders.behind(state, chosen, offset, limit)
 
 
-def report_page(run_id: str, warehouse: Location = None) -> str:
-    """The HTML of a run's report, without the commands that a terminal would suggest."""
+def report_page(run_id: str, reword: Callable[[RunResult], RunResult], warehouse: Location) -> str:
+    """The HTML of a run's report."""
     from retail_etl.reports.run_report import run_report
 
     entry = find_run(Snapshot.newest(Store(warehouse)), run_id)
-    return run_report(entry.result().model_copy(update={"next_steps": []}), entry)
+    return run_report(reword(entry.result()), entry)
 
 
 def _save(html: str, output: str | os.PathLike[str]) -> str:

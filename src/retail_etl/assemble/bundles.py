@@ -84,7 +84,8 @@ def _bundle(lines: Input, others: list[Input], workdir: Path) -> Input:
     for file in (lines, *others):
         name = file.name if may_hold_orders(file.name) else f"{file.name}.dat"
         members[f"{len(members)}/{name}" if name in members else name] = file.path
-    bundle = Input("related tables.zip", packed(members.items(), workdir))
+    names = tuple(file.name for file in (lines, *others))
+    bundle = Input("related tables.zip", packed(members.items(), workdir), members=names)
     for file in (lines, *others):
         file.require_unchanged()
     return bundle

@@ -4,8 +4,12 @@ from concurrent.futures import Executor, Future
 from dataclasses import dataclass, field
 from typing import Any
 
+from retail_etl.assemble.extract import Extract
+from retail_etl.commands.settings import Resolved
 from retail_etl.execution.run import Run
+from retail_etl.infer.plan import Plan
 from retail_etl.model.results import FileReport
+from retail_etl.model.wording import label_of
 from retail_etl.readers.sheet import Sheet
 from retail_etl.sources.inputs import Input
 from retail_etl.storage import archive
@@ -18,6 +22,10 @@ class Arrival:
 
     Attributes:
         is_kept: False in a dry run, and under `keep_raw = false`.
+        extract: What its sheets have turned out to be.
+        resolved: The settings of each sheet that was tried, by its name.
+        plans: Likewise, as far as they have got.
+        standing: Likewise, the earlier readings that it leaves as they are.
         taken: The sheets whose rows were read, by their reading's id.
         reports: One for each of its readings.
     """
@@ -26,6 +34,10 @@ class Arrival:
     file: Input
     is_kept: bool
     sheets: list[Sheet] = field(default_factory=list)
+    extract: Extract = field(default_factory=Extract)
+    resolved: dict[str | None, Resolved] = field(default_factory=dict)
+    plans: dict[str | None, Plan] = field(default_factory=dict)
+    standing: dict[str | None, Reading] = field(default_factory=dict)
     taken: dict[int, Sheet] = field(default_factory=dict)
     reports: list[FileReport] = field(default_factory=list)
     has_forgotten: bool = False
@@ -52,6 +64,11 @@ class Arrival:
     @property
     def file_ids(self) -> list[int]:
         return [report.file_id for report in self.reports if report.file_id]
+
+    def scope_of(self, sheet: Sheet | None) -> str:
+        """Whom to give a sheet's settings to: the whole file, unless its sheets have other headers."""
+        headers = {tuple(one.header) for one in self.extract.sheets if one.header}
+        return label_of(self.file.name, sheet.name if sheet and len(headers) > 1 else None)
 
     def start_archiving(self, background: Executor) -> None:
         """The checksum and the copy run beside the parsing."""

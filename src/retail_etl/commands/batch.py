@@ -1,12 +1,12 @@
 """Taking some files into a run, in order: all of them, or none."""
 
-import datetime as dt
 import json
 from collections import Counter
 from collections.abc import Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import polars as pl
@@ -29,11 +29,13 @@ from retail_etl.commands import (
 )
 from retail_etl.commands.arrival import Arrival
 from retail_etl.commands.relating import Relation
+from retail_etl.commands.request import Request
 from retail_etl.commands.settings import Resolved
 from retail_etl.commands.sheet_merge import SheetMerge
 from retail_etl.contract.mapping import UnmappedError
-from retail_etl.contract.model import Contract, layer
+from retail_etl.contract.model import layer
 from retail_etl.execution.run import Run
+from retail_etl.infer import other_business
 from retail_etl.infer.decide import Inference
 from retail_etl.infer.plan import Plan
 from retail_etl.model.errors import AmbiguousError, RefusedError, WarehouseError
@@ -48,23 +50,6 @@ from retail_etl.star.rejects import ERROR_REASON, REJECT_ID
 from retail_etl.storage.ledger import Reading
 
 c = pl.col
-
-
-@dataclass(frozen=True)
-class Request:
-    """What a load is asked to do.
-
-    Attributes:
-        received_at: Places the files among the stored ones by that time, rather than last.
-        passed_over: What a folder or pattern held beside the inputs.
-        sample: For a trial: read this in place of the one input's sheets.
-    """
-
-    inputs: list[Input]
-    given: dict[str, Any]
-    received_at: dt.datetime | None = None
-    passed_over: tuple[str, ...] = ()
-    sample: Sheet | None = None
 
 
 @dataclass(frozen=True)
@@ -93,9 +78,13 @@ class Batch:
     doubts: list[OpenQuestion] = field(default_factory=list)  # that let the rest load
 
     def __post_init__(self) -> None:
-        self.given, self.not_read = dict(self.request.given), list(self.request.passed_over)
-        if "source" in self.given:
-            self.given["source"] = self.run.ledger.source_named(self.given["source"])
+        self.not_read = list(self.request.passed_over)
+
+    def given_to(self, file: Input, sheet: str | None = None) -> dict[str, Any]:
+        given = self.request.given_to(file, sheet)
+        if "source" in given:
+            given["source"] = self.run.ledger.source_named(given["source"])
+        return given
 
     def result(self) -> RunResult:
         result = RunResult(run_id=self.run.job.run_id, status="loaded", message="")
@@ -114,6 +103,8 @@ class Batch:
                 arrival.close(refused=result.status == "refused")
         result.files = [report for arrival in self.arrivals for report in arrival.reports]
         result.not_read = self.not_read
+        if result.question and self.request.per_file is not None:
+            result.question = result.question.model_copy(update={"files": self._asking()})
         return result
 
     def open_doubts(self) -> list[OpenQuestion]:
@@ -121,6 +112,12 @@ class Batch:
         return [
             one for one in self.doubts if one.question.setting == self.doubts[0].question.setting
         ]
+
+    def _asking(self) -> list[str]:
+        """The files, or sheets, whose question it is."""
+        doubts = [self.cause] if self.cause else self.open_doubts()
+        arrivals = {id(arrival.file): arrival for arrival in self.arrivals}
+        return list(dict.fromkeys(arrivals[id(one.file)].scope_of(one.sheet) for one in doubts))
 
     def _question(self) -> Question | None:
         doubts = self.open_doubts()
@@ -131,7 +128,7 @@ class Batch:
 
     def _take_all(self, background: Executor) -> None:
         for file in self.request.inputs:
-            is_kept = self.given.get("keep_raw", True) and not self.run.job.dry_run
+            is_kept = self.given_to(file).get("keep_raw", True) and not self.run.job.dry_run
             self.arrivals.append(Arrival(self.run, file, is_kept))
             self._take_input(self.arrivals[-1], background)
         if self.request.inputs and not self.run.ledger.added:
@@ -146,9 +143,8 @@ class Batch:
         if not earlier and not self.run.forgotten.len():
             arrival.start_archiving(background)
         earlier = earlier or placing.its_own_start(arrival)
-        before = settings.inherited_from(next(iter(earlier.values()), None))
         try:
-            extract = self._open(arrival, layer(before, self.given))
+            extract = self.open(arrival, next(iter(earlier.values()), None))
             self._take_sheets(arrival, extract, earlier)
         except RefusedError as refused:
             if arrival.reports or not file.optional:
@@ -171,21 +167,25 @@ class Batch:
         same = ledger.files.filter("in_force", c("replay_of").is_null(), sha256=file.sha256)
         return {reading.sheet: reading for reading in ledger.get_all(same["file_id"])}
 
-    def _open(self, arrival: Arrival, contract: Contract) -> Extract:
+    def open(self, arrival: Arrival, earlier: Reading | None) -> Extract:
         file, workdir = arrival.file, self.run.job.workdir
         if self.request.sample:
             arrival.sheets = [self.request.sample]
-            return Extract(arrival.sheets)
+            arrival.extract = Extract(arrival.sheets)
+            return arrival.extract
+        contract = layer(settings.inherited_from(earlier), self.given_to(file))
         with self._noting_a_question(file):
             arrival.sheets = open_sheets(file.path, contract, workdir)
-        return assemble(arrival.sheets, file.name, contract, workdir)
+        arrival.extract = assemble(arrival.sheets, file.name, contract, workdir)
+        return arrival.extract
 
     def _take_sheets(
         self, arrival: Arrival, extract: Extract, earlier: dict[str | None, Reading]
     ) -> None:
         """Load each sheet that holds orders, and each list. The others are named, unless there are no such."""
         passed_over: list[tuple[Sheet, UnmappedError]] = []
-        causes = summaries.among(extract.sheets, self.given, self.run.ledger)
+        given_to = partial(self.given_to, arrival.file)
+        causes = summaries.among(extract.sheets, given_to, self.run.ledger)
         for sheet, cause in zip(extract.sheets, causes, strict=True):
             try:
                 if cause:
@@ -208,7 +208,8 @@ class Batch:
             if not (before and self._is_loaded_already(arrival, before)):
                 position = before.position if before else self._position(arrival)
                 with self._noting_a_question(arrival.file):
-                    self.warnings += lists.take(arrival, listing, self.given, position)
+                    given = given_to(listing.sheet.name)
+                    self.warnings += lists.take(arrival, listing, given, position)
 
     @contextmanager
     def _noting_a_question(self, file: Input) -> Iterator[None]:
@@ -231,6 +232,7 @@ class Batch:
         if not tables:
             raise RefusedError("it is empty: there are no rows to load.")
         sheet, error = min(tables, key=lambda one: (not one[0].shape.joins, not one[1].question))
+        other_business.require_an_export(sheet.header, error)
         if error.question:
             self.cause = OpenQuestion(error.question, arrival.file, sheet)
         raise error
@@ -276,8 +278,10 @@ class Batch:
 
     def _is_loaded_already(self, arrival: Arrival, earlier: Reading) -> bool:
         """If so, it is entered as `unchanged`."""
-        if earlier.bytes != arrival.file.size or not settings.reads_alike(self.given, earlier):
+        given = self.given_to(arrival.file, earlier.sheet)
+        if earlier.bytes != arrival.file.size or not settings.reads_alike(given, earlier):
             return False
+        arrival.standing[earlier.sheet] = earlier
         self._require_intact(earlier)
         arrival.enter(earlier.sheet, earlier.source, earlier.position, status="unchanged")
         report = arrival.reports[-1]
@@ -286,7 +290,7 @@ class Batch:
         lists_in_force = self.run.ledger.files.filter("in_force", role=earlier.role or "")
         if (lists_in_force["position"] > earlier.position).any():
             report.notes.append("a later list outranks it. To go back to this one, undo that")
-        gate.require_strictly_good(report.rows, layer(self.given))
+        gate.require_strictly_good(report.rows, layer(given))
         return True
 
     def _require_intact(self, reading: Reading) -> None:
@@ -311,7 +315,8 @@ class Batch:
             raise RefusedError(
                 "it is an export of rejects, not of whole orders. Give it to `retail-etl replay`."
             )
-        given = layer(settings.inherited_from(earlier), self.given).given()
+        own = self.given_to(arrival.file, sheet.name)
+        given = layer(settings.inherited_from(earlier), own).given()
         if len(self.request.inputs) > 1:
             given = settings.unless_disproved(sheet, given, self.run.ledger)
         resolved = settings.resolve(sheet, given, self.run.ledger)
@@ -319,7 +324,8 @@ class Batch:
             given = by_title.with_the_source_of_its_sales(self.run, given, resolved.layout)
             resolved = settings.resolve(sheet, given, self.run.ledger)
             resolved = by_title.in_the_currency_of_its_sales(self.run, resolved)
-        draft = settings.draft_plan(sheet, resolved)
+        arrival.resolved[sheet.name] = resolved
+        draft = arrival.plans[sheet.name] = settings.draft_plan(sheet, resolved)
         if sheet.parts and not earlier:
             by_title.require_sales(self.run, sheet, arrival.file.name, draft)
             relating.require_a_source(self.run, resolved)
@@ -341,6 +347,7 @@ class Batch:
         """Report on the sheet, and hold it against the stored files and the gate."""
         reading, resolved = relation.reading, relation.resolved
         report, tally = arrival.reports[-1], relation.merged.tally
+        arrival.plans[reading.sheet] = inference.plan
         remembered = json.dumps(resolved.to_remember(inference))
         self.run.ledger.edit([reading.file_id], remembered=remembered)
         arrival.has_forgotten |= bool(tally.remarks["forgotten"])
@@ -384,7 +391,7 @@ class Batch:
             whole.rows["read"] += report.rows.read
             for balance in report.money:
                 whole.money[balance.currency, "read"] += balance.read
-        gate.require_control_totals(whole.counts(), whole.balances(), layer(self.given))
+        gate.require_control_totals(whole.counts(), whole.balances(), layer(self.request.given))
 
     def _accept(self, result: RunResult) -> None:
         result.warnings = self.warnings
@@ -413,7 +420,7 @@ class Batch:
         moves = self.run.impact.revenue
         if rows.accepted and not (moves or waiting):
             result.message += " It adds nothing: all of its orders are stored already."
-        if waiting and not is_dry and self.given.get("keep_raw", True):
+        if waiting and not is_dry and self.request.given.get("keep_raw", True):
             result.next_steps.append(
                 "To fix rows by hand: retail-etl rejects --export fixes.xlsx, edit it, "
                 "retail-etl replay fixes.xlsx"
@@ -424,8 +431,9 @@ class Batch:
             raise refused
         arrival = self.arrivals[-1]
         if not arrival.reports:
-            source, given = self.given.get("source", "default"), json.dumps(self.given)
-            arrival.enter(None, source, self._position(arrival), settings=given)
+            given = self.given_to(arrival.file)
+            source, position = given.get("source", "default"), self._position(arrival)
+            arrival.enter(None, source, position, settings=json.dumps(given))
         result.not_reached = [file.name for file in self.request.inputs[len(self.arrivals) :]]
         refusal.keep_only_the_rejects(self.run)
         for report in (report for each in self.arrivals for report in each.reports):

@@ -5,6 +5,7 @@ from typing import Any
 
 from retail_etl.checks.order_money import SHORTFALL
 from retail_etl.checks.tally import Tally
+from retail_etl.contract.in_words import in_words
 from retail_etl.contract.model import FLAGGED
 from retail_etl.infer.decide import Inference
 from retail_etl.infer.plan import Plan
@@ -41,9 +42,7 @@ def fill_report(
     report: FileReport, inference: Inference, tally: Tally, inherited: dict[str, Any]
 ) -> None:
     plan = inference.plan
-    used = {*plan.columns.values(), *plan.contract.carried_columns()}
-    used |= {more for column in used for more in plan.added.get(column, ())}
-    used |= {*plan.contract.key, *plan.more_statuses, *plan.flags}
+    used = used_columns(plan)
     report.source = plan.contract.source
     report.columns = {str(field): column for field, column in plan.columns.items()}
     report.unmapped = [
@@ -51,7 +50,8 @@ def fill_report(
         for name in plan.header
         if name not in used and not name.startswith(("(column ", FORMAT_COLUMN, POSITION))
     ]
-    report.reading = list(_reading(plan, inherited | inference.hinted))
+    has_rows = tally.rows["read"] > 0
+    report.reading = list(_reading(plan, inherited | inference.hinted)) if has_rows else []
     report.notes = list(_notes(plan, tally))
     report.rows, report.money = tally.counts(), tally.balances()
     report.bridge = tally.bridges()
@@ -59,6 +59,12 @@ def fill_report(
     report.reasons = tally.commonest_reasons()
     report.orders = OrderChanges(**tally.orders)
     report.first_day, report.last_day = min(tally.days, default=None), max(tally.days, default=None)
+
+
+def used_columns(plan: Plan) -> set[str]:
+    used = {*plan.columns.values(), *plan.contract.carried_columns()}
+    used |= {more for column in used for more in plan.added.get(column, ())}
+    return used | {*plan.contract.key, *plan.more_statuses, *plan.flags}
 
 
 def _assembly(shape: Shape) -> Iterator[str]:
@@ -90,9 +96,8 @@ def _reading(plan: Plan, inherited: dict[str, Any]) -> Iterator[str]:
     elif plan.contract.restarts:
         yield "order numbers start again, so each day's are its own"
     if inherited:
-        yield "taken from earlier files or the preset: " + ", ".join(
-            f"{k} = {v}" for k, v in inherited.items()
-        )
+        taken = (in_words(name, value) for name, value in inherited.items())
+        yield f"taken from earlier files or the preset ({'; '.join(taken)})"
 
 
 def formula_text(plan: Plan) -> str:

@@ -22,6 +22,8 @@ def dismiss(job: Job, chosen: pl.Expr) -> RunResult:
         deciding.carry_out(run, run.decisions.add(dismissals))
         count = plural(rejects.height, "reject")
         message = f"Dismissed {count}. To reopen: retail-etl undo {job.run_id}"
+        if job.dry_run:
+            message = f"Would dismiss {count}."
         return RunResult(run_id=job.run_id, command="dismiss", status="done", message=message)
 
     return run_with_retry(job, work)

@@ -5,7 +5,7 @@ from typing import Any
 
 import polars as pl
 
-from retail_etl.commands import deciding
+from retail_etl.commands import deciding, fixed_rows
 from retail_etl.commands.edited_rejects import EditedRejects, canonical
 from retail_etl.contract.model import lasting
 from retail_etl.contract.setting import Lifetime
@@ -78,6 +78,8 @@ def _fixes(
     fixed = text
     if edited:
         fixed = edited.apply(text, plan, lambda lines: _original(run, reading, lines))
+        if "currency" not in given:
+            fixed_rows.require_known_signs(reading, rejects, text, fixed)
         if run.forgotten.len():
             fixed = archive.without_forgotten(run.forgotten)(fixed, plan, plan.header)
         new_id = fixed.select(identity.clean(plan, "order_id")).to_series()

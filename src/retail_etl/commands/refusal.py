@@ -37,4 +37,4 @@ def describe(result: RunResult, name: str, refusal: RefusedError, consequence: s
     cause = str(refusal).removesuffix(".")
     result.status, result.message = "refused", f"Refused {name}: {cause}. {consequence}"
     if not result.errors:
-        result.errors = [RowError(file=name, code="refused", message=str(refusal))]
+        result.errors = [RowError(file=name, code=refusal.code, message=str(refusal))]

@@ -12,7 +12,15 @@ import polars as pl
 
 from retail_etl.checks import gate, tally
 from retail_etl.checks.tally import Tally
-from retail_etl.commands import deciding, describe, proposals, questions, refusal, settings
+from retail_etl.commands import (
+    deciding,
+    describe,
+    fixed_rows,
+    proposals,
+    questions,
+    refusal,
+    settings,
+)
 from retail_etl.commands.arrival import report_on
 from retail_etl.commands.edited_rejects import EditedRejects, read_edited
 from retail_etl.commands.questions import Trial
@@ -25,12 +33,14 @@ from retail_etl.execution.run import Run
 from retail_etl.infer.decide import Inference
 from retail_etl.model.columns import ROW
 from retail_etl.model.errors import AmbiguousError, RefusedError, UsageError
-from retail_etl.model.results import FileReport, Question, RunResult
+from retail_etl.model.results import FileReport, FixedRow, Question, RunResult
 from retail_etl.model.tables import REJECTS
 from retail_etl.model.wording import plural
 from retail_etl.sources.inputs import Input
 from retail_etl.storage import archive
 from retail_etl.storage.ledger import Reading
+
+_TAKES_SETTINGS = "_takes_settings"
 
 c = pl.col
 
@@ -43,12 +53,15 @@ class Request:
         chosen: Which rows of `rejects`.
         file: An edited export of them.
         literal: No spreadsheet has touched that file's cells.
+        is_beside: The chosen rejects come beside the file's, and the settings are for them alone.
+            Otherwise they narrow the file's down.
     """
 
     chosen: pl.Expr
     given: dict[str, Any]
     file: Input | None = None
     literal: bool = False
+    is_beside: bool = False
 
 
 class _UncommittedError(RefusedError):
@@ -87,12 +100,17 @@ def replay(job: Job, request: Request) -> RunResult:
         return refused.result
 
 
+def _with_their_orders(chosen: pl.Expr) -> pl.Expr:
+    return (chosen.any().over("file_id", "order_id") & c("order_id").is_not_null()) | chosen
+
+
 @dataclass
 class _Replay:
     run: Run
     request: Request
     edited: EditedRejects | None = None
     not_read: list[str] = field(default_factory=list)
+    fixed: list[FixedRow] = field(default_factory=list)
 
     def result(self) -> RunResult:
         result = RunResult(
@@ -113,12 +131,16 @@ class _Replay:
             path, workdir = request.file.path, run.job.workdir
             self.edited = read_edited(path, contract, workdir, literal=request.literal)
         waiting = self._waiting()
-        proposed = proposals.propose(run, waiting, self.edited, request.given)
+        proposed = pl.concat(
+            proposals.propose(run, waiting.filter(c(_TAKES_SETTINGS) == takes), self.edited, given)
+            for takes, given in ((True, request.given), (False, {}))
+        )
         self._require_one_source(proposed)
         decided = self._decide(waiting, proposed)
 
         tallies = [self._account(rejects, decided) for rejects in waiting.partition_by("file_id")]
         describe.summarise(result, tallies)
+        result.fixed = self.fixed
         result.files, result.not_read = [report for report, _ in tallies], self.not_read
         rows = result.rows
         gate.require_strictly_good(rows, contract)
@@ -138,11 +160,14 @@ class _Replay:
         chosen = self.request.chosen
         if source := self.request.given.get("source"):
             chosen &= c("source") == self.run.ledger.source_named(source)
+        wanted = chosen
         if self.edited:
             self.edited = self._redirected(self.edited)
-            chosen &= c("reject_id").is_in(self.edited.rows["reject_id"].implode())
-        together = (chosen.any().over("file_id", "order_id") & c("order_id").is_not_null()) | chosen
-        waiting = deciding.open_rejects(self.run, together)
+            is_edited = c("reject_id").is_in(self.edited.rows["reject_id"].implode())
+            wanted = chosen | is_edited if self.request.is_beside else chosen & is_edited
+        waiting = deciding.open_rejects(self.run, _with_their_orders(wanted))
+        takes_settings = _with_their_orders(chosen) if self.request.is_beside else pl.lit(True)
+        waiting = waiting.with_columns(takes_settings.alias(_TAKES_SETTINGS))
 
         # A conflict is settled without its cells.
         needs_cells = ~(
@@ -192,7 +217,7 @@ class _Replay:
     def _require_one_source(self, proposed: pl.DataFrame) -> None:
         """What is true of one shop's rows need not be of another's."""
         sources = proposed.filter(c("cells").is_null())["source"].value_counts(sort=True)
-        if sources.height < 2 or self.request.file:
+        if sources.height < 2 or (self.request.file and not self.request.is_beside):
             return
         names = sources["source"].to_list()
         question = Question(
@@ -241,19 +266,19 @@ class _Replay:
         plan = parent.frozen_plan()
         counted = tally.count(read, accepted, rejected, plan)
 
-        reading = self._enter(parent, is_idle=own.is_empty() and accepted.is_empty())
+        if run.job.dry_run and self.edited:
+            typed = waiting.join(self.edited.rows.select("reject_id"), on="reject_id", how="semi")
+            self.fixed += fixed_rows.as_read(typed, accepted, rejected, plan)
+
+        given = self.request.given if waiting[_TAKES_SETTINGS].any() else {}
+        reading = self._enter(parent, given, is_idle=own.is_empty() and accepted.is_empty())
         report = report_on(reading).model_copy(update={"format": f"rejects of {parent.name}"})
         describe.fill_report(report, Inference(plan), counted, {})
         return report, counted
 
-    def _enter(self, parent: Reading, *, is_idle: bool) -> Reading:
+    def _enter(self, parent: Reading, given: dict[str, Any], *, is_idle: bool) -> Reading:
         """It has no rows of its own. It keeps the edited file, and what is to be remembered."""
-        ledger, job, file, given = (
-            self.run.ledger,
-            self.run.job,
-            self.request.file,
-            self.request.given,
-        )
+        ledger, job, file = self.run.ledger, self.run.job, self.request.file
         remembered = settings.memorable(proposals.for_the_rows(given, self.edited))
         reading = Reading(
             ledger.next_id(),

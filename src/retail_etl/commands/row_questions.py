@@ -29,6 +29,23 @@ _LIKELIEST = {
 }
 
 
+def remedies(reason: str | None) -> list[Answer]:
+    """The settings that settle any number of rejects with this reason."""
+    returns = [answer("These are all returns", negatives="returns")]
+    return {
+        "negative_quantity": returns,
+        "negative_amount": returns,
+        "duplicate_row": [answer("These are all real sales", repeats="keep")],
+        "invalid_quantity": [answer("Fractions are real quantities", fractional_quantities=True)],
+        "order_conflict": [
+            answer("Keep the stored", conflicts="keep"),
+            answer("Replace with the new", conflicts="replace"),
+            answer("Count as separate orders", conflicts="separate"),
+            answer("Add the new lines", conflicts="add"),
+        ],
+    }.get(reason or "", [])
+
+
 def left_open(relation: Relation) -> Question | None:
     """The first question that a merged file raises, unless its setting was given."""
     in_doubt, given = relation.merged.in_doubt, relation.resolved.contract.model_fields_set

@@ -1,5 +1,6 @@
 """Which sheets of a workbook only sum up its others."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -28,11 +29,13 @@ class _Described:
         return cells.str.replace(r"[ T]\d+:.*", "").unique()
 
 
-def among(sheets: list[Sheet], given: dict[str, Any], ledger: Ledger) -> list[str | None]:
+def among(
+    sheets: list[Sheet], given_to: Callable[[str | None], dict[str, Any]], ledger: Ledger
+) -> list[str | None]:
     """For each sheet, what it lacks if it is taken for a summary: order numbers, or products."""
     if len(sheets) < 2:
         return [None] * len(sheets)
-    described = [_described(sheet, given, ledger) for sheet in sheets]
+    described = [_described(sheet, given_to(sheet.name), ledger) for sheet in sheets]
     most = max(one.detail for one in described)
     best = [one for one in described if one.detail == most]
     cause = (

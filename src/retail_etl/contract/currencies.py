@@ -41,6 +41,22 @@ UNITS = {
     for dot in ("", ".")
     if not dot or sign.rstrip(".")[-1].isalpha()
 } | _KNOWN
+_IN_WORDS = {
+    **dict.fromkeys(("pound", "sterling", "pound sterling", "pounds sterling"), "GBP"),
+    "british pound": "GBP",
+    "dollar": "$",
+    "us dollar": "USD",
+    "canadian dollar": "CAD",
+    "australian dollar": "AUD",
+    "swiss franc": "CHF",
+    "yen": "JPY",
+    "yuan": "CNY",
+    "rupee": "Rs",
+    "indian rupee": "INR",
+    "rupiah": "IDR",
+    "zloty": "PLN",
+    "won": "KRW",
+}
 # What stands beside a number's digits, and may be one of the `UNITS`.
 BESIDE_DIGITS = r"([^\d\s.,'()+%-]([^\d()+%-]*[^\d\s.,'()+%-])?(\.\s|\.$)?)"
 
@@ -52,6 +68,12 @@ WITH_THOUSANDTHS = ["BHD", "JOD", "KWD", "OMR", "TND"]
 def unit(text: str) -> str:
     """What the column `currency` holds for a code or sign."""
     return UNITS.get(text.upper(), text.upper())
+
+
+def as_typed(text: str) -> str:
+    """A setting may also name its currency in words, as in `Pounds`."""
+    text = " ".join(text.split())
+    return _IN_WORDS.get(text.casefold().removesuffix("s"), text)
 
 
 def is_a_unit(text: str) -> bool:

@@ -20,9 +20,10 @@ from retail_etl.contract.headers import (
     simplify,
     synonyms,
 )
+from retail_etl.contract.in_words import field_name
 from retail_etl.contract.model import Contract, Field
 from retail_etl.contract.owners import distance, is_looked_up, owner_of
-from retail_etl.contract.questions import about_columns, answer, field_name
+from retail_etl.contract.questions import about_columns, answer
 from retail_etl.contract.vocabulary import plain, vocabulary
 from retail_etl.model.errors import AmbiguousError, RefusedError
 
@@ -56,10 +57,15 @@ class UnmappedError(AmbiguousError):
     """A needed field has no column, so the table may not hold orders at all."""
 
     def __init__(
-        self, message: str, absent: Sequence[Field] = (), free: Sequence[str] = ()
+        self,
+        message: str,
+        absent: Sequence[Field] = (),
+        free: Sequence[str] = (),
+        mapped: dict[Field, str] | None = None,
     ) -> None:
         super().__init__(message)
         self.absent = absent
+        self.mapped = mapped or {}
         self.free = free  # the columns that no field has
 
 
@@ -116,7 +122,7 @@ def map_columns(header: Sequence[str], contract: Contract, found: Found) -> Mapp
     """
     mapping = propose(header, contract, found)
     _refuse_rivals(mapping)
-    if absent := _absent_fields(mapping, contract):
+    if absent := absent_fields(mapping, contract):
         raise _unmapped(absent, header, mapping)
     for name in contract.carried_columns():
         _must_find(name, header, "carry onto the fact")
@@ -317,7 +323,7 @@ def _refuse_twins(field: Field, ranked: list[str]) -> None:
         raise _several(field, twins)
 
 
-def _absent_fields(mapping: Mapping, contract: Contract) -> list[Field]:
+def absent_fields(mapping: Mapping, contract: Contract) -> list[Field]:
     present = {
         *mapping.columns,
         *(["amount"] if mapping.totals else []),
@@ -333,12 +339,16 @@ def map_flag(field: str, column: str) -> str:
     return "--map " + shlex.quote(f"{field}={column}")
 
 
-def _found(header: Sequence[str]) -> str:
-    # Without a header row, the first row holds a customer's details, which no message may repeat.
+def looks_like_data(header: Sequence[str]) -> bool:
     data = (
         r'@|":|^[-+$€£]?\d[\d.,/: -]*$' if header_score(header, Contract()) else r"@|\d[ .,/:-]\d"
     )
-    if any(re.search(rf"{data}|^[-+$€£]?\d+$", cell) for cell in header):
+    return any(re.search(rf"{data}|^[-+$€£]?\d+$", cell) for cell in header)
+
+
+def _found(header: Sequence[str]) -> str:
+    # Without a header row, the first row holds a customer's details, which no message may repeat.
+    if looks_like_data(header):
         return "The first row looks like data: add a header row that names the columns."
     return f"The columns found are: {', '.join(name[:40] for name in header[:100])}."
 
@@ -357,7 +367,7 @@ def _unmapped(absent: list[Field], header: Sequence[str], mapping: Mapping) -> R
     if "order_date" in absent:
         advice += ". If the file has no dates, give --date YYYY-MM-DD"
     return UnmappedError(
-        f"no column for {', '.join(absent)}. {found} {advice}.", absent, free[:200]
+        f"no column for {', '.join(absent)}. {found} {advice}.", absent, free[:200], mapping.columns
     )
 
 

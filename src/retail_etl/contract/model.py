@@ -3,6 +3,7 @@
 import codecs
 import datetime as dt
 import re
+import unicodedata
 from collections.abc import Iterable, Mapping
 from decimal import Decimal
 from typing import Annotated, Any, Literal, TypedDict, get_args
@@ -51,12 +52,10 @@ Kind = Literal["product", "gift_card", "tip", "shipping", "fee", "other"]
 Shortfall = Literal["ask", "discount", "ignore"]
 Name = Annotated[str, StringConstraints(pattern=r"^[a-z][a-z0-9_]{0,59}$")]
 
-SourceName = Annotated[
-    str, StringConstraints(pattern=r"^\w[\w .&'-]{0,59}$", strip_whitespace=True)
-]
 StatusWord = Annotated[str, StringConstraints(to_lower=True, strip_whitespace=True)]
 
 MOST_RULES = 100
+LONGEST_SOURCE = 100
 # By SQLite's exact money and PostgreSQL.
 _RESERVED = r"\w+_micros|[xc]m(in|ax)|ctid|tableoid"
 
@@ -98,13 +97,13 @@ class Contract(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
 
     source: Annotated[
-        SourceName,
+        str,
         Setting(
             "The shop or channel. Orders of different sources never replace each other.",
             flag="--source",
             value="NAME",
             example="default",
-            label="Shop or channel, if you have several",
+            label="Shop",
         ),
     ] = "default"
     recognise: Annotated[
@@ -146,6 +145,7 @@ class Contract(BaseModel):
             "Order numbers start again, so one number on two days is two orders.",
             Lifetime.LAYOUT,
             flag="--restarts",
+            label="Order numbers",
             choices={"true": "The numbers start again", "false": "Each number is one order"},
         ),
     ] = False
@@ -171,7 +171,7 @@ class Contract(BaseModel):
             "The text's encoding, such as cp1250.",
             flag="--encoding",
             value="NAME",
-            label="Encoding, such as cp850",
+            label="Encoding of the text",
         ),
     ] = None
     sheet: Annotated[
@@ -232,7 +232,7 @@ class Contract(BaseModel):
             "The day of every row, for a file without dates.",
             flag="--date",
             value="YYYY-MM-DD",
-            label="Day of sale, if the file has no dates",
+            label="Day of every sale",
         ),
     ] = None
     timezone: Annotated[
@@ -278,7 +278,7 @@ class Contract(BaseModel):
             flag="--currency",
             value="CODE",
             example="EUR",
-            label="Currency, such as EUR",
+            label="Currency",
         ),
     ] = None
     overrule_signs: Annotated[
@@ -295,6 +295,7 @@ class Contract(BaseModel):
             "Money is in cents, or the currency's smallest unit.",
             Lifetime.LAYOUT,
             flag="--minor-units",
+            label="Amounts",
             choices={"true": "In cents: 2500 is 25.00", "false": "In whole units"},
         ),
     ] = None
@@ -304,6 +305,7 @@ class Contract(BaseModel):
             "Prices include tax, wherever an order's own total does not show otherwise.",
             Lifetime.LAYOUT,
             flag="--tax-included",
+            label="Tax",
             choices={"true": "The prices include it", "false": "It comes on top of the prices"},
         ),
     ] = None
@@ -318,7 +320,7 @@ class Contract(BaseModel):
             flag="--tax-rate",
             value="PERCENT",
             example=20,
-            label="Tax in the prices, in percent, if the file gives none",
+            label="Percent of tax in the prices",
         ),
     ] = None
     shortfall: Annotated[
@@ -327,6 +329,7 @@ class Contract(BaseModel):
             "What it means when an order's total is below its lines.",
             Lifetime.LAYOUT,
             flag="--shortfall",
+            label="An order's total below its lines",
             choices={"discount": "The difference is a discount", "ignore": "The lines are right"},
         ),
     ] = "ask"
@@ -441,6 +444,7 @@ class Contract(BaseModel):
         Setting(
             "What to do with only those orders that are in conflict with stored ones.",
             flag="--conflicts",
+            label="Orders in conflict with stored ones",
             choices={
                 "replace": "They replace the stored orders",
                 "add": "They are further lines of the stored orders",
@@ -488,6 +492,16 @@ class Contract(BaseModel):
         list[str], Setting("Targets to publish to after each load.", Lifetime.RUN)
     ] = []
 
+    @field_validator("source")
+    @classmethod
+    def _a_name(cls, typed: str) -> str:
+        """Names that look the same are the same, however their accents and spaces were typed."""
+        name = " ".join(unicodedata.normalize("NFC", typed).split())
+        is_text = not any(unicodedata.category(letter) in ("Cc", "Cs") for letter in name)
+        if not (is_text and 0 < len(name) <= LONGEST_SOURCE):
+            raise ValueError(f"needs a name of 1 to {LONGEST_SOURCE} characters")
+        return name
+
     @field_validator("encoding")
     @classmethod
     def _known_encoding(cls, name: str | None) -> str | None:
@@ -507,6 +521,7 @@ class Contract(BaseModel):
     @field_validator("currency")
     @classmethod
     def _a_currency(cls, name: str | None) -> str | None:
+        name = name and currencies.as_typed(name)
         if name and not currencies.is_a_unit(name):
             raise ValueError("is no currency; use a code of three letters, such as USD")
         return currencies.unit(name) if name else None

@@ -6,35 +6,6 @@ from typing import Any
 from retail_etl.contract.model import SETTINGS, as_flags
 from retail_etl.model.results import Answer, Question
 
-FIELD_NAMES = {
-    "order_id": "order number",
-    "line_id": "line number",
-    "order_date": "order date",
-    "status": "status",
-    "currency": "currency",
-    "customer_id": "customer number",
-    "customer_name": "customer name",
-    "customer_email": "customer email",
-    "segment": "customer group",
-    "product_id": "product number",
-    "product_name": "product name",
-    "category": "category",
-    "store": "store",
-    "till": "till",
-    "city": "city",
-    "region": "region",
-    "country": "country",
-    "quantity": "quantity",
-    "unit_price": "price of one",
-    "discount": "discount",
-    "amount": "line amount",
-}
-
-
-def field_name(field: str) -> str:
-    """A field in the words of a shop."""
-    return FIELD_NAMES.get(field) or field.replace("_", " ")
-
 
 def answer(label: str, **settings: Any) -> Answer:
     return Answer(label=label, flags=as_flags(settings), settings=settings)

@@ -72,14 +72,24 @@ class Impact:
     revenue: dict[tuple[str, str | None], Decimal] = field(
         default_factory=lambda: defaultdict(Decimal)
     )
+    was: dict[tuple[str, str | None], Decimal] = field(default_factory=lambda: defaultdict(Decimal))
 
-    def count(self, kind: str, currency: str | None, orders: int, revenue: Decimal) -> None:
+    def count(
+        self,
+        kind: str,
+        currency: str | None,
+        orders: int,
+        revenue: Decimal,
+        was: Decimal = Decimal(0),
+    ) -> None:
+        """`revenue` is by how much the orders move it, and `was` what they had before."""
         self.orders[kind, currency] += orders
         self.revenue[kind, currency] += revenue
+        self.was[kind, currency] += was
 
     def add(self, other: "Impact") -> None:
         for key, revenue in other.revenue.items():
-            self.count(*key, other.orders[key], revenue)
+            self.count(*key, other.orders[key], revenue, other.was[key])
 
 
 @dataclass

@@ -20,7 +20,7 @@ from retail_etl.execution.engine import Threads
 from retail_etl.execution.job import Job, new_run_id, no_progress
 from retail_etl.execution.reconcile import require_reconciled
 from retail_etl.execution.run import Run
-from retail_etl.model.errors import RetailEtlError, StorageError, WarehouseError
+from retail_etl.model.errors import ChangedError, RetailEtlError, StorageError, WarehouseError
 from retail_etl.model.results import RunResult, TableChange, Validation
 from retail_etl.model.tables import DECISIONS, FILES, PUBLIC_TABLES, RUNS
 from retail_etl.storage import ledger, record
@@ -44,6 +44,10 @@ def run_with_retry(job: Job, work: Work) -> RunResult:
     deadline, notes = time.monotonic() + _PATIENCE_SECONDS, []
     while time.monotonic() < deadline:
         base, started = record.newest(job.store), time.monotonic()
+        if job.if_version not in (None, version := base.version):
+            raise ChangedError(
+                "The warehouse has changed since the preview, so nothing was saved. Preview it again."
+            )
         store = _dry_run_store(job, job.store) if job.dry_run else job.store
         try:
             if base.format < FORMAT:
@@ -55,6 +59,7 @@ def run_with_retry(job: Job, work: Work) -> RunResult:
             time.sleep(random.uniform(0, min(time.monotonic() - started, 5)))
         else:
             result.next_steps += notes
+            result.based_on = version if job.dry_run else None
             return result
     raise StorageError(
         "Other runs kept committing first, so nothing was changed. Try again when they have finished."
@@ -140,6 +145,9 @@ def _complete(run: Run, result: RunResult) -> None:
         result.revenue = effects.on_finished_months(before, after)
     if result.command in ("replay", "dismiss", "undo", "rebuild"):
         result.revenue = effects.by_month(run.baseline, after)
+    if result.command in ("replay", "dismiss", "undo") and result.dry_run:
+        result.effect = effects.of_a_decision(run.baseline, after)
+        result.open_rejects = effects.on_open_rejects(run.baseline, after)
     if result.command != "rebuild":
         result.next_steps += ledger.advice_to_rebuild(run.ledger.files)
 

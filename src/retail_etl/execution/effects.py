@@ -8,8 +8,8 @@ import polars as pl
 
 from retail_etl.execution.changes import Impact
 from retail_etl.execution.stored import is_among
-from retail_etl.model.results import Effect, Moved, RevenueChange
-from retail_etl.model.tables import FACTS
+from retail_etl.model.results import Count, Effect, Moved, RevenueChange
+from retail_etl.model.tables import FACTS, REJECTS
 from retail_etl.star import revenue
 from retail_etl.storage.snapshot import Snapshot
 
@@ -18,12 +18,33 @@ c = pl.col
 
 def moved(before: Snapshot, after: Snapshot) -> pl.DataFrame:
     """The `change` for each `month` and `currency` that has one."""
+    return revenue.moved(*_differing(before, after))
+
+
+def _differing(before: Snapshot, after: Snapshot) -> list[pl.LazyFrame]:
+    """The facts of the files that have gone, and of those that have come."""
     same = set(before.files(FACTS)) & set(after.files(FACTS))
-    gone, come = (
+    return [
         state.scan(FACTS, [file for file in state.files(FACTS) if file not in same])
         for state in (before, after)
+    ]
+
+
+def of_a_decision(before: Snapshot, after: Snapshot) -> list[Effect]:
+    """As `of_a_load`, for a run that has not counted its orders on the way."""
+    sides = (facts.select(revenue.COMPARED).collect() for facts in _differing(before, after))
+    impact = Impact()
+    for sums in revenue.by_kind(*sides):
+        impact.count(*sums)
+    return of_a_load(before, after, impact)
+
+
+def on_open_rejects(before: Snapshot, after: Snapshot) -> Count:
+    old, new = (
+        state.scan(REJECTS).filter(state="open").select(pl.len()).collect().item()
+        for state in (before, after)
     )
-    return revenue.moved(gone, come)
+    return Count(before=old, after=new)
 
 
 def of_a_load(before: Snapshot, after: Snapshot, impact: Impact) -> list[Effect]:
@@ -35,9 +56,8 @@ def of_a_load(before: Snapshot, after: Snapshot, impact: Impact) -> list[Effect]
     }
     for (kind, currency), total in impact.revenue.items():
         if currency in effects:
-            setattr(
-                effects[currency], kind, Moved(orders=impact.orders[kind, currency], revenue=total)
-            )
+            orders, was = impact.orders[kind, currency], impact.was[kind, currency]
+            setattr(effects[currency], kind, Moved(orders=orders, revenue=total, was=was))
     return list(effects.values())
 
 

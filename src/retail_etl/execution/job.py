@@ -29,6 +29,7 @@ class Job:
     Attributes:
         workdir: A private temporary folder.
         progress: Is told a file's name, the steps done and their number.
+        if_version: Change nothing unless the warehouse still has this version.
         is_trial: A dry run that only tries an answer out, and so skips what cannot move revenue.
         syncs_delta_logs: False where deltalake is not installed, and another step does it.
         archives: The sheets of the archive that was opened last, by its key.
@@ -40,6 +41,7 @@ class Job:
     engine: Engine = field(default_factory=Threads)
     progress: Callable[[str, int, int], None] = no_progress
     dry_run: bool = False
+    if_version: int | None = None
     is_trial: bool = False
     syncs_delta_logs: bool = True
     archives: dict[str, list[Sheet]] = field(default_factory=dict)

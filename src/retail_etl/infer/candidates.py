@@ -2,9 +2,10 @@
 
 from itertools import islice, product
 
+from retail_etl.contract.in_words import field_name
 from retail_etl.contract.mapping import UnmappedError, likeness
 from retail_etl.contract.model import Field
-from retail_etl.contract.questions import about_columns, answer, field_name
+from retail_etl.contract.questions import about_columns, answer
 from retail_etl.infer import find_columns, find_money
 from retail_etl.infer.finding import Finding
 from retail_etl.infer.values import Values

@@ -83,7 +83,7 @@ def before_refund(total: str, refund: str) -> AmbiguousError:
         "refund",
         f"Is “{refund}” still to come off “{total}”?",
         ["", refund],
-        answer("No, it is off already", columns={"refund": ""}),
+        answer("No, it is off already", columns={"refund": ""}, unused=[refund.replace(",", " ")]),
         answer("Yes, take it off", columns={"refund": refund}),
     )
     return AmbiguousError(message, question)

@@ -4,12 +4,15 @@ import shlex
 
 from retail_etl.contract.header_words import classes_in
 from retail_etl.contract.headers import find_column
+from retail_etl.contract.mapping import UnmappedError, looks_like_data
 from retail_etl.contract.questions import about_columns, answer
 from retail_etl.contract.vocabulary import vocabulary
 from retail_etl.infer.plan import Plan
-from retail_etl.model.errors import AmbiguousError
+from retail_etl.model.errors import AmbiguousError, NoExportError
 
 _OF_SALES = {"customer", "sale", "revenue"}
+_OF_GOODS = {"quantity", "product_name", "product_id", "sku"}
+_OF_STAFF = ("of_a_payroll", "of_an_employee", "of_a_staff_list")
 
 
 def require_sales(plan: Plan) -> None:
@@ -29,6 +32,26 @@ def require_sales(plan: Plan) -> None:
                 f"export of your orders instead. If these are sales, use {shlex.join(yes.flags)}.",
                 about_columns("amount", text, [column], yes),
             )
+
+
+def require_an_export(header: list[str], unmapped: UnmappedError) -> None:
+    """Raises `NoExportError` if the table has no money or goods, and is about staff or has no figures."""
+    if "amount" not in unmapped.absent or unmapped.mapped.keys() & _OF_GOODS:
+        return
+    number = unmapped.mapped.get("order_id", "id")
+    if number.lower() != "id" or any(classes_in(one) & _OF_SALES for one in header):
+        return
+    words = vocabulary("columns")
+    is_of_staff = any(words[kind].among(one) for kind in _OF_STAFF for one in header)
+    has_candidates = unmapped.question and unmapped.question.answers
+    if is_of_staff or ("order_date" in unmapped.absent and not has_candidates):
+        way_out = "name its columns with --map order_date=COLUMN --map amount=COLUMN"
+        if looks_like_data(header):
+            way_out = "add a header row that names the columns"
+        raise NoExportError(
+            "it is no export of orders: no column says what was sold, or for how much. Load the "
+            f"file that your till or shop system exports. If this is that file, {way_out}."
+        )
 
 
 def _is_a_purchase(column: str) -> bool:

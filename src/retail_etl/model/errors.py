@@ -14,8 +14,20 @@ class UsageError(RetailEtlError):
     """A setting, path, query or run id is wrong. Nothing was changed."""
 
 
+class ChangedError(UsageError):
+    """The warehouse is no longer the one that a preview was made on. Nothing was changed."""
+
+
 class RefusedError(RetailEtlError):
     """An input cannot be loaded as it is. `load` turns this into a result with status `refused`."""
+
+    code = "refused"  # of the result's error
+
+
+class NoExportError(RefusedError):
+    """It is a letter, a list of staff or the like, so no question about its columns would help."""
+
+    code = "no_export"
 
 
 class AmbiguousError(RefusedError):

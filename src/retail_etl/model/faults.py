@@ -41,7 +41,7 @@ _CONFLICTS = {
     "older": "by a file that ends later than this one",
     "line_no": "with more lines than here",
     "status": "cancelled or refunded since",
-    "sheet": "on another sheet, and --sheet reads only one",
+    "sheet": "on another sheet of its workbook",
     "file_id": "by another file",
     "order_id": "and corrections are set to reject",
 }

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, PlainSerializer, computed_field
 
-from retail_etl.model.wording import plain_money
+from retail_etl.model.wording import label_of, plain_money
 
 ERRORS_SHOWN = 100
 _BRIDGE_STEPS = {
@@ -123,14 +123,33 @@ class RevenueChange(Result):
 
 
 class Moved(Result):
-    """Some orders, and by how much they move revenue."""
+    """Some orders, by how much they move revenue, and what theirs `was` before."""
 
     orders: int = 0
     revenue: Money = Decimal(0)
+    was: Money = Decimal(0)
+
+
+class Count(Result):
+    before: int
+    after: int
+
+
+class FixedRow(Result):
+    """How a row with typed corrections is read. `faults` is what is still wrong with it."""
+
+    reject_id: str
+    source_line: int
+    order_id: str | None
+    order_date: date | None
+    quantity: Decimal | None
+    amount: Money | None
+    currency: str | None
+    faults: str | None
 
 
 class Effect(Result):
-    """What a load does in one currency: `after` is `before` plus the three movements."""
+    """What a run does in one currency: `after` is `before` plus the three movements."""
 
     currency: str | None = None
     before: Money = Decimal(0)
@@ -156,12 +175,17 @@ class Answer(Result):
 
 
 class Question(Result):
-    """What the file leaves open. `setting` is a contract key or `columns.<field>`."""
+    """What the file leaves open. `setting` is a contract key or `columns.<field>`.
+
+    Attributes:
+        files: In a load with `per_file` settings, the files or sheets that an answer is to be given to.
+    """
 
     setting: str
     choices: list[str]
     text: str = ""
     answers: list[Answer] = []
+    files: list[str] = []
 
 
 class WaitingQuestion(Result):
@@ -201,7 +225,7 @@ class FileReport(Result):
 
     @property
     def label(self) -> str:
-        return f"{self.name} [{self.sheet}]" if self.sheet else self.name
+        return label_of(self.name, self.sheet)
 
 
 class RunResult(Result):
@@ -212,6 +236,7 @@ class RunResult(Result):
     status: Status
     message: str
     dry_run: bool = False
+    based_on: int | None = None  # of a dry run: the version to give as `if_version`
     rows: Rows = Rows()
     money: list[Balance] = []
     bridge: list[Bridge] = []
@@ -226,6 +251,8 @@ class RunResult(Result):
     question: Question | None = None
     effect: list[Effect] = []
     revenue: list[RevenueChange] = []
+    open_rejects: Count | None = None
+    fixed: list[FixedRow] = []
     tables: dict[str, TableChange] = {}
     dashboard: str | None = None
     published: list[str] = []
@@ -267,10 +294,28 @@ class Decision(Result):
     undone_by: str | None
     source: str | None
     order_id: str | None
+    file: str | None
+    source_line: int | None
     reject_id: str | None
     reasons: list[str]
     cells: dict[str, str]
     settings: dict[str, Any]
+
+
+class Remembered(Result):
+    """An answer that later files of one source and header take. `forget_answer` takes its `id`.
+
+    Attributes:
+        file: The last one that had this header.
+        meaning: The setting and its value, in the words of a shop.
+    """
+
+    id: str
+    source: str
+    file: str
+    setting: str
+    value: Any
+    meaning: str
 
 
 class Check(Result):

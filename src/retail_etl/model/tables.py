@@ -352,7 +352,7 @@ RUNS = Table(
         Column(
             "command",
             "text",
-            "`load`, `replay`, `dismiss`, `undo`, `rebuild`, `forget`, `compact` or `migrate`",
+            "`load`, `replay`, `dismiss`, `undo`, `rebuild`, `forget`, `unlearn`, `compact` or `migrate`",
             True,
         ),
         Column("status", "text", "`loaded`, `unchanged`, `refused` or `done`", True),

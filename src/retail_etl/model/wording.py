@@ -10,6 +10,10 @@ def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def label_of(file: str, sheet: str | None) -> str:
+    return f"{file} [{sheet}]" if sheet else file
+
+
 def plain_money(amount: Decimal, grouping: str = "") -> str:
     """Every significant place, and at least two: 465.00, 1.305."""
     whole, _, places = f"{amount + 0:{grouping}f}".partition(".")

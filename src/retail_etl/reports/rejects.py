@@ -9,15 +9,29 @@ import polars as pl
 from retail_etl.model.errors import UsageError
 from retail_etl.model.faults import SEPARATOR
 from retail_etl.model.results import ReasonCount, RejectSummary
-from retail_etl.model.tables import REJECTS
+from retail_etl.model.tables import FILES, REJECTS
 from retail_etl.readers.formula_guard import guard
 from retail_etl.readers.sheet import EXTRA_CELLS
 from retail_etl.star.rejects import ERROR_REASON, REJECT_ID, fingerprints
 from retail_etl.storage.snapshot import Snapshot
 
 _SHEET_ROWS, _SHEET_CELL_CHARACTERS = 1_048_575, 32_767
+_JSON_KEY = r'"(?:[^"\\]|\\.)*":'
 
 c = pl.col
+
+
+def mentioning(state: Snapshot, text: str, cells: str = "raw") -> pl.Expr:
+    """Whether a row has the text in its order's number, its file's name or its JSON `cells`."""
+    text = " ".join(text.split()).lower()
+
+    def has(where: pl.Expr, wanted: str = text) -> pl.Expr:
+        return where.str.to_lowercase().str.contains(wanted, literal=True).fill_null(False)
+
+    files = state.read(FILES, columns=["file_id", "name"]).filter(has(c("name")))["file_id"]
+    values = c(cells).str.replace_all(_JSON_KEY, "")
+    escaped = json.dumps(text, ensure_ascii=False)[1:-1]
+    return has(c("order_id")) | has(values, escaped) | c("file_id").is_in(files.implode())
 
 
 def summarise(state: Snapshot, chosen: pl.Expr) -> RejectSummary:

@@ -32,6 +32,7 @@ class Input:
     path: Path
     optional: bool = False  # found in a folder, under a name that notes have too
     address: str | None = field(default=None, repr=False)  # of a server, which `path` stands in for
+    members: tuple[str, ...] = ()  # the names of the files that it was put together from
     _stamp: tuple[int, int] = field(init=False)
 
     def __post_init__(self) -> None:

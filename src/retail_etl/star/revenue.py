@@ -10,6 +10,7 @@ from retail_etl.star.valuing import is_a_row
 
 BY = ["month", "currency"]
 _ORDER = ["source", "order_id", "currency"]
+COMPARED = [*ROW, *_ORDER, "derived", "revenue"]  # what `by_kind` needs of a fact
 
 c = pl.col
 
@@ -35,8 +36,13 @@ def by_currency(facts: pl.DataFrame) -> list[tuple[str | None, int, Decimal]]:
     return facts.group_by("currency").agg(sums).sort("currency").rows()
 
 
-def by_kind(old: pl.DataFrame, new: pl.DataFrame) -> Iterator[tuple[str, str | None, int, Decimal]]:
-    """How some orders' facts have changed: `added`, `replaced` or `removed`, in each currency."""
+def by_kind(
+    old: pl.DataFrame, new: pl.DataFrame
+) -> Iterator[tuple[str, str | None, int, Decimal, Decimal]]:
+    """How some orders' facts have changed: `added`, `replaced` or `removed`, in each currency.
+
+    Each comes with its number of orders, their change in revenue, and the revenue that they had.
+    """
     # A line that stays a fact under another id has not moved.
     old = old.update(new.filter(is_a_row()).select(*ROW, "order_id"), on=ROW)
 
@@ -54,4 +60,5 @@ def by_kind(old: pl.DataFrame, new: pl.DataFrame) -> Iterator[tuple[str, str | N
     )
     change = c("revenue_right").fill_null(0) - c("revenue").fill_null(0)
     changed = both.filter(c("lines").ne_missing(c("lines_right")) | (change != 0))
-    yield from changed.group_by(kind, "currency").agg(pl.len(), change.sum()).iter_rows()
+    sums = pl.len(), change.sum(), c("revenue").sum()
+    yield from changed.group_by(kind, "currency").agg(sums).iter_rows()

@@ -11,6 +11,7 @@ from retail_etl.storage.transaction import Transaction
 
 # Faults that come from a row's neighbours. Among others, the same row may be perfectly good.
 _OF_CONTEXT = ["order_conflict", "held_back", "duplicate_key", "amount_mismatch:order_"]
+ONE_SETTLEMENT = ["run_id", "kind", "file_id", "order_id"]
 
 c = pl.col
 
@@ -36,8 +37,12 @@ class Decisions:
         return added
 
     def undo(self, chosen: pl.Expr) -> pl.DataFrame:
-        """Take the chosen ones out of force, and return those that were in it."""
-        chosen &= c("undone_by").is_null()
+        """Take the chosen ones out of force, and return those that were in it.
+
+        An order is settled on each of its lines, and any one of these would keep it settled.
+        """
+        is_settled_too = chosen.any().over(ONE_SETTLEMENT) & (c("kind") == "settlement")
+        chosen = (chosen | is_settled_too) & c("undone_by").is_null()
         undone = self.all.filter(chosen)
         by = pl.when(chosen).then(pl.lit(self._transaction.run_id)).otherwise("undone_by")
         self.all = self.all.with_columns(undone_by=by)

@@ -15,7 +15,7 @@ from retail_etl.model.columns import OfReading
 from retail_etl.model.errors import UsageError
 from retail_etl.model.results import Balance, Rows, RunResult
 from retail_etl.model.tables import FILES, PRECISION, RUNS, SCALE
-from retail_etl.model.wording import plural
+from retail_etl.model.wording import label_of, plural
 from retail_etl.star.findings import Doubt
 from retail_etl.storage.snapshot import Snapshot
 from retail_etl.storage.transaction import Transaction
@@ -84,7 +84,7 @@ class Reading:
 
     @property
     def label(self) -> str:
-        return f"{self.name} [{self.sheet}]" if self.sheet else self.name
+        return label_of(self.name, self.sheet)
 
     @property
     def given(self) -> dict[str, Any]:
@@ -135,6 +135,14 @@ def readings_of(state: Snapshot, file_ids: Iterable[int]) -> list[Reading]:
 
 def reading_of(state: Snapshot, file_id: int) -> Reading:
     return readings_of(state, [file_id])[0]
+
+
+def sources_in_force(state: Snapshot) -> list[str]:
+    """Those that have sales."""
+    files = state.read(FILES, columns=["source", "in_force", "role"])
+    return sorted(
+        files.filter("in_force", c("role").is_null())["source"].unique(), key=str.casefold
+    )
 
 
 def runs_with_files(state: Snapshot) -> pl.LazyFrame:
@@ -299,13 +307,17 @@ class Ledger:
         return alike[0] if len(alike) == 1 else name
 
     def remembered(self, source: str, layout: str) -> dict[str, Any]:
-        """What the readings in force, and the replays that stand, pass on to a later file."""
+        """What the readings in force, and the replays that stand, pass on to a later file.
+
+        A null takes back what earlier ones have said.
+        """
         replay_stands = c("replay_of").is_not_null() & (c("status") == "loaded")
         holds = c("in_force") | (replay_stands & c("undone_by").is_null())
         found = self.files.filter(holds, source=source, layout=layout)
         # A rebuild reads an old file again, which does not make its settings the latest.
         stored = found.sort(pl.coalesce("rebuilt_from", "file_id"))["remembered"].drop_nulls()
-        return overlaid(*map(json.loads, stored.reverse().unique(maintain_order=True).reverse()))
+        said = overlaid(*map(json.loads, stored.reverse().unique(maintain_order=True).reverse()))
+        return {name: value for name, value in said.items() if value is not None}
 
     def _read_earlier(self, source: str) -> pl.DataFrame:
         is_older = c("reader").fill_null(1) < READER_VERSION

@@ -10,13 +10,13 @@ from starlette.requests import ClientDisconnect
 from starlette.staticfiles import StaticFiles
 
 from retail_etl import __version__
-from retail_etl.model.errors import RetailEtlError, StorageError, WarehouseError
+from retail_etl.model.errors import ChangedError, RetailEtlError, StorageError, WarehouseError
 from retail_etl.web import pages, routes
 from retail_etl.web.context import ServerContext
 from retail_etl.web.guard import Guard
 from retail_etl.web.responses import Problem, problem
 
-_STATUSES = {StorageError: 503, WarehouseError: 500, RetailEtlError: 400}
+_STATUSES = {ChangedError: 409, StorageError: 503, WarehouseError: 500, RetailEtlError: 400}
 
 
 def create_app(context: ServerContext, hosts: Sequence[str]) -> FastAPI:
@@ -58,7 +58,8 @@ def _explain(request: Request, error: Exception) -> Response:
         faults = (
             f"`{'.'.join(map(str, fault['loc']))}`: {fault['msg']}" for fault in error.errors()[:10]
         )
-        return problem(request, 400, f"{'; '.join(faults)}. /openapi.json describes the API.")
+        message = f"{'; '.join(faults)}. /openapi.json describes the API."
+        return problem(request, 400, message, on_a_page="That request is not understood.")
     if isinstance(error, ClientDisconnect):
         return problem(request, 400, "The upload broke off, and nothing was loaded.")
     return problem(

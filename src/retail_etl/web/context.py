@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
 from fastapi import Depends, HTTPException, Request
 
@@ -16,8 +16,11 @@ from retail_etl.api.hosting import temporary_folder
 from retail_etl.contract.model import Contract
 from retail_etl.model.results import RunResult
 from retail_etl.sources.inputs import Input
+from retail_etl.web.drafts import Drafts
 
 STALL_SECONDS = 60.0
+
+T = TypeVar("T")
 
 
 @dataclass
@@ -28,6 +31,9 @@ class ServerContext:
     max_upload_mb: int
     queue: ThreadPoolExecutor = field(default_factory=lambda: ThreadPoolExecutor(1))
 
+    def __post_init__(self) -> None:
+        self.drafts = Drafts(self.warehouse, self.contract)
+
     @property
     def max_upload_bytes(self) -> int:
         return self.max_upload_mb * 1_000_000
@@ -35,8 +41,8 @@ class ServerContext:
     @property
     def too_large(self) -> str:
         return (
-            f"The file is over this server's limit of {self.max_upload_mb:,} MB. "
-            "Zip it, or start the server with a higher --max-upload."
+            f"The file is over this server's limit of {self.max_upload_mb:,} MB. Zip it. "
+            "Or start the server with a higher --max-upload."
         )
 
     @property
@@ -51,7 +57,7 @@ class ServerContext:
         self, verb: Callable[..., RunResult], *arguments: Any, **options: Any
     ) -> RunResult:
         """Call the API for one run at a time. Side by side they would be safe, but all but one would start again."""
-        return await self._queued(partial(verb, *arguments, warehouse=self.warehouse, **options))
+        return await self.queued(partial(verb, *arguments, warehouse=self.warehouse, **options))
 
     async def in_turn_and_publish(
         self, verb: Callable[..., RunResult], *arguments: Any, **options: Any
@@ -61,9 +67,9 @@ class ServerContext:
         publish = partial(
             follow_up, self.warehouse, result, dashboard=False, publish=self.contract.publish
         )
-        return await self._queued(publish)
+        return await self.queued(publish)
 
-    async def _queued(self, work: Callable[[], RunResult]) -> RunResult:
+    async def queued(self, work: Callable[[], T]) -> T:
         try:
             return await asyncio.wrap_future(self.queue.submit(work))
         except KeyboardInterrupt:  # Polars passes Ctrl+C on to whichever thread is using it

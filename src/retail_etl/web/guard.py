@@ -66,7 +66,7 @@ class Guard:
         if not secrets.compare_digest(given.encode(), self.token):
             return (
                 401,
-                "The token is missing or out of date. Use the link that `retail-etl serve` printed last.",
+                "The token is missing or out of date. Use the link that the server printed last.",
             )
         return None
 

@@ -1,15 +1,19 @@
 """The pages. They only show; their buttons call the HTTP API."""
 
-from typing import Annotated, Any
+import datetime as dt
+from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import HTMLResponse
 
-from retail_etl.api import queries, reporting
-from retail_etl.web import routes
+from retail_etl.api import fixing, month_end, queries, reporting
+from retail_etl.model.errors import UsageError
+from retail_etl.model.previews import Decided
 from retail_etl.web.context import Context, ServerContext
-from retail_etl.web.parameters import PagedSelection, RunId
+from retail_etl.web.parameters import Matching, MatchingPaged, Paged, PagedSelection, RunId
+from retail_etl.web.plain import plain_result
 from retail_etl.web.responses import markup, page
+from retail_etl.web.routes import loads, rejects, runs
 
 router = APIRouter()
 
@@ -30,14 +34,20 @@ _DASHBOARD = {
 Offset = Annotated[int, Query(ge=0, le=2**31)]
 
 
-def _tab(request: Request, context: ServerContext, name: str, **values: Any) -> Response:
-    waiting = routes.reject_summary(context)
-    return page(request, f"{name}.html", tab=name, waiting=waiting, **values)
+def _page(request: Request, context: ServerContext, name: str, **values: Any) -> Response:
+    quarantine = rejects.rejects(Matching(), context)
+    return page(request, f"{name}.html", quarantine=quarantine, **values)
 
 
 @router.get("/")
 def load_page(request: Request, context: Context) -> Response:
-    return _tab(request, context, "load")
+    drafts, questions = context.drafts.waiting(), loads.questions(context)
+    return _page(request, context, "load", drafts=drafts, questions=questions)
+
+
+@router.get("/app/answers")
+def answers_page(request: Request, context: Context) -> Response:
+    return _page(request, context, "answers", answers=loads.remembered(context))
 
 
 @router.get("/app/dashboard")
@@ -45,7 +55,7 @@ def dashboard_page(
     request: Request, context: Context, period: str = "all", into: str | None = None
 ) -> Response:
     if context.is_empty():
-        return _tab(request, context, "dashboard")
+        return _page(request, context, "dashboard")
     tabs = markup(request, "tabs.html")
     html = reporting.dashboard_page(context.warehouse, tabs=tabs, period=period, into=into)
     return HTMLResponse(html, headers=_DASHBOARD)
@@ -56,35 +66,95 @@ def orders_page(
     chosen: Annotated[PagedSelection, Query()], request: Request, context: Context
 ) -> Response:
     found = reporting.orders_behind(chosen, chosen.offset, _ORDERS_SHOWN, context.warehouse)
-    return _tab(request, context, "orders", chosen=chosen, found=found, shown=_ORDERS_SHOWN)
+    return _page(request, context, "orders", chosen=chosen, found=found, shown=_ORDERS_SHOWN)
 
 
 @router.get("/app/order")
 def order_page(order_id: str, source: str, request: Request, context: Context) -> Response:
     traced = queries.trace(order_id, warehouse=context.warehouse)
     versions = [one for one in reversed(traced.versions) if one.source == source]
-    return _tab(request, context, "order", order_id=order_id, source=source, versions=versions)
+    return _page(request, context, "order", order_id=order_id, source=source, versions=versions)
+
+
+@router.get("/app/month-end")
+def month_end_page(
+    request: Request,
+    context: Context,
+    period: str = "",
+    source: str = "",
+    into: str = "",
+    since: str = "previous",
+) -> Response:
+    warehouse = context.warehouse
+    known = None if context.is_empty() else queries.overview(warehouse=warehouse)
+    if not (known and known.months):
+        return _page(request, context, "month_end", statement=None)
+    period = period or known.month_to_close(dt.date.today())
+    statement = month_end.statement(
+        warehouse=warehouse, period=period, source=source or None, into=into or None
+    )
+    changes, why_not = None, ""
+    try:
+        if known.runs > 1 or since != "previous":
+            changes = month_end.changes(since, warehouse=warehouse, period=period)
+    except UsageError as error:
+        why_not = str(error)
+    values = {"statement": statement, "since": since, "changes": changes, "why_not": why_not}
+    recent = runs.runs(Paged(limit=_RUNS_SHOWN), context)
+    return _page(request, context, "month_end", known=known, recent=recent, **values)
 
 
 @router.get("/app/runs")
 def runs_page(request: Request, context: Context, offset: Offset = 0) -> Response:
-    found = routes.newest_runs(context, _RUNS_SHOWN + 1, offset)
-    return _tab(request, context, "runs", found=found, offset=offset, shown=_RUNS_SHOWN)
+    found = runs.runs(Paged(limit=_RUNS_SHOWN, offset=offset), context)
+    paging = {"offset": offset, "shown": _RUNS_SHOWN, "count": queries.version(context.warehouse)}
+    return _page(request, context, "runs", found=found, **paging)
 
 
 @router.get("/app/runs/{run_id}")
 def run_page(run_id: RunId, request: Request, context: Context) -> Response:
-    return _tab(request, context, "run", result=routes.run(run_id, context))
+    result = runs.run(run_id, context)
+    [line] = queries.run_lines(warehouse=context.warehouse, run_id=result.run_id)
+    return _page(request, context, "run", result=result, run=line)
 
 
 @router.get("/app/rejects")
 def rejects_page(
-    request: Request, context: Context, reason: str | None = None, offset: Offset = 0
+    request: Request, context: Context, reason: str = "", search: str = "", offset: Offset = 0
 ) -> Response:
-    found = routes.open_rejects(context, reason=reason, limit=_REJECTS_SHOWN + 1, offset=offset)
-    return _tab(
-        request, context, "rejects", found=found, reason=reason, offset=offset, shown=_REJECTS_SHOWN
+    search = search.strip()
+    chosen = MatchingPaged(
+        reason=reason or None, search=search or None, limit=_REJECTS_SHOWN, offset=offset
     )
+    return _page(
+        request,
+        context,
+        "rejects",
+        found=rejects.cases(chosen, context),
+        matching=rejects.rejects(Matching(search=search or None), context),
+        remedies=fixing.remedies,
+        reason=reason,
+        search=search,
+        offset=offset,
+        shown=_REJECTS_SHOWN,
+    )
+
+
+@router.get("/app/rejects/{how}")
+def decided_page(
+    how: Literal["fixed", "dismissed"],
+    request: Request,
+    context: Context,
+    search: str = "",
+    offset: Offset = 0,
+) -> Response:
+    found = Decided(count=0, decisions=[])
+    if not context.is_empty():
+        found = fixing.decided(
+            how, warehouse=context.warehouse, search=search, limit=_RUNS_SHOWN, offset=offset
+        )
+    paging = {"search": search, "offset": offset, "shown": _RUNS_SHOWN}
+    return _page(request, context, "decided", how=how, found=found, **paging)
 
 
 @router.get("/reports/dashboard")
@@ -94,4 +164,5 @@ def dashboard_file(context: Context) -> Response:
 
 @router.get("/reports/runs/{run_id}")
 def report_file(run_id: RunId, context: Context) -> Response:
-    return HTMLResponse(reporting.report_page(run_id, context.warehouse), headers=_REPORT)
+    html = reporting.report_page(run_id, plain_result, context.warehouse)
+    return HTMLResponse(html, headers=_REPORT)

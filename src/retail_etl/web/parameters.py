@@ -5,9 +5,11 @@ from typing import Annotated, Any, get_type_hints
 from fastapi import Body, Path
 from pydantic import BaseModel, ConfigDict, Field, create_model
 
+from retail_etl.api.drafts import Draft
 from retail_etl.api.reporting import Selection
 from retail_etl.contract.model import FIELDS, FLAGGED, PAIRED, Contract, pairs
 from retail_etl.model import limits
+from retail_etl.model.errors import UsageError
 
 Name = Annotated[
     str,
@@ -18,6 +20,8 @@ Name = Annotated[
     ),
 ]
 RunId = Annotated[str, Path(description="A run's id, an end of it, or `last`.", examples=["last"])]
+DraftId = Annotated[str, Path(pattern=r"^[0-9A-Za-z-]{1,64}$", description="Any, of your choice.")]
+AnswerId = Annotated[str, Path(max_length=100, examples=["A1-date_order"])]
 _Text = Annotated[str, Field(max_length=limits.CELL_BYTES)]
 Fixes = Annotated[
     dict[_Text, dict[_Text, _Text | None]],
@@ -44,12 +48,35 @@ class Parameters(BaseModel):
 
 class Trial(Parameters):
     dry_run: bool = Field(False, description="Show what would change, and write nothing.")
+    if_version: int | None = Field(
+        None, description="A dry run's `based_on`. If another run has come since, nothing is saved."
+    )
+
+
+class Saving(Parameters):
+    preview: int = Field(description="The `number` of the preview that is to be loaded.")
+
+
+class Period(Parameters):
+    period: str = Field("all", description="Such as `2026-09`, `2026-Q3` or `2026-07..2026-09`.")
+    source: str | None = None
+    into: str | None = Field(None, description="Convert to this currency.")
+
+
+class Since(Parameters):
+    since: str = Field(description="A run, `previous`, or a day.", examples=["previous"])
+    period: str = "all"
 
 
 class Matching(Parameters):
     run_id: str | None = Field(None, min_length=1, description="Only the rejects of this run.")
     reason: str | None = Field(
         None, min_length=1, description="Only the rejects with this reason code."
+    )
+    search: str | None = Field(
+        None,
+        min_length=1,
+        description="Only those with this text in their order number, cells or file's name.",
     )
 
 
@@ -70,15 +97,20 @@ class Chosen(Matching):
     reject_ids: list[str] = Field([], description="Only these rejects.")
 
 
+class Dismissal(Chosen, Trial):
+    but: list[str] = Field([], description="Not these rejects.")
+
+
 # The contract's settings that have a flag, under the names that a result's `question` uses.
 _TYPES = get_type_hints(Contract, include_extras=True)
+_OFFERED = [name for name in FLAGGED if name not in ("query", "tables")]  # it runs nobody's SQL
 _SETTINGS: dict[str, Any] = {
     name: (
         (list[str] if name in PAIRED else _TYPES[name]) | None,
-        Field(None, description=setting.meaning),
+        Field(None, description=FLAGGED[name].meaning),
     )
-    for name, setting in FLAGGED.items()
-    if name not in ("columns", "query", "tables")  # a server runs nobody's SQL
+    for name in _OFFERED
+    if name != "columns"
 } | {f"columns.{field}": (str | None, None) for field in FIELDS}
 _WithSettings: Any = create_model("WithSettings", __base__=Parameters, **_SETTINGS)
 
@@ -89,3 +121,28 @@ class HowToRead(_WithSettings, Trial):
 
 class Retry(HowToRead, Chosen):
     pass
+
+
+class Change(BaseModel):
+    """One change to a draft. `files` are names, or the `files` of a question or `scopes` of a layout."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    files: list[_Text] = []
+    settings: dict[str, Any] = Field({}, description="For those files. A null takes one back.")
+    column: _Text | None = Field(None, description="Give this column of theirs the `field`.")
+    field: str | None = None
+    leave_out: bool = Field(False, description="Take the files out of the draft.")
+    start_over: bool = Field(False, description="Take back all settings of all files.")
+
+    def apply_to(self, draft: Draft) -> None:
+        if unknown := self.settings.keys() - set(_OFFERED):
+            raise UsageError(f"{min(unknown)!r} is no setting. /openapi.json describes the API.")
+        if self.start_over:
+            draft.start_over()
+        elif self.leave_out:
+            draft.leave_out(self.files)
+        elif self.column is not None and self.files:
+            draft.give_column(self.files[0], self.column, self.field)
+        else:
+            draft.tell(self.files, self.settings)

@@ -4,6 +4,7 @@ import ipaddress
 import socket
 import threading
 from collections.abc import Sequence
+from contextlib import closing
 from typing import Self
 from urllib.parse import urlencode
 
@@ -52,7 +53,7 @@ class Server:
 
     def _run(self, listener: socket.socket, context: ServerContext) -> None:
         try:
-            with listener, context.queue:
+            with listener, closing(context.drafts), context.queue:
                 self._uvicorn.run([listener])
         finally:
             self._stopped.set()
