@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import mimetypes
 import os
 import socket
 import sqlite3
@@ -237,6 +238,12 @@ def test_a_wrong_parameter_loads_nothing(shop, client, query):
     answer = client.put(f"/files/a.csv?{query}", content=GOOD)
     assert (answer.status_code, query.split("=")[0] in answer.json()["message"]) == (400, True)
     assert not shop.warehouse.exists()
+
+
+def test_scripts_have_their_type_whatever_the_system_says(shop):
+    mimetypes.add_type("text/plain", ".js")
+    with client_of(shop) as client:
+        assert client.get("/static/app.js").headers["content-type"].startswith("text/javascript")
 
 
 def test_a_form_is_not_taken_for_a_file(client):

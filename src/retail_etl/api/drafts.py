@@ -1,6 +1,6 @@
 """A load in the making: some files, what has been said of them, and its latest preview."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from copy import deepcopy
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -56,15 +56,13 @@ class Draft:
 
     def tell(self, labels: Iterable[str], settings: Mapping[str, Any]) -> None:
         """A null takes a setting back. One for a whole file overrules those of its sheets."""
-        said = deepcopy(self.said)
         given = {name: value for name, value in settings.items() if value is not None}
+        said = deepcopy(self.said)
         for label in labels:
-            for other, own in said.items():
-                is_below = other != label and _is_of(other, [label])
-                for name in settings if is_below or other == label else ():
-                    if is_below or name not in given:
-                        own.pop(name, None)
-            said[label] = layer(said.get(label, {}), given).given()
+            own = said.pop(label, {})
+            for sheet in (other for other in said if _is_of(other, [label])):
+                said[sheet] = _without(said[sheet], settings)
+            said[label] = layer(_without(own, settings.keys() - given.keys()), given).given()
         self._try(said)
 
     def give_column(self, label: str, column: str, field: str | None) -> None:
@@ -138,3 +136,7 @@ class Draft:
 
 def _is_of(label: str, names: Iterable[str]) -> bool:
     return any(label == name or label.startswith(f"{name} [") for name in names)
+
+
+def _without(settings: dict[str, Any], names: Container[str]) -> dict[str, Any]:
+    return {name: value for name, value in settings.items() if name not in names}

@@ -1,5 +1,6 @@
 """The app: its routes behind the guard, and the one place where an expected error becomes a status."""
 
+import mimetypes
 from collections.abc import Sequence
 
 from fastapi import FastAPI, Request, Response, Security
@@ -38,6 +39,9 @@ def create_app(context: ServerContext, hosts: Sequence[str]) -> FastAPI:
         responses={"4XX": {"model": Problem}, 503: {"model": Problem}},
     )
     app.include_router(pages.router, include_in_schema=False)
+    # Windows takes the types from its registry, where a script may be plain text, which a browser refuses.
+    mimetypes.add_type("text/javascript", ".js")
+    mimetypes.add_type("text/css", ".css")
     # For the reports' base.css.
     assets = [
         ("retail_etl.web", "static"),
