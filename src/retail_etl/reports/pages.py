@@ -11,9 +11,9 @@ import jinja2
 from markupsafe import Markup
 
 from retail_etl import __version__
+from retail_etl.contract.decimals import shown
 from retail_etl.model.faults import meaning
 from retail_etl.model.wording import money
-from retail_etl.reports.month_end.rounding import shown
 
 
 def _money(amount: Decimal, currency: str | None) -> str:

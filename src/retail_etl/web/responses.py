@@ -9,6 +9,7 @@ import jinja2
 from fastapi import Request, Response
 from fastapi.responses import HTMLResponse, JSONResponse
 
+from retail_etl.contract.decimals import shown
 from retail_etl.model.results import Result, RunResult
 from retail_etl.model.wording import day, days, money, plural
 from retail_etl.web import wording
@@ -21,7 +22,9 @@ _TEMPLATES = jinja2.Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_TEMPLATES.globals.update(day=day, days=days, money=money, plural=plural, wording=wording)
+_TEMPLATES.globals.update(
+    day=day, days=days, rounded=shown, money=money, plural=plural, wording=wording
+)
 _TEMPLATES.filters.update(
     field_name=wording.field_name,
     number="{:,}".format,

@@ -44,7 +44,7 @@ def dashboard(
 ) -> None:
     """Write the dashboard, one offline HTML file, and print its headline figures."""
     from retail_etl.api.reporting import dashboard
-    from retail_etl.model.wording import cents
+    from retail_etl.contract.decimals import in_digits
 
     made = dashboard(
         warehouse=warehouse,
@@ -70,7 +70,9 @@ def dashboard(
                     *(
                         None
                         if value is None
-                        else f"{value if isinstance(value, int) else cents(value):,}"
+                        else f"{value:,}"
+                        if isinstance(value, int)
+                        else in_digits(value, view.currency)
                         for value in (
                             view.revenue,
                             view.orders,

@@ -8,9 +8,10 @@ from typer import Option
 
 from retail_etl.cli.app import DEFAULT_WAREHOUSE, AsOf, Into, Json, Warehouse, app
 from retail_etl.cli.output import console, print_json, say, table
+from retail_etl.contract.decimals import shown
 from retail_etl.model import wording
 from retail_etl.model.month_end import TITLES, WHY_LEFT_OUT, Statement, Sums
-from retail_etl.model.wording import cents, money, plural
+from retail_etl.model.wording import money, plural
 
 Period = Annotated[
     str, Option(metavar="P", help="2026-09, 2026-Q3, 2026, 2026-07..2026-09 or all.")
@@ -60,7 +61,7 @@ def statement(
 
 
 def _shown(amount: Decimal | None, currency: str | None) -> str:
-    return "unknown" if amount is None else money(cents(amount), currency)
+    return "unknown" if amount is None else shown(amount, currency)
 
 
 def _show_totals(made: Statement) -> None:

@@ -10,6 +10,7 @@ from typing import Any
 import polars as pl
 from markupsafe import Markup
 
+from retail_etl.contract.decimals import places
 from retail_etl.model.columns import WIDE_MONEY, is_unknown
 from retail_etl.model.tables import RATES
 from retail_etl.model.wording import affixes
@@ -21,7 +22,6 @@ from retail_etl.reports.dashboard.periods import COVERAGE_TO_COMPARE, MONTH, is_
 from retail_etl.reports.dashboard.quality import left_out_by_day
 from retail_etl.reports.dashboard.trimming import COHORT_MONTHS, trimmed
 from retail_etl.reports.dashboard.views import rows_of, sources_of
-from retail_etl.reports.month_end.rounding import places
 from retail_etl.reports.month_end.spans import ALL
 from retail_etl.storage.snapshot import Snapshot
 

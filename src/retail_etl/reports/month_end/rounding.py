@@ -1,32 +1,10 @@
 """Money to its currency's smallest unit. `money.js` does the same for the months that a page adds up."""
 
-from decimal import ROUND_HALF_UP, Decimal, localcontext
-
 import polars as pl
 
-from retail_etl.contract import currencies
-from retail_etl.model.wording import affixes
-
-_PLACES = dict.fromkeys(currencies.WITHOUT_MINOR_UNITS, 0)
-_PLACES |= dict.fromkeys(currencies.WITH_THOUSANDTHS, 3)
+from retail_etl.contract.decimals import places
 
 c = pl.col
-
-
-def places(currency: str | None) -> int:
-    """The yen has no decimals, and the Kuwaiti dinar has three."""
-    return _PLACES.get(currency or "", 2)
-
-
-def in_digits(amount: Decimal, currency: str | None) -> str:
-    with localcontext(rounding=ROUND_HALF_UP):
-        return f"{amount:z,.{places(currency)}f}"
-
-
-def shown(amount: Decimal, currency: str | None) -> str:
-    """As in `-€1,200.50` and `1,615 JPY`."""
-    digits, (before, after) = in_digits(amount, currency), affixes(currency)
-    return f"{'-' * digits.startswith('-')}{before}{digits.removeprefix('-')}{after}"
 
 
 def rounded(money: pl.Expr, currency: str | None) -> pl.Expr:

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 import xlsxwriter
 
+from retail_etl.contract.decimals import in_digits, places
 from retail_etl.model.month_end import TITLES, WHY_LEFT_OUT, Statement, Sums
-from retail_etl.reports.month_end.rounding import in_digits, places
 from retail_etl.reports.saving import add_sheet
 
 _HEADER_ROW = 3
