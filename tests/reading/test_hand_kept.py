@@ -7,6 +7,8 @@ import zipfile
 import pytest
 import xlsxwriter
 
+from support import ROOT
+
 HEADER = ["Date", "Item", "Qty", "Price", "Total"]
 BY_DAY = "select date_part('day', order_date), sum(revenue) from fact_orders group by 1 order by 1"
 
@@ -121,6 +123,7 @@ KEPT = {
             ["2026-03-15", "Vase", 63, "paid"],
         ]
     ),
+    "merged cells in xls": (ROOT / "tests/samples/merged.xls").read_bytes(),
     "a web page": "<html><table><tr><td><table><tr><th colspan=3>Sales<tr><th>Date<th>Item<th>Amount"
     "<tr><td rowspan=2>2026-03-14<td>Mug &amp; lid<td>24<tr><td>Tray<td>&nbsp;9"
     "<tr><td>2026-03-15<td><b>Vase</b><td>63</table></table>",

@@ -17,9 +17,7 @@ _SPANS_ROWS = re.compile(rb"number-rows-spanned=.(?:[2-9]|1\d)")
 
 
 def merged_cells(path: Path) -> dict[str, list[Merged]]:
-    """By sheet. Empty for any other kind of workbook."""
-    if not zipfile.is_zipfile(path):
-        return {}
+    """By sheet. Empty for an xlsx file."""
     with zipfile.ZipFile(path) as book:
         if CONTENT not in book.namelist() or not _has_any(book):
             return {}

@@ -14,12 +14,21 @@ import polars as pl
 from retail_etl.contract.model import Contract
 from retail_etl.model import limits
 from retail_etl.model.errors import RefusedError
-from retail_etl.readers import cell_formats, formulas, grid, ods_xml, sheet, worksheet_xml
+from retail_etl.readers import (
+    cell_formats,
+    formulas,
+    grid,
+    ods_xml,
+    sheet,
+    worksheet_xml,
+    xls_markup,
+)
 from retail_etl.readers.sheet import Merged, Sheet
 
 
 def open_workbook(path: Path, contract: Contract) -> Iterator[Sheet]:
-    is_plain = _check_size(path) if zipfile.is_zipfile(path) else True
+    is_xls = not zipfile.is_zipfile(path)
+    is_plain = is_xls or _check_size(path)
     try:
         book = fastexcel.read_excel(path.read_bytes())  # from bytes, the format is told by content
         names = [
@@ -31,10 +40,10 @@ def open_workbook(path: Path, contract: Contract) -> Iterator[Sheet]:
             raise RefusedError(
                 f"there is no sheet {contract.sheet!r}. Its sheets are: {', '.join(book.sheet_names)}."
             )
-        of_ods = ods_xml.merged_cells(path)
+        merged = (xls_markup if is_xls else ods_xml).merged_cells(path)
         for name in names:
             loaded = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string")
-            yield _sheet(path, loaded, contract, of_ods.get(name, []), is_plain=is_plain)
+            yield _sheet(path, loaded, contract, merged.get(name, []), is_plain=is_plain)
     except fastexcel.FastExcelError:
         raise RefusedError(
             "the workbook is damaged or has a password. Open it and save it again as .xlsx."
