@@ -45,6 +45,9 @@ class Database(Protocol):
     def define_view(self, name: str, query: str) -> None:
         """Create it, or replace it. The shop's own views on it go on working."""
 
+    def create_temporary(self, name: str, query: str) -> None:
+        """A table of the query's rows, which no other client ever sees."""
+
     def copy(self, table: str, rows: pl.DataFrame) -> None: ...
 
     def total(self, table: str, column: str) -> Decimal: ...
@@ -72,7 +75,8 @@ def publish(store: Store, database: Database, *, replace: bool) -> Publication:
     # Noted only when done, so that the next publish makes up for a crash.
     if wiped < state.record.oldest:
         database.wipe(list(counts))
-        database.execute(f"UPDATE {PUBLISHED.name} SET wiped = {state.record.oldest}")
+        with database.alone():
+            database.execute(f"UPDATE {PUBLISHED.name} SET wiped = {state.record.oldest}")
     publication = Publication.of(database.label, state.record.run_id, counts)
     for name in copy.names_in_use:
         publication.message += f" It has its own {name}, so that view was left out."
@@ -236,9 +240,7 @@ class _Copy:
         self, table: Table, purpose: str, names: Sequence[str], frames: Iterable[pl.DataFrame]
     ) -> str:
         stage = f"retail_etl_{purpose}_{table.name}"
-        self.database.execute(
-            f"CREATE TEMPORARY TABLE {stage} AS SELECT {quoted(*names)} FROM {table.name} LIMIT 0"
-        )
+        self.database.create_temporary(stage, f"SELECT {quoted(*names)} FROM {table.name} LIMIT 0")
         for rows in frames:
             self.database.copy(stage, rows)
         return stage

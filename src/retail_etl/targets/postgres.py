@@ -1,4 +1,7 @@
-"""PostgreSQL, through psycopg and COPY. No message from here holds a password or a cell."""
+"""PostgreSQL, through psycopg and COPY. No message from here holds a password or a cell.
+
+Nothing may outlive a transaction: a pool such as PgBouncer hands the session to another client after each.
+"""
 
 import hashlib
 import io
@@ -40,15 +43,18 @@ class Postgres:
         with self._connection.transaction():
             self.execute(f"SET LOCAL lock_timeout = '{PATIENCE_SECONDS}s'")
             schema = self._schema or self.query("SELECT current_schema()")[0][0] or "public"
+            self._schema = schema
             self._connection.execute(
                 "SELECT pg_advisory_xact_lock(%s, hashtext(%s))", [_LOCK, schema]
             )
-            self.execute(f"SET search_path = {quoted(schema)}")
+            self.execute(f"SET LOCAL search_path = {quoted(schema)}")
             # IF NOT EXISTS would need the right to create.
             if self.query("SELECT current_schema()") == [(None,)]:
                 # Fails if it is forbidden.
                 self._connection.execute("SELECT to_regclass(%s)", [f"{quoted(schema)}.x"])
                 self.execute(f"CREATE SCHEMA {quoted(schema)}")
+            # Unless they are named, temporary tables come first, and they may be another client's.
+            self.execute(f"SET LOCAL search_path = {quoted(schema)}, pg_temp")
             yield
 
     def execute(self, statement: str) -> int:
@@ -74,6 +80,10 @@ class Postgres:
     def define_view(self, name: str, query: str) -> None:
         self.execute(f"CREATE OR REPLACE VIEW {name} AS {query}")
 
+    def create_temporary(self, name: str, query: str) -> None:
+        self.execute(f"DROP TABLE IF EXISTS pg_temp.{name}")  # a pooled session may hold one
+        self.execute(f"CREATE TEMPORARY TABLE {name} ON COMMIT DROP AS {query}")
+
     def copy(self, table: str, rows: pl.DataFrame) -> None:
         text = io.BytesIO()
         # Quotes tell an empty text from null, and the text \. from the end of the data.
@@ -87,8 +97,8 @@ class Postgres:
         return Decimal(self.query(f"SELECT coalesce(sum({column}), 0) FROM {table}")[0][0])
 
     def wipe(self, tables: Sequence[str]) -> None:
-        # The planner's statistics quote names, too.
-        self.execute(f"VACUUM ANALYZE {', '.join(tables)}")
+        names = ", ".join(f"{quoted(str(self._schema))}.{table}" for table in tables)
+        self.execute(f"VACUUM ANALYZE {names}")  # the planner's statistics quote names, too
 
 
 def _storable(rows: pl.DataFrame) -> pl.DataFrame:

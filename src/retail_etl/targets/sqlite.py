@@ -31,6 +31,7 @@ def connect(path: Path) -> Iterator["Sqlite"]:
             for setting in (
                 "foreign_keys = ON",
                 "secure_delete = ON",
+                "fullfsync = ON",  # on macOS, a plain fsync stops at the drive's cache
                 f"cache_size = -{_CACHE_KIB}",
             ):
                 connection.execute(f"PRAGMA {setting}")
@@ -77,6 +78,9 @@ class Sqlite:
     def define_view(self, name: str, query: str) -> None:
         self.execute(f"DROP VIEW IF EXISTS {name}")
         self.execute(f"CREATE VIEW {name} AS {query}")
+
+    def create_temporary(self, name: str, query: str) -> None:
+        self.execute(f"CREATE TEMPORARY TABLE {name} AS {query}")
 
     def copy(self, table: str, rows: pl.DataFrame) -> None:
         rows = rows.with_columns(
