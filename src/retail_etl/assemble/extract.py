@@ -58,6 +58,8 @@ class Roles:
             return "by its name it holds no sales. If it does, load it by itself"
         if table.is_named_refunds:
             return "it gives no sum for each order, so its returns were not taken off"
+        if table.stands_alone:
+            return "it may repeat the other tables' sales. If it has its own, load it by itself"
         return "it holds no orders, lines, products or customers"
 
 
@@ -117,12 +119,9 @@ def _holds_sales(table: Table, joins: list[tuple[Join, list[Table]]]) -> bool:
             or table.is_named_lines
             or "product" in owners
         )
-    has_value = any(
-        one.is_named("price", "amount", "total", "revenue") for one in table.sample.values()
-    )
     is_dated = table.has_dates or any(one.is_named("date", "year") for one in table.sample.values())
     is_a_list = table.is_named_a_list and bool(table.keys)
-    return is_dated and (has_value or table.has_quantities) and not is_a_list
+    return is_dated and (table.has_money or table.has_quantities) and not is_a_list
 
 
 def _may_be_further_sales(

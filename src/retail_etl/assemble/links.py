@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 
+from retail_etl.assemble import own_sales
 from retail_etl.assemble.tables import Table, as_key, owner_by_words, stem
 from retail_etl.contract.headers import find_column
 from retail_etl.contract.model import Contract
@@ -34,6 +35,10 @@ class Link:
     owner: Owner | None
     share: float
 
+    def is_alike(self, other: "Link") -> bool:
+        """As the links to two months' orders are."""
+        return (self.column, self.table.sheet.header) == (other.column, other.table.sheet.header)
+
 
 @dataclass(frozen=True)
 class Tables:
@@ -59,10 +64,21 @@ class Tables:
             else []
         )
 
+        found = [link for link in found if not self._has_its_own_sales(link, table, found)]
+
         def rank(link: Link) -> tuple[float, float]:
             return -link.share, -SequenceMatcher(None, table.label, link.table.label).ratio()
 
         return [*self._named(table, others), *sorted(found, key=rank)]
+
+    def _has_its_own_sales(self, link: Link, lines: Table, links: list[Link]) -> bool:
+        other = link.table
+        if link.owner != "order":
+            return own_sales.is_no_list(other, other.sample[link.key], lines)
+        alike = [one.table for one in links if one.is_alike(link)]
+        return not self.by_names_alone and own_sales.are_other_orders(
+            other, link.key, alike, lines, link.column
+        )
 
     def _by_names(self, table: Table, others: list[Table]) -> Iterator[Link]:
         for other in others:
@@ -160,12 +176,7 @@ class Tables:
                 chosen.setdefault(owner, link)
         met.update(link.table for link in chosen.values())
         for owner, link in chosen.items():
-            alike = (
-                one.table
-                for one in links
-                if one.column == link.column and one.table.sheet.header == link.table.sheet.header
-            )
-            tables = list(dict.fromkeys(alike))
+            tables = list(dict.fromkeys(one.table for one in links if one.is_alike(link)))
             met.update(tables)
             column = owned(kind, link.column) if kind else link.column
             yield (

@@ -137,11 +137,27 @@ class Table:
         return by_words or "sku" in self.mapping.columns
 
     @cached_property
-    def has_dates(self) -> bool:
+    def days(self) -> Values | None:
         named = self.mapping.columns.get("order_date")
         if named and self.sample[named].may_be_date:
-            return True
-        return any(one.is_date and not one.is_named("other_day") for one in self.sample.values())
+            return self.sample[named]
+        dated = (one for one in self.sample.values() if one.is_date)
+        return next((one for one in dated if not one.is_named("other_day")), None)
+
+    @property
+    def has_dates(self) -> bool:
+        return self.days is not None
+
+    @property
+    def has_money(self) -> bool:
+        columns = self.sample.values()
+        return any(one.is_named("price", "amount", "total", "revenue") for one in columns)
+
+    @property
+    def stands_alone(self) -> bool:
+        """It has all that sales need, and is not named as something else."""
+        is_whole = self.has_dates and (self.has_money or self.mapping.has_value)
+        return is_whole and not (self.is_named_a_list or self.is_named_otherwise)
 
     @property
     def is_named_refunds(self) -> bool:

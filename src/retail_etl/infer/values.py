@@ -101,13 +101,18 @@ class Values:
     @property
     def is_sorted(self) -> bool:
         """Whether its dates run one way, in some spelling."""
-        days = (one.drop_nulls() for one in self._readings if one.count() == self._days.count())
+        days = (one.drop_nulls() for one in self.likely_days)
         return any(one.is_sorted() or one.is_sorted(descending=True) for one in days)
 
     @cached_property
     def _readings(self) -> list[pl.Series]:
         spellings: tuple[DateSpelling, ...] = ("iso", "dmy", "mdy")
         return [dates.parse_days(self.cells, one, Contract())["value"] for one in spellings]
+
+    @property
+    def likely_days(self) -> list[pl.Series]:
+        """Its dates, in each of the spellings that read the most."""
+        return [one for one in self._readings if one.count() == self._days.count()]
 
     @property
     def _days(self) -> pl.Series:
