@@ -58,7 +58,7 @@ class Roles:
             return "by its name it holds no sales. If it does, load it by itself"
         if table.is_named_refunds:
             return "it gives no sum for each order, so its returns were not taken off"
-        if table.stands_alone:
+        if table.stands_alone and not (table.is_named_otherwise or table.is_named_a_list):
             return "it may repeat the other tables' sales. If it has its own, load it by itself"
         return "it holds no orders, lines, products or customers"
 

@@ -74,7 +74,7 @@ class Tables:
     def _has_its_own_sales(self, link: Link, lines: Table, links: list[Link]) -> bool:
         other = link.table
         if link.owner != "order":
-            return own_sales.is_no_list(other, other.sample[link.key], lines)
+            return own_sales.is_no_list(other, other.sample[link.key], link.owner, lines)
         alike = [one.table for one in links if one.is_alike(link)]
         return not self.by_names_alone and own_sales.are_other_orders(
             other, link.key, alike, lines, link.column

@@ -7,35 +7,43 @@ from itertools import product
 
 import polars as pl
 
-from retail_etl.assemble.tables import Table, as_key
+from retail_etl.assemble.tables import Table, as_key, owner_by_words
+from retail_etl.contract.owners import Owner
 from retail_etl.infer.values import Values
 
 _NEARLY_ALL = 0.9
 
 
-def is_no_list(other: Table, key: Values, lines: Table) -> bool:
+def is_no_list(other: Table, key: Values, owner: Owner | None, lines: Table) -> bool:
     """A list may have a day and a price too. It has no order numbers, and starts with its key."""
-    if not other.stands_alone:
+    is_named_so = other.is_named_a_list and owner_by_words(other.title) in (owner, None)
+    if is_named_so or not other.stands_alone:
         return False
     if other.mapping.columns.get("order_id", "id").lower() not in ("id", key.name.lower()):
         return True
     has_sums = other.has_quantities or any(
         one.is_named("amount", "total", "revenue") for one in other.sample.values()
     )
-    is_of_members = key.is_named("id") or (other.days and "creat" in other.days.name.lower())
+    is_of_members = other.days is not None and "creat" in other.days.name.lower()
     starts_as_a_list = key.name == other.sheet.header[0] and (is_of_members or not has_sums)
     return lines.has_money and not starts_as_a_list
 
 
 def are_other_orders(other: Table, key: str, alike: list[Table], lines: Table, column: str) -> bool:
     """Whether it is a second export, and not the orders of these lines. `alike` have its header."""
-    if lines.is_named_lines or not (lines.stands_alone and other.stands_alone):
+    if _refers_to_orders(lines, column) or not (lines.stands_alone and other.stands_alone):
         return False
     # Exports of two periods share a few numbers, but the orders have all that their lines name.
     numbers, known = lines.all_of(column).drop_nulls(), pl.concat(one.all_of(key) for one in alike)
     if numbers.is_in(known.implode()).sum() < _NEARLY_ALL * numbers.len():
         return True
     return _disagree(other, key, lines, column)
+
+
+def _refers_to_orders(table: Table, column: str) -> bool:
+    """As `order_items`, payments and invoices do, whose days may well be others."""
+    has_its_own_number = any(one.name != column and one.is_named("id") for one in table.keys[:1])
+    return table.is_named_lines or table.is_named_otherwise or has_its_own_number
 
 
 def _disagree(other: Table, key: str, lines: Table, column: str) -> bool:
@@ -61,7 +69,8 @@ def _disagree(other: Table, key: str, lines: Table, column: str) -> bool:
     if (own_names := _product_names(lines)) and (other_names := _product_names(other)):
         # An order may list all of its products in one cell.
         name, listed = (one.cells.str.to_lowercase() for one in paired(own_names, other_names))
-        return is_rare(listed.str.contains(name, literal=True))
+        is_listed = pl.lit(listed).str.contains(pl.lit(name), literal=True)
+        return is_rare(pl.select(is_listed).to_series())
     return False
 
 

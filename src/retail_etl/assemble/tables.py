@@ -114,10 +114,12 @@ class Table:
 
     @property
     def is_named_a_list(self) -> bool:
+        """`shops` is, but not `Leeds shop` with its receipts."""
         of_orders = not classes_in(self.title).isdisjoint({"order", "sale", "revenue"})
-        return (
-            owner_by_words(self.title) is not None or self.is_titled("of_goods")
-        ) and not of_orders
+        if of_orders or not (owner_by_words(self.title) or self.is_titled("of_goods")):
+            return False
+        number = self.sample.get(self.mapping.columns.get("order_id", ""))
+        return not (number and number.is_named("order") and self.has_dates)
 
     @cached_property
     def has_quantities(self) -> bool:
@@ -155,9 +157,8 @@ class Table:
 
     @property
     def stands_alone(self) -> bool:
-        """It has all that sales need, and is not named as something else."""
-        is_whole = self.has_dates and (self.has_money or self.mapping.has_value)
-        return is_whole and not (self.is_named_a_list or self.is_named_otherwise)
+        """It has all that sales need."""
+        return self.has_dates and (self.has_money or self.mapping.has_value)
 
     @property
     def is_named_refunds(self) -> bool:
