@@ -75,7 +75,7 @@ def test_other_clients_find_the_session_as_it_was(shop, pooled):
     retail.publish()
     assert pooled.sql("select * from mine") == [(1,)]
 
-    retail_etl.forget("C2", warehouse=shop.warehouse, dashboard=False)
+    retail_etl.forget("C2", warehouse=shop.warehouse)
     retail.publish()  # which goes on after its transaction
     assert pooled.sql("select wiped > 0 from retail.retail_etl_published") == [(True,)]
     assert pooled.session() == []
