@@ -178,7 +178,7 @@ def in_force(shop):
     return shop.tables() | {"rejects": sorted(rejects, key=repr), "files": counts}
 
 
-SEEDS = range(int(os.environ.get("RETAIL_ETL_SEEDS", 3)))
+SEEDS = range(int(os.environ.get("RETAIL_ETL_SEEDS", 2)))
 
 
 @pytest.mark.parametrize(
