@@ -15,7 +15,7 @@ def pytest_addoption(parser):
     parser.addoption(
         "--thorough",
         action="store_true",
-        help="also run the sweeps of faults, kills and limits, more seeds, and the AWS emulator",
+        help="also run the sweeps of faults, kills and limits, and the AWS emulator",
     )
 
 

@@ -29,6 +29,11 @@ def require(found, what):
     return found
 
 
+def seeds(usual):
+    """The seeds of a property test: a few, unless RETAIL_ETL_SEEDS asks for more."""
+    return range(max(usual, int(os.environ.get("RETAIL_ETL_SEEDS", 0))))
+
+
 class Shop:
     """A folder of exports and the warehouse that they go into."""
 

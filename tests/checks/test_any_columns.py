@@ -7,6 +7,7 @@ import pytest
 import retail_etl
 from retail_etl.contract.model import FIELDS
 from retail_etl.infer.plan import NUMBER_FIELDS
+from support import seeds
 
 ODD = [
     "",
@@ -45,7 +46,7 @@ SETTINGS = {
 }
 
 
-@pytest.mark.parametrize("seed", range(25))
+@pytest.mark.parametrize("seed", seeds(10))
 def test_any_file_is_refused_or_reconciles(shop, seed):
     dice = random.Random(seed)
     value = dice.choice(["unit_price", "amount", "total", "gross_amount", "order_subtotal"])

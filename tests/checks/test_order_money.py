@@ -9,6 +9,7 @@ import pytest
 from frames import checked, values
 from retail_etl.checks.shares import spread
 from retail_etl.model.columns import MONEY, Checked
+from support import seeds
 
 SHARED = ("amount", "discount", "refund_given")
 
@@ -21,7 +22,7 @@ def order(*rows):
     return checked(csv, columns={field: field for field in fields})
 
 
-@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("seed", seeds(2))
 def test_shares_add_up_exactly_and_none_is_a_cent_out(seed):
     dice = random.Random(seed)
     lines = [

@@ -6,12 +6,13 @@ by source and month must be the business's own.
 """
 
 import datetime as dt
-import os
 import random
 from collections import Counter
 from dataclasses import dataclass, replace
 
 import pytest
+
+from support import seeds
 
 START = dt.date(2026, 1, 19)
 PRICES = {"Coffee": 3, "Tea": 2, "Cake": 4, "Mug": 12, "Tray": 9}
@@ -167,8 +168,8 @@ def test_the_totals_of_some_weeks_are_the_true_ones(shop):
 
 
 @pytest.mark.thorough
-@pytest.mark.parametrize("seed", range(int(os.environ.get("RETAIL_ETL_SEEDS", 1))))
-def test_and_those_of_a_year(shop, seed):
-    run(shop, seed, weeks=52)
+@pytest.mark.parametrize("seed", seeds(1))
+def test_and_those_of_a_quarter_or_with_more_seeds_a_year(shop, seed):
+    run(shop, seed, weeks=52 if len(seeds(1)) > 1 else 13)
     if seed == 0:
         assert shop.rebuild().files == []

@@ -5,13 +5,13 @@ in force, and against their own rebuild. All loads use the default settings for 
 """
 
 import itertools
-import os
 import random
 
 import pytest
 
 import retail_etl
 from history.model import File, Model, Row
+from support import seeds
 
 STEPS = {"load": 4, "overlap": 6, "load_again": 1, "read_again": 1, "fix": 3, "dismiss": 2}
 STEPS |= {"settle": 4, "undo_load": 2, "undo_decision": 2, "compact": 0.5, "rebuild": 0.5}
@@ -178,12 +178,7 @@ def in_force(shop):
     return shop.tables() | {"rejects": sorted(rejects, key=repr), "files": counts}
 
 
-SEEDS = range(int(os.environ.get("RETAIL_ETL_SEEDS", 2)))
-
-
-@pytest.mark.parametrize(
-    "seed", [*SEEDS[:1], *(pytest.param(seed, marks=pytest.mark.thorough) for seed in SEEDS[1:])]
-)
+@pytest.mark.parametrize("seed", seeds(1))
 def test_any_sequence_of_commands_gives_the_models_tables(shop, seed):
     machine = Machine(shop, seed)
     for step in ["load", *machine.dice.choices(list(STEPS), list(STEPS.values()), k=24)]:

@@ -1,6 +1,5 @@
 """However a platform writes a shop's sales down, they give the true revenue, tax and shipping."""
 
-import os
 import random
 from functools import partial
 
@@ -8,6 +7,7 @@ import pytest
 
 from money import true_sales as shop_of
 from money.true_sales import as_csv, limited, sales, truth
+from support import seeds
 
 NO_EXTRAS = "gift_card tip"
 # For each layout: how it writes an order, what it cannot state, and whether its refunds have days.
@@ -48,7 +48,7 @@ LAYOUTS = {
     "tiendanube": (shop_of.tiendanube, f"rate line_discount refund {NO_EXTRAS}", False),
     "toast-items": (shop_of.toast, "discount shipping refund tip", False),
 }
-SEEDS = range(int(os.environ.get("RETAIL_ETL_SEEDS", 1)))
+SEEDS = seeds(1)
 STEPS = (
     *("quarantined", "older_versions", "not_sales", "void", "refunds", "tax", "shipping"),
     *("gift_cards", "tips", "fees", "other"),

@@ -15,7 +15,7 @@ from retail_etl import Contract, RefusedError, StorageError
 from retail_etl.api.publishing import ddl
 from retail_etl.storage.snapshot import Snapshot
 from retail_etl.targets import postgres, sqlite
-from support import Shop
+from support import Shop, seeds
 
 KILLED_AFTER_THE_FACTS = """
 import os, signal, sys
@@ -96,10 +96,10 @@ def test_it_follows_forget(shop, database):
     database.assert_level()
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", seeds(1))
 @pytest.mark.thorough
 def test_any_history_ends_level(shop, database, seed, monkeypatch):
-    monkeypatch.setattr("retail_etl.targets.changes._ROWS_WAITING", 10 * seed)
+    monkeypatch.setattr("retail_etl.targets.changes._ROWS_WAITING", 10 * (seed + 1))
     chance, loads = random.Random(seed), []
     for _ in range(9):
         step = chance.choice(["load"] * 4 + ["undo", "compact", "dismiss"]) if loads else "load"

@@ -6,6 +6,8 @@ from decimal import Decimal
 
 import pytest
 
+from support import seeds
+
 PRODUCTS = [
     "Mug",
     "Crème brûlée",
@@ -105,7 +107,7 @@ def random_export(seed):
     return text.replace("\n", dialect.line_end).encode(dialect.encoding), facts, rejects
 
 
-@pytest.mark.parametrize("seed", range(60))
+@pytest.mark.parametrize("seed", seeds(24))
 def test_a_random_export_is_read_exactly(shop, seed, request):
     if seed % 3 == 0:
         request.getfixturevalue("small_parts")

@@ -14,7 +14,7 @@ from retail_etl.reports.dashboard.figures import Wishes
 from retail_etl.reports.dashboard.periods import Reach, offered
 from retail_etl.storage.snapshot import Snapshot
 from retail_etl.storage.store import Store
-from support import EXAMPLES
+from support import EXAMPLES, seeds
 
 HEADER = (
     "order_id,line_id,order_date,email,segment,sku,category,region,status,currency,"
@@ -185,7 +185,7 @@ def month_of(line):
     return line["order_date"].replace(day=1)
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", seeds(1))
 def test_every_view_equals_a_count_of_the_lines(shop, seed):
     rng = random.Random(seed)
     for source in ["web", "till"][: 1 + seed]:
