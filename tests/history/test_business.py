@@ -169,7 +169,7 @@ def test_the_totals_of_some_weeks_are_the_true_ones(shop):
 
 @pytest.mark.thorough
 @pytest.mark.parametrize("seed", seeds(1))
-def test_and_those_of_a_quarter_or_with_more_seeds_a_year(shop, seed):
-    run(shop, seed, weeks=52 if len(seeds(1)) > 1 else 13)
+def test_and_those_of_a_year(shop, seed):
+    run(shop, seed, weeks=52)
     if seed == 0:
         assert shop.rebuild().files == []

@@ -96,10 +96,10 @@ def test_it_follows_forget(shop, database):
     database.assert_level()
 
 
-@pytest.mark.parametrize("seed", seeds(1))
+@pytest.mark.parametrize("seed", seeds(2))  # no rows wait, and some do
 @pytest.mark.thorough
 def test_any_history_ends_level(shop, database, seed, monkeypatch):
-    monkeypatch.setattr("retail_etl.targets.changes._ROWS_WAITING", 10 * (seed + 1))
+    monkeypatch.setattr("retail_etl.targets.changes._ROWS_WAITING", 10 * seed)
     chance, loads = random.Random(seed), []
     for _ in range(9):
         step = chance.choice(["load"] * 4 + ["undo", "compact", "dismiss"]) if loads else "load"

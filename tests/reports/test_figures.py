@@ -185,7 +185,7 @@ def month_of(line):
     return line["order_date"].replace(day=1)
 
 
-@pytest.mark.parametrize("seed", seeds(1))
+@pytest.mark.parametrize("seed", seeds(2))  # one source, and two
 def test_every_view_equals_a_count_of_the_lines(shop, seed):
     rng = random.Random(seed)
     for source in ["web", "till"][: 1 + seed]:
