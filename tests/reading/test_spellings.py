@@ -211,3 +211,12 @@ def test_any_countrys_months_and_signs(shop, day, amount, value):
     shop.load(f"date,product,amount\n{day},UNKNOWN,{amount}\n", negatives="returns")
     found = shop.rows("select cast(order_date as varchar), amount, product_id from fact_orders")
     assert found == [("2026-03-14", value, "(unknown)")]
+
+
+# All that ISO 4217 gives three decimals.
+@pytest.mark.parametrize("currency", ["BHD", "IQD", "JOD", "KWD", "LYD", "OMR", "TND"])
+def test_thousandths_of_a_currency_are_not_taken_for_thousands(shop, currency):
+    export = f"date,product,amount\n2026-03-14,Tea,{currency} 25.500\n"
+    assert shop.load(export).question.text == "How is 25.500 to be read?"
+    shop.load(export, decimal=".")
+    assert shop.revenue() == Decimal("25.5")

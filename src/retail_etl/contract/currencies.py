@@ -62,7 +62,7 @@ BESIDE_DIGITS = r"([^\d\s.,'()+%-]([^\d()+%-]*[^\d\s.,'()+%-])?(\.\s|\.$)?)"
 
 # In minor units, as payment services count them. Other currencies have hundredths.
 WITHOUT_MINOR_UNITS = "BIF CLP DJF GNF JPY KMF KRW MGA PYG RWF VND VUV XAF XOF XPF".split()  # noqa: SIM905
-WITH_THOUSANDTHS = ["BHD", "JOD", "KWD", "OMR", "TND"]
+WITH_THOUSANDTHS = ["BHD", "IQD", "JOD", "KWD", "LYD", "OMR", "TND"]
 
 
 def unit(text: str) -> str:
