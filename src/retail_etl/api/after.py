@@ -2,9 +2,17 @@
 
 from collections.abc import Sequence
 
-from retail_etl.model.errors import RetailEtlError, StorageError
+from retail_etl.api.reading import on_the_newest_state
+from retail_etl.model.errors import RetailEtlError, StorageError, WarehouseError
 from retail_etl.model.results import RunResult
 from retail_etl.storage.store import Location, Store
+
+
+@on_the_newest_state
+def _write_dashboard(warehouse: Location) -> str:
+    from retail_etl.reports.dashboard import write_dashboard
+
+    return write_dashboard(Store(warehouse))
 
 
 def follow_up(
@@ -12,13 +20,11 @@ def follow_up(
 ) -> RunResult:
     store = Store(warehouse)
     if dashboard and not result.dry_run:
-        from retail_etl.reports.dashboard import write_dashboard
-
         try:
             # A page that is in use tells of the refusal.
             if result.status != "refused" or store.keys("dashboard"):
-                result.dashboard = write_dashboard(store)
-        except StorageError as error:
+                result.dashboard = _write_dashboard(store.root)
+        except (StorageError, WarehouseError) as error:
             result.warnings.append(
                 f"The run is committed, but the dashboard is not up to date. {error}"
             )
@@ -27,13 +33,10 @@ def follow_up(
 
         for target in publish:
             try:
-                result.published.append(publishing.publish(target, warehouse=store.root).target)
+                publishing.note_named(store, target)
+                result.published.append(publishing.publish_now(target, store.root).target)
             except RetailEtlError as error:
                 result.warnings.append(
                     f"The run is committed, but a target is behind until a later run. {error}"
                 )
-    if result.command == "forget":
-        result.next_steps.append(
-            "Copies made with `publish` keep these details until you publish to them again."
-        )
     return result

@@ -6,6 +6,7 @@ from pathlib import Path
 from retail_etl.api.history import on_existing
 from retail_etl.api.loading import load
 from retail_etl.api.queries import open_warehouse
+from retail_etl.api.reading import on_the_newest_state
 from retail_etl.commands import remembered as remembering
 from retail_etl.commands.request import Request
 from retail_etl.contract.model import layer
@@ -22,6 +23,7 @@ from retail_etl.storage.snapshot import Snapshot
 from retail_etl.storage.store import Location, Store
 
 
+@on_the_newest_state
 def questions(*, warehouse: Location = None) -> list[WaitingQuestion]:
     """The questions that loads have asked and nobody has answered, oldest first."""
     return waiting(open_warehouse(warehouse))
@@ -57,6 +59,7 @@ def answer(
         )
 
 
+@on_the_newest_state
 def answered(run_id: str, number: int, warehouse: Location, workdir: Path) -> Request:
     """The run's files, fetched from the archive, with the settings that they had and the answer's."""
     state = open_warehouse(warehouse)
@@ -84,6 +87,7 @@ def answered(run_id: str, number: int, warehouse: Location, workdir: Path) -> Re
     return request.answered(chosen.settings, question.files)
 
 
+@on_the_newest_state
 def remembered(*, warehouse: Location = None) -> list[Remembered]:
     """The answers that later files of the same source and header take."""
     state = open_warehouse(warehouse)

@@ -10,6 +10,7 @@ from retail_etl.api.after import follow_up
 from retail_etl.api.history import on_existing
 from retail_etl.api.loading import given_settings
 from retail_etl.api.queries import choose_rejects, open_warehouse
+from retail_etl.api.reading import on_the_newest_state
 from retail_etl.commands import replay as replaying
 from retail_etl.commands.row_questions import remedies
 from retail_etl.contract.files import ContractSource
@@ -33,6 +34,7 @@ __all__ = ["decided", "fix", "open_rejects", "remedies", "waiting"]
 Cells = Mapping[str, Mapping[str, str | None]]
 
 
+@on_the_newest_state
 def open_rejects(
     *,
     warehouse: Location = None,
@@ -48,6 +50,7 @@ def open_rejects(
     return waiting_rows.described(state, matching.slice(offset, limit).collect())
 
 
+@on_the_newest_state
 def waiting(
     *,
     warehouse: Location = None,
@@ -63,6 +66,7 @@ def waiting(
     return waiting_rows.cases(state, chosen, offset, limit)
 
 
+@on_the_newest_state
 def decided(
     how: Literal["fixed", "dismissed"],
     *,

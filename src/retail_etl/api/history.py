@@ -7,6 +7,7 @@ from typing import Unpack
 import polars as pl
 
 from retail_etl.api.after import follow_up
+from retail_etl.api.finishing import finish, finish_what_was_cut_short
 from retail_etl.api.loading import given_settings
 from retail_etl.api.queries import choose_rejects
 from retail_etl.commands import compact as compacting
@@ -17,11 +18,13 @@ from retail_etl.commands import replay as replaying
 from retail_etl.commands import undo as undoing
 from retail_etl.contract.files import ContractSource, read_contract
 from retail_etl.contract.model import Settings
+from retail_etl.execution import refusal_reports
 from retail_etl.execution.job import Job, start_job
 from retail_etl.model.errors import UsageError
 from retail_etl.model.results import RunResult
+from retail_etl.model.wording import plural
 from retail_etl.sources.inputs import Source, gather
-from retail_etl.storage import record
+from retail_etl.storage import pages, versions
 from retail_etl.storage.snapshot import Snapshot
 from retail_etl.storage.store import Location, Store
 
@@ -31,6 +34,7 @@ def on_existing(
     warehouse: Location, *, dry_run: bool = False, if_version: int | None = None
 ) -> Iterator[tuple[Job, Snapshot]]:
     state = Snapshot.newest(Store(warehouse))
+    finish_what_was_cut_short(state.store, state.record)
     with start_job(state.store) as job:
         job.dry_run, job.if_version = dry_run, if_version
         yield job, state
@@ -128,25 +132,51 @@ def rebuild(
         files = gather(originals, job.workdir)[0] if originals else []
         result = rebuilding.rebuild(job, files, given.get("extra", {}))
     if not dry_run:
-        from retail_etl.storage import delta  # slow to import
-
-        if repaired := delta.repair_logs(job.store, record.newest(job.store)):
-            result.warnings = [one for one in result.warnings if "Delta log" not in one]
-            result.message += f" Wrote the Delta log of {', '.join(repaired)} again."
+        _repair_what_repeats_the_tables(Snapshot.newest(job.store), result)
     return follow_up(job.store.root, result, dashboard=dashboard, publish=given.get("publish", ()))
 
 
-def forget(customer_id: str, *, warehouse: Location = None) -> RunResult:
-    """Remove a customer's details for good, and keep their orders. Unlike the command, this does not ask first."""
-    with on_existing(warehouse) as (job, _):
-        result = forgetting.forget(job, customer_id)
-        pages = job.store.keys("dashboard")  # one may have been written with names
-        job.store.delete(pages)
-    if job.store.bucket:
-        from retail_etl.aws.erasure import follow_forget
+def _repair_what_repeats_the_tables(state: Snapshot, result: RunResult) -> None:
+    from retail_etl.storage import delta  # slow to import
 
-        follow_forget(job.store, result)
-    return follow_up(job.store.root, result, dashboard=bool(pages))
+    versions.write_records_again(state)
+    refusal_reports.write_again(state)
+    state.store.delete(pages.damaged(state.store))
+    if repaired := delta.repair_logs(state.store, state.record):
+        result.warnings = [one for one in result.warnings if "Delta log" not in one]
+        result.message += f" Wrote the Delta log of {', '.join(repaired)} again."
+
+
+def forget(
+    customer_id: str,
+    *,
+    warehouse: Location = None,
+    contract: ContractSource = None,
+    dry_run: bool = False,
+    if_version: int | None = None,
+) -> RunResult:
+    """Remove a customer's details for good, and keep their orders. Unlike the command, this does not ask first.
+
+    Args:
+        customer_id: Or their email address, or their full name.
+        contract: Its `publish` targets follow at once, as do those that earlier runs were given.
+
+    Returns:
+        In `erased`, how many rows of each table, and how many archived files, held the details.
+    """
+    targets = read_contract(contract).get("publish", ())
+    with on_existing(warehouse, dry_run=dry_run, if_version=if_version) as (job, _):
+        has_pages = bool(job.store.keys("dashboard"))
+        result = forgetting.forget(job, customer_id)
+    if dry_run:
+        return result
+    finish(job.store, result)
+    follow_up(job.store.root, result, dashboard=has_pages, publish=targets)
+    result.published = list(dict.fromkeys(result.published))
+    result.next_steps.append(
+        "Copies made with `publish` by hand keep these details until you publish to them again."
+    )
+    return result
 
 
 def compact(
@@ -160,6 +190,8 @@ def compact(
         result = compacting.compact(
             job, keep_versions_days=keep_versions_days, keep_archives_days=keep_archives_days
         )
+    deleted = finish(job.store, result)
+    result.message += f" Deleted {plural(deleted, 'file')} that no kept version needs."
     if job.store.bucket and keep_archives_days is not None:
         from retail_etl.aws.erasure import follow_compact
 

@@ -8,6 +8,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any, Literal, Unpack
 
 from retail_etl.api.after import follow_up
+from retail_etl.api.finishing import finish_what_was_cut_short
 from retail_etl.checks import rules
 from retail_etl.commands import load as loading
 from retail_etl.commands.request import PerFile, Request
@@ -55,8 +56,10 @@ def _download(address: str, workdir: Path) -> Iterator[Input]:
     if key and not key.endswith("/"):
         yield Input(PurePosixPath(key).name, fetch(store, key, workdir))
         return
-    for name in sorted((found.removeprefix(key) for found in store.keys(key)), key=by_name):
-        if "/" not in name and is_export(name):
+    from retail_etl.storage.s3 import names_in  # boto3 is optional
+
+    for name in sorted(names_in(bucket, key), key=by_name):
+        if is_export(name):
             yield Input(name, fetch(store, key + name, workdir), optional=may_be_notes(name))
 
 
@@ -87,18 +90,16 @@ def load(
     given, store = given_settings(contract, settings), Store(warehouse)
     if master and engine != "spark":
         raise UsageError("--master names a Spark cluster, so it needs --engine spark.")
-    with start_job(store) as job:
+    finish_what_was_cut_short(store)
+    # A dry run writes only to this machine's temporary folder, which executors cannot reach.
+    on_spark = engine == "spark" and not dry_run
+    # Spark starts before any download, since YARN waits only 100 s for it.
+    with spark.connect(master) if on_spark else nullcontext() as workers, start_job(store) as job:
+        job.dry_run, job.if_version = dry_run, if_version
+        job.engine, job.progress = workers or job.engine, progress or job.progress
         inputs, passed_over = gather(_flat(sources, job.workdir), job.workdir)
-        # A dry run writes only to this machine's temporary folder, which executors cannot reach.
-        with (
-            spark.connect(master)
-            if engine == "spark" and not dry_run
-            else nullcontext(job.engine) as workers
-        ):
-            job.dry_run, job.engine, job.progress = dry_run, workers, progress or job.progress
-            job.if_version = if_version
-            request = Request(inputs, given, received_at, tuple(passed_over), per_file=per_file)
-            result = loading.load(job, request)
+        request = Request(inputs, given, received_at, tuple(passed_over), per_file=per_file)
+        result = loading.load(job, request)
     return follow_up(store.root, result, dashboard=dashboard, publish=given.get("publish", ()))
 
 

@@ -5,6 +5,7 @@ import os
 from pathlib import Path
 
 from retail_etl.api.queries import open_warehouse, state_as_of
+from retail_etl.api.reading import on_the_newest_state
 from retail_etl.model.errors import UsageError
 from retail_etl.model.month_end import Changes, Statement
 from retail_etl.reports import query, saving
@@ -14,6 +15,7 @@ from retail_etl.reports.month_end.statement import draw_up
 from retail_etl.storage.store import Location
 
 
+@on_the_newest_state
 def statement(
     *,
     warehouse: Location = None,
@@ -46,6 +48,7 @@ def statement(
     return drawn_up
 
 
+@on_the_newest_state
 def changes(since: str | dt.date, *, warehouse: Location = None, period: str = "all") -> Changes:
     """The orders whose revenue has moved, each with the file that moved it.
 

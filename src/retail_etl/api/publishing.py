@@ -1,16 +1,17 @@
 """Copying the tables to where other tools read them."""
 
+import json
 import os
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import cast, get_args
 
-import polars as pl
-
+from retail_etl.api.finishing import finish_what_was_cut_short
+from retail_etl.api.reading import on_the_newest_state
 from retail_etl.execution.job import start_job
-from retail_etl.model.errors import RefusedError, RetailEtlError, StorageError, UsageError
+from retail_etl.model.errors import RefusedError, RetailEtlError, UsageError
 from retail_etl.storage import record
 from retail_etl.storage.snapshot import Snapshot
 from retail_etl.storage.store import Location, Store
@@ -25,6 +26,7 @@ _KINDS = (
     "A target is postgresql://user@host/database, a file that ends in .sqlite, .sqlite3 or .db, or a folder or "
     "s3://bucket/prefix with --format jsonl, csv or parquet (in a contract: folder?format=csv)."
 )
+_NAMED = "internal/targets.json"
 _NO_PATH = r"^(?!s3://[^/:@]+([/?]|$)).*://|^postgres(ql)?:|:[^/\\]*@|\bpassword\s*=|\x00"
 
 
@@ -39,6 +41,18 @@ def publish(
 
     `replace` sends every row again, even to a target that was published from another warehouse.
     """
+    finish_what_was_cut_short(Store(warehouse))
+    return publish_now(target, warehouse, format, replace=replace)
+
+
+@on_the_newest_state
+def publish_now(
+    target: str | os.PathLike[str],
+    warehouse: Location,
+    format: Format | None = None,
+    *,
+    replace: bool = False,
+) -> Publication:
     where, store = os.fspath(target).strip(), Store(warehouse)
     dialect = _dialect(where)
     if dialect and format:
@@ -64,6 +78,26 @@ def publish(
     folder, form = _folder(where, format)
     with _naming(folder.root), start_job(store) as job:
         return files.publish(store, folder, form, job.workdir, replace=replace)
+
+
+def note_named(store: Store, target: str) -> None:
+    """Keep the address of a contract's target, without any password, so that `forget` can reach it."""
+    where = target.strip()
+    if _dialect(where) is POSTGRESQL:
+        where = re.sub(
+            r"(?<=[?&])(ssl)?password=[^&]*&?", "", re.sub(r"(//[^/@:]*):[^/]*@", r"\1@", where)
+        )
+    elif "://" not in where:
+        where = os.path.abspath(os.path.expanduser(where))
+    if where not in (named := named_by_contracts(store)):
+        store.put(_NAMED, json.dumps({store.root: [*named, where]}).encode())
+
+
+def named_by_contracts(store: Store) -> list[str]:
+    """A copy of the warehouse has none, since they are the original's."""
+    with suppress(ValueError):
+        return list(json.loads(store.find(_NAMED) or b"{}").get(store.root, []))
+    return []
 
 
 def ddl(target: str | os.PathLike[str] = "postgresql://", *, warehouse: Location = None) -> str:
@@ -106,10 +140,3 @@ def _naming(label: str) -> Iterator[None]:
             error, ForeignTargetError
         )
         raise type(error)(f"Cannot publish to {label}. {error}{advice}") from None
-    except (
-        OSError,
-        pl.exceptions.ComputeError,
-    ) as error:  # a scan meets a damaged file, or one just compacted away
-        raise StorageError(
-            f"Cannot publish to {label}. {error}. Publish again, or run `verify`."
-        ) from error

@@ -8,6 +8,8 @@ from pathlib import Path
 
 import polars as pl
 
+from retail_etl.api.finishing import finish_what_was_cut_short
+from retail_etl.api.reading import on_the_newest_state
 from retail_etl.execution.commit import as_if_migrated, sync_delta_logs
 from retail_etl.execution.engine import Threads
 from retail_etl.execution.job import start_job
@@ -30,10 +32,11 @@ c = pl.col
 
 
 def open_warehouse(warehouse: Location) -> Snapshot:
-    """The newest state. Delta logs that a crash left behind are brought level, where the storage allows."""
+    """The newest state. What a crash has left undone is finished first, where the storage allows."""
     state = Snapshot.newest(Store(warehouse))
     with suppress(StorageError):
         sync_delta_logs(state.store, state.record)
+    finish_what_was_cut_short(state.store, state.record)
     return state
 
 
@@ -57,6 +60,7 @@ def state_as_of(warehouse: Location, as_of: str | dt.date | None) -> Snapshot:
     return querying.as_of(state, as_of) if as_of else state
 
 
+@on_the_newest_state
 def sql(
     query: str | os.PathLike[str],
     *,
@@ -76,11 +80,13 @@ def sql(
     return rows
 
 
+@on_the_newest_state
 def runs(*, warehouse: Location = None) -> pl.DataFrame:
     """The ledger, oldest run first, with the names of each run's files."""
     return runs_with_files(open_warehouse(warehouse)).sort("version").collect()
 
 
+@on_the_newest_state
 def run_lines(
     *, warehouse: Location = None, run_id: str | None = None, limit: int = 100, offset: int = 0
 ) -> list[RunLine]:
@@ -89,15 +95,18 @@ def run_lines(
     return run_reports.newest(open_warehouse(warehouse), chosen, offset, limit)
 
 
+@on_the_newest_state
 def overview(*, warehouse: Location = None) -> Overview:
     return run_reports.overview(open_warehouse(warehouse))
 
 
+@on_the_newest_state
 def run(run_id: str, *, warehouse: Location = None) -> RunResult:
     """One run's report, as the run gave it."""
     return find_run(open_warehouse(warehouse), run_id).result()
 
 
+@on_the_newest_state
 def rejects(
     *,
     warehouse: Location = None,
@@ -122,6 +131,7 @@ def rejects(
     return summary
 
 
+@on_the_newest_state
 def decisions(
     *, warehouse: Location = None, run_id: str | None = None, undone: bool = False
 ) -> list[Decision]:
@@ -153,6 +163,7 @@ def is_empty(warehouse: Location = None) -> bool:
     return not version(warehouse)
 
 
+@on_the_newest_state
 def trace(order_id: str, *, warehouse: Location = None) -> Trace:
     """Every version of an order, with its run, file, checksum, line and original text."""
     state = open_warehouse(warehouse)
@@ -164,4 +175,9 @@ def verify(*, warehouse: Location = None) -> Verification:
     """Recompute counts, sums, keys and checksums from the stored files."""
     from retail_etl.commands import verify as verifying  # imports deltalake
 
-    return verifying.verify(Snapshot.newest(Store(warehouse)), Threads())
+    while True:
+        state = open_warehouse(warehouse)
+        verification = verifying.verify(state, Threads())
+        # Another run may have taken files from under this one.
+        if verification.ok or version(warehouse) == state.record.version:
+            return verification

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from retail_etl.api.queries import open_warehouse, state_as_of
+from retail_etl.api.reading import on_the_newest_state
 from retail_etl.model.errors import UsageError
 from retail_etl.model.results import RunResult
 from retail_etl.reports.dashboard import KEY, build, orders, views, write
@@ -13,6 +14,7 @@ from retail_etl.reports.dashboard.figures import Wishes
 from retail_etl.reports.dashboard.model import Dashboard, Orders, Selection
 from retail_etl.reports.month_end.conversion import code_of
 from retail_etl.reports.query import in_this_format
+from retail_etl.storage import pages
 from retail_etl.storage.ledger import find_run
 from retail_etl.storage.snapshot import Snapshot
 from retail_etl.storage.store import Location, Store
@@ -22,6 +24,7 @@ __all__ = ["Selection", "dashboard", "dashboard_page", "orders_behind", "report"
 _TABS = "<!--tabs-->"  # where the dashboard's template leaves room for the web app's
 
 
+@on_the_newest_state
 def dashboard(
     *,
     warehouse: Location = None,
@@ -68,6 +71,7 @@ def dashboard(
     )
 
 
+@on_the_newest_state
 def report(
     run_id: str, *, warehouse: Location = None, output: str | os.PathLike[str] | None = None
 ) -> str:
@@ -80,28 +84,31 @@ def report(
     if output:
         return _save(html, output)
     key = f"dashboard/runs/{entry.run_id}.html"
-    state.store.put(key, html.encode())
+    pages.write(state.store, key, html)
     return state.store.address(key)
 
 
+@on_the_newest_state
 def dashboard_page(
     warehouse: Location = None, *, tabs: str = "", period: str = "all", into: str | None = None
 ) -> str:
     """The HTML of the newest state: the stored page, if that will do. `tabs` is the web app's markup."""
     state = Snapshot.newest(Store(warehouse))
     wishes = Wishes(period=period, into=code_of(into) if into else None)
-    html = (state.store.find(KEY) or b"").decode(errors="replace")
+    html = pages.read(state.store, KEY) or ""
     if wishes != Wishes() or state.record.run_id not in html or _TABS not in html:
         html = build(state, wishes).html
     return html.replace(_TABS, tabs, 1)
 
 
+@on_the_newest_state
 def orders_behind(chosen: Selection, offset: int, limit: int, warehouse: Location = None) -> Orders:
     """The orders that make up one of the dashboard's figures."""
     with in_this_format(open_warehouse(warehouse)) as state:
         return orders.behind(state, chosen, offset, limit)
 
 
+@on_the_newest_state
 def report_page(run_id: str, reword: Callable[[RunResult], RunResult], warehouse: Location) -> str:
     """The HTML of a run's report."""
     from retail_etl.reports.run_report import run_report

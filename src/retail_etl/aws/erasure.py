@@ -36,7 +36,7 @@ def follow_forget(store: Store, result: RunResult) -> None:
             if of_stack:
                 result.warnings += _empty_inbox(store)
                 invalid_data.rewrite_all(store, store.keys(INVALID_DATA))
-            for folder in WRITTEN:
+            for folder in (*WRITTEN, "_commits/0"):
                 if of_stack or folder != INVALID_DATA:
                     _bucket(store).erase_superseded(f"{store.prefix}/{folder}".lstrip("/"))
     except StorageError as error:

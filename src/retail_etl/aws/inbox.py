@@ -181,6 +181,11 @@ def start(states: Any, machine: str, upload: Upload, *, again: bool = False) -> 
     """
     for attempt in itertools.count(1):
         name = f"{upload.id}-{attempt}"
+        # Starting one that is running, with the same input, succeeds and starts nothing.
+        if again and (status := _status(states, machine, name)):
+            if status == "RUNNING":
+                return False
+            continue
         try:
             states.start_execution(
                 stateMachineArn=machine, name=name, input=json.dumps({"upload": asdict(upload)})
@@ -189,7 +194,16 @@ def start(states: Any, machine: str, upload: Upload, *, again: bool = False) -> 
         except ClientError as error:
             if error_code(error) != "ExecutionAlreadyExists":
                 raise
-        execution = f"{machine.replace(':stateMachine:', ':execution:')}:{name}"
-        if not again or states.describe_execution(executionArn=execution)["status"] == "RUNNING":
+        if not again:
             return False
     return True
+
+
+def _status(states: Any, machine: str, name: str) -> str | None:
+    execution = f"{machine.replace(':stateMachine:', ':execution:')}:{name}"
+    try:
+        return str(states.describe_execution(executionArn=execution)["status"])
+    except ClientError as error:
+        if error_code(error) == "ExecutionDoesNotExist":
+            return None
+        raise

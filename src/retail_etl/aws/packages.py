@@ -14,7 +14,7 @@ from py_compile import PycInvalidationMode
 from typing import Literal
 
 from retail_etl.aws.layout import CODE
-from retail_etl.model.errors import StorageError
+from retail_etl.model.errors import StorageError, UsageError
 
 Architecture = Literal["arm64", "x86_64"]
 
@@ -30,6 +30,20 @@ _MANYLINUX = ("manylinux2014", "manylinux_2_17", "manylinux_2_24", "manylinux_2_
 class Runtime:
     python: str = "3.14"
     architecture: Architecture = "arm64"
+
+    def require_usable(self) -> None:
+        if (self.python, self.architecture) == ("3.11", "arm64"):
+            raise UsageError(
+                "Lambda's Python 3.11 has glibc 2.26, and deltalake needs 2.28 on arm64. "
+                "Choose a later --python, or --architecture x86_64."
+            )
+
+    @property
+    def platforms(self) -> list[str]:
+        """The tags of the wheels that it can run. Only an emulator gets 3.11 on arm64."""
+        is_old = (self.python, self.architecture) == ("3.11", "x86_64")
+        processor = {"arm64": "aarch64"}.get(self.architecture, self.architecture)
+        return [f"{tag}_{processor}" for tag in (_MANYLINUX[:-1] if is_old else _MANYLINUX)]
 
 
 DEFAULT_RUNTIME = Runtime()
@@ -79,27 +93,11 @@ class Package:
         return archive
 
     def _install(self, folder: Path) -> None:
-        processor = {"arm64": "aarch64"}.get(self.runtime.architecture, self.runtime.architecture)
         command = [
-            *(
-                sys.executable,
-                "-m",
-                "pip",
-                "install",
-                "--quiet",
-                "--no-deps",
-                "--no-compile",
-                "--only-binary=:all:",
-            ),
-            *(
-                "--target",
-                str(folder),
-                "--implementation",
-                "cp",
-                "--python-version",
-                self.runtime.python,
-            ),
-            *(f"--platform={tag}_{processor}" for tag in _MANYLINUX),
+            *(sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--no-compile"),
+            *("--only-binary=:all:", "--target", str(folder), "--implementation", "cp"),
+            *("--python-version", self.runtime.python),
+            *(f"--platform={tag}" for tag in self.runtime.platforms),
         ]
         done = subprocess.run(
             [*command, *LIBRARIES[self.name]], capture_output=True, text=True, errors="replace"

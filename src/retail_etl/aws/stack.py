@@ -5,6 +5,7 @@ import re
 import tempfile
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -102,6 +103,7 @@ class Stack:
         runtime: Runtime = DEFAULT_RUNTIME,
     ) -> Json:
         """The CloudFormation template, for review. This alone needs no credentials."""
+        runtime.require_usable()
         design = self._design(_NO_SETTINGS | _chosen(contract, dynamodb, email), runtime)
         return template.whole(design, sub(self.names.bucket("${AWS::AccountId}", "${AWS::Region}")))
 
@@ -117,6 +119,8 @@ class Stack:
     ) -> StackChange:
         """Create or update the stack. A setting left out stays as it was, and an empty one is taken away."""
         chosen, bucket = _chosen(contract, dynamodb, email), self._bucket
+        if not (emulated := bucket.s3.meta.endpoint_url.startswith("http://")):
+            runtime.require_usable()
         if not self._formation.exists():
             progress("Setting up the bucket")
             (self._formation.create_around if self._bucket_exists() else self._formation.create)(
@@ -124,10 +128,7 @@ class Stack:
             )
         settings = (bucket.find(layout.SETTINGS) or _NO_SETTINGS) | chosen
         is_new = not self._outputs()
-        paused, emulated = (
-            not is_new and self._is_paused(),
-            bucket.s3.meta.endpoint_url.startswith("http://"),
-        )
+        paused = not is_new and self._is_paused()
         design = self._design(settings, runtime, paused=paused, emulated=emulated)
         sent = bucket.keys(layout.CODE)
         for package in design.packages.values():
@@ -172,7 +173,7 @@ class Stack:
                     f"{path.name} is over {layout.FILE_BYTES // MIB} MiB. Send it in parts, "
                     f"or run: retail-etl load FILE --warehouse {self.warehouse}"
                 )
-            self._deployed()
+            outputs = self._deployed()
             sent = self._bucket.s3.put_object(
                 Bucket=self._bucket.name, Key=key, Body=body, Metadata=stamp()
             )
@@ -182,6 +183,7 @@ class Stack:
                 "The pipeline is paused, so it stays in incoming/ until `retail-etl aws resume`."
             )
             return outcome
+        self._start(outputs["Pipeline"], key)
         deadline = time.monotonic() + _WAIT_SECONDS
         while wait and outcome.status in ("waiting", "running"):
             if time.monotonic() > deadline:
@@ -295,6 +297,12 @@ class Stack:
             client("events", self._session).describe_rule(Name=self.names.upload_rule)["State"]
             == "DISABLED"
         )
+
+    def _start(self, pipeline: str, key: str) -> None:
+        """A new bucket sends no events for some minutes. A role that may only upload is left to them."""
+        with suppress(ClientError):
+            for upload in Inbox(self._bucket).uploads_of(key):
+                start(client("stepfunctions", self._session), pipeline, upload)
 
     def _catch_up(self) -> int:
         """Start what came while nothing listened, or has failed. Returns how many uploads that were."""

@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import sys
 from importlib import import_module
 
@@ -24,10 +25,21 @@ _COMMANDS = (
 )
 
 
+def _stop(number: int, frame: object) -> None:
+    """Unlike the default, this removes the temporary folder, which holds the exports."""
+    sys.exit(128 + number)
+
+
 def main() -> None:
     """The one place where an expected error becomes a message and an exit code."""
     # Polars' allocator would hand each part's memory back to the system, only to ask for it again for the next.
     os.environ["_RJEM_MALLOC_CONF"] = "oversize_threshold:0,dirty_decay_ms:1200"
+    for stream in (sys.stdout, sys.stderr):
+        if hasattr(stream, "reconfigure"):
+            stream.reconfigure(errors="replace")  # a legacy Windows code page lacks €, … and →
+    for name in ("SIGTERM", "SIGHUP"):
+        if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) == signal.SIG_DFL:
+            signal.signal(getattr(signal, name), _stop)
     for name in _COMMANDS:
         import_module(f"{__name__}.commands.{name}")
     try:

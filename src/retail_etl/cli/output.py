@@ -26,8 +26,6 @@ def console(*, error: bool = False) -> "Console":
     from rich.console import Console
 
     stream = sys.stderr if error else sys.stdout
-    if hasattr(stream, "reconfigure"):
-        stream.reconfigure(errors="replace")  # a legacy Windows code page lacks € and →
     return Console(
         file=stream,
         markup=False,

@@ -41,6 +41,7 @@ def finish(result: RunResult, as_json: bool, command: Command | None = None) -> 
 
 def show(result: RunResult) -> None:
     say(result.message, "bold red" if result.status == "refused" else "bold green")
+    _show_places(result)
     for report in result.files[:_FILES_IN_FULL]:
         _show_file(report)
     if len(result.files) > _FILES_IN_FULL:
@@ -80,6 +81,21 @@ def show(result: RunResult) -> None:
     for target in result.published:
         say(f"Published to {target}")
     say("Dry run: nothing was written." if result.dry_run else f"Run {result.run_id}", "dim")
+
+
+def show_erased(preview: RunResult, *, error: bool) -> None:
+    """What a `forget` would do."""
+    say(preview.message, "bold", error=error)
+    _show_places(preview, error=error)
+    for warning in preview.warnings:
+        say(warning, "yellow", error=error)
+
+
+def _show_places(result: RunResult, *, error: bool = False) -> None:
+    if result.erased:
+        console(error=error).print(
+            table(["Their details are in", "Count"], [*result.erased.items()])
+        )
 
 
 def repeating(command: Sequence[str]) -> Command:

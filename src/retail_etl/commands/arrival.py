@@ -5,15 +5,16 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from retail_etl.assemble.extract import Extract
+from retail_etl.commands import keeping
 from retail_etl.commands.settings import Resolved
 from retail_etl.execution.run import Run
 from retail_etl.infer.plan import Plan
 from retail_etl.model.results import FileReport
 from retail_etl.model.wording import label_of
-from retail_etl.readers.sheet import Sheet
+from retail_etl.readers.sheet import Sheet, name_columns
 from retail_etl.sources.inputs import Input
-from retail_etl.storage import archive
 from retail_etl.storage.ledger import Reading
+from retail_etl.storage.redacted import Original
 
 
 @dataclass
@@ -40,7 +41,7 @@ class Arrival:
     standing: dict[str | None, Reading] = field(default_factory=dict)
     taken: dict[int, Sheet] = field(default_factory=dict)
     reports: list[FileReport] = field(default_factory=list)
-    has_forgotten: bool = False
+    _has_forgotten_names: bool = False
     _copy: Future[str] | None = None
 
     def enter(self, sheet: str | None, source: str, position: int, **more: Any) -> Reading:
@@ -70,12 +71,21 @@ class Arrival:
         headers = {tuple(one.header) for one in self.extract.sheets if one.header}
         return label_of(self.file.name, sheet.name if sheet and len(headers) > 1 else None)
 
+    def drop_forgotten_names(self) -> None:
+        """From the names of its sheets and columns."""
+        forgotten = self.run.forgotten
+        for sheet in self.sheets if forgotten else ():
+            name, *header = forgotten.without_mentions([sheet.name or "", *sheet.header])
+            if [name, *header] != [sheet.name or "", *sheet.header]:
+                sheet.name, sheet.header = name or None, name_columns(header)
+                self._has_forgotten_names = True
+
     def start_archiving(self, background: Executor) -> None:
         """The checksum and the copy run beside the parsing."""
         if not self.run.job.is_trial:
             background.submit(lambda: self.file.sha256)
         if self.is_kept:
-            self._copy = background.submit(self._copy_whole)
+            self._copy = background.submit(keeping.keep_whole, self.run, self.file)
 
     def note_checksum(self) -> None:
         self.run.ledger.edit(self.file_ids, sha256=self.file.sha256)
@@ -96,29 +106,19 @@ class Arrival:
         read = [one.file_id for one in ledger.get_all(self.file_ids) if one.status != "unchanged"]
         ledger.edit(read, archive=key, archive_sha256=checksum)
 
-    def _copy_whole(self) -> str:
-        transaction = self.run.transaction
-        key = archive.key_for(transaction.attempt, self.file.name)
-        transaction.store.put(key, self.file.path)
-        transaction.store.sync([key])
-        return key
-
     def _archive(self) -> tuple[str, str] | None:
         if self._copy:
             return self._copy.result(), self.file.sha256
         readings = self.run.ledger.get_all(self.file_ids)
         if not self.is_kept or all(reading.status == "unchanged" for reading in readings):
             return None
-        transaction, forgotten = self.run.transaction, self.run.forgotten
-        read = [(self.taken[one.file_id], one.frozen_plan()) for one in readings if one.plan]
-        # A sheet that was not read may hold a forgotten customer too, and nothing would tell.
-        if forgotten.len() and (self.has_forgotten or not read or len(read) < len(self.sheets)):
-            key, edit = (
-                archive.key_for(transaction.attempt, ""),
-                archive.without_forgotten(forgotten),
-            )
-            return archive.write_redacted(transaction.store, key, read, edit)
-        return self._copy_whole(), self.file.sha256
+        taken = {sheet.name: sheet for sheet in self.taken.values()}
+        sheets = [taken.get(sheet.name, sheet) for sheet in self.sheets]
+        plans = {
+            one.sheet: one.frozen_plan() for one in (*self.standing.values(), *readings) if one.plan
+        }
+        original = Original(self.file.path, sheets, plans, readings[0].source)
+        return keeping.keep(self.run, self.file, original, is_theirs=self._has_forgotten_names)
 
 
 def report_on(reading: Reading) -> FileReport:

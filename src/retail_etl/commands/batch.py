@@ -48,6 +48,7 @@ from retail_etl.sources.inputs import Input
 from retail_etl.star.findings import Numbering
 from retail_etl.star.rejects import ERROR_REASON, REJECT_ID
 from retail_etl.storage.ledger import Reading
+from retail_etl.storage.store import MissingFileError
 
 c = pl.col
 
@@ -82,6 +83,9 @@ class Batch:
 
     def given_to(self, file: Input, sheet: str | None = None) -> dict[str, Any]:
         given = self.request.given_to(file, sheet)
+        if self.run.forgotten:  # its words must be those of the redacted rows
+            spelled = self.run.forgotten.mentions.scrubbed_text(json.dumps(given))
+            given = json.loads(spelled)
         if "source" in given:
             given["source"] = self.run.ledger.source_named(given["source"])
         return given
@@ -140,7 +144,7 @@ class Batch:
         file, earlier = arrival.file, self._earlier_readings(arrival.file)
         if None in earlier and self._is_loaded_already(arrival, earlier[None]):
             return
-        if not earlier and not self.run.forgotten.len():
+        if not earlier and not self.run.forgotten:
             arrival.start_archiving(background)
         earlier = earlier or placing.its_own_start(arrival)
         try:
@@ -176,6 +180,7 @@ class Batch:
         contract = layer(settings.inherited_from(earlier), self.given_to(file))
         with self._noting_a_question(file):
             arrival.sheets = open_sheets(file.path, contract, workdir)
+        arrival.drop_forgotten_names()
         arrival.extract = assemble(arrival.sheets, file.name, contract, workdir)
         return arrival.extract
 
@@ -296,16 +301,13 @@ class Batch:
     def _require_intact(self, reading: Reading) -> None:
         """Whoever loads a file again may have missed its rows, and must not hear that all is well."""
         state = self.run.baseline
-        for table in TABLES.values():
-            for file in state.files(table):
-                if file.key not in self.run.job.intact and (
-                    file.may_hold([reading.file_id]) or not file.file_ids
-                ):
-                    if not state.is_intact(file.key, file):
-                        raise WarehouseError(
-                            f"{reading.label} is loaded already, but {file.key} is damaged or lost."
-                        )
-                    self.run.job.intact.add(file.key)
+        files = (file for table in TABLES.values() for file in state.files(table))
+        try:
+            state.require_intact(
+                [one for one in files if one.may_hold([reading.file_id]) or not one.file_ids]
+            )
+        except (WarehouseError, MissingFileError) as damage:
+            raise WarehouseError(f"{reading.label} is loaded already. {damage}") from None
 
     def _draft(
         self, arrival: Arrival, sheet: Sheet, earlier: Reading | None
@@ -350,7 +352,6 @@ class Batch:
         arrival.plans[reading.sheet] = inference.plan
         remembered = json.dumps(resolved.to_remember(inference))
         self.run.ledger.edit([reading.file_id], remembered=remembered)
-        arrival.has_forgotten |= bool(tally.remarks["forgotten"])
         self.tallies.append((report, tally))
         doubt = None
         if question := row_questions.left_open(relation):

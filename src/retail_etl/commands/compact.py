@@ -1,61 +1,20 @@
-"""Compaction, and the only safe way to delete: list, commit, sync the Delta logs, then delete.
-
-The commit is a fence. A load that staged files before it loses its own commit and stages them again, under
-names that the listing cannot have seen.
-"""
+"""Compaction: merge small files, and let go of old versions and archives. `sweeping` deletes them."""
 
 import datetime as dt
-import re
-from collections.abc import Callable
 
 import polars as pl
 
-from retail_etl.execution.commit import run_with_retry, sync_delta_logs
+from retail_etl.commands import sweeping
 from retail_etl.execution.job import Job
 from retail_etl.execution.run import Run
 from retail_etl.infer import identity
 from retail_etl.model.results import RunResult
-from retail_etl.model.tables import FILES, LINE_TABLES, REJECTS, RUNS, TABLES, Table
+from retail_etl.model.tables import LINE_TABLES, REJECTS, RUNS, TABLES, Table
 from retail_etl.model.wording import plural
-from retail_etl.storage import record
 from retail_etl.storage.record import DataFile
-from retail_etl.storage.snapshot import FULL_FILE_ROWS, Snapshot
-
-# Whatever else a user keeps here is left alone.
-_OURS = re.compile(r"/(\d{8}-\d{6}-[0-9a-f]{8})-[0-9a-f]{6}[-/]")
+from retail_etl.storage.snapshot import FULL_FILE_ROWS
 
 c = pl.col
-
-
-def fenced(job: Job, work: Callable[[Run], RunResult]) -> tuple[RunResult, int]:
-    """Carry out the work, then delete every file that no kept version needs. Also returns how many that were."""
-    candidates: list[str] = []
-    fence = 0
-
-    def listed_first(run: Run) -> RunResult:
-        nonlocal fence
-        folders = ("curated", "internal", "raw", "quarantine", "staging")
-        candidates[:] = [
-            key for folder in folders for key in job.store.keys(folder) if _OURS.search(key)
-        ]
-        fence = run.transaction.version
-        return work(run)
-
-    result = run_with_retry(job, listed_first)
-    state = Snapshot(job.store, record.read(job.store, fence))
-    sync_delta_logs(job.store, state.record)
-    needed = set(state.read(FILES, columns=["archive"]).to_series())
-    for version in range(max(state.record.oldest, 1), fence + 1):
-        tables = record.read(job.store, version).tables.values()
-        needed.update(key for files in tables for file in files for key in file.copies)
-    run_ids = set(state.read(RUNS, columns=["run_id"]).to_series())
-    reports = {
-        key
-        for key in candidates
-        if key.endswith("/report.json") and _OURS.findall(key)[0] in run_ids
-    }
-    job.store.delete(unneeded := set(candidates) - needed - reports)
-    return result, len(unneeded)
 
 
 def compact(
@@ -81,9 +40,7 @@ def compact(
         message = f"The tables are in {plural(after, 'file')}, from {before:,}."
         return RunResult(run_id=job.run_id, command="compact", status="done", message=message)
 
-    result, deleted = fenced(job, work)
-    result.message += f" Deleted {plural(deleted, 'file')} that no kept version needs."
-    return result
+    return sweeping.fenced(job, work)
 
 
 def _merge_small_files(run: Run, table: Table) -> None:

@@ -6,14 +6,13 @@ from pathlib import Path
 
 import polars as pl
 
-from retail_etl.contract.model import Contract
+from retail_etl.commands import keeping
 from retail_etl.execution.balances import differing_sides, stored_counts
 from retail_etl.execution.run import Run
 from retail_etl.model.errors import UsageError, WarehouseError
 from retail_etl.model.tables import ACCEPTED_TABLES, REJECTS, TABLES, Table
-from retail_etl.readers.formats import open_sheets
 from retail_etl.sources.inputs import Input
-from retail_etl.storage import archive
+from retail_etl.storage import archive, versions
 from retail_etl.storage.ledger import Reading
 from retail_etl.storage.record import DataFile
 from retail_etl.storage.snapshot import Snapshot
@@ -55,6 +54,19 @@ def survey(run: Run) -> Damage:
     sound = Snapshot(state.store, replace(state.record, tables=tables))
     names = {table.name for table, _ in lost}
     return Damage(sound, restored + len(lost), names, _touched(run, sound, lost))
+
+
+def give_up_damaged_versions(run: Run, damage: Damage) -> list[str]:
+    """An earlier version cannot be made again, so `--as-of` stops after it. Returns any warning."""
+    transaction = run.transaction
+    lost = [version for version, _ in versions.damaged(damage.sound)]
+    lost += [transaction.base.version] if damage.tables else []
+    if max(lost, default=0) < max(transaction.oldest, 1):
+        return []
+    transaction.oldest = max(lost) + 1
+    return [
+        "Damage has taken files of earlier versions, so `--as-of` no longer reaches back to them."
+    ]
 
 
 def _restore(state: Snapshot, file: DataFile) -> int:
@@ -179,19 +191,12 @@ def _archive_again(
     fetched[original.sha256] = original.path
     if not all(plan.contract.keep_raw for plan in plans.values()):
         return
-    transaction, workdir = run.transaction, run.job.workdir
-    key, checksum = archive.key_for(transaction.attempt, original.name), original.sha256
-    if run.forgotten.len():
-        contract = next((plan.contract for plan in plans.values()), Contract())
-        sheets = open_sheets(original.path, contract.model_copy(update={"sheet": None}), workdir)
-        sheets = archive.as_read(sheets, plans, workdir)
-        read = [(sheet, plans[sheet.name]) for sheet in sheets if sheet.name in plans]
-        edit = archive.without_forgotten(run.forgotten)
-        key, checksum = archive.write_redacted(transaction.store, key, read, edit)
-        fetched[original.sha256] = archive.fetch(transaction.store, key, workdir)
-    else:
-        transaction.store.put(key, original.path)
-    transaction.attachments.add(key)
+    key, checksum = keeping.keep(
+        run, original, keeping.opened(run, original, plans, readings[0].source)
+    )
+    run.transaction.attachments.add(key)
+    if checksum != original.sha256:
+        fetched[original.sha256] = archive.fetch(run.transaction.store, key, run.job.workdir)
     texts.archived |= {
         one.file_id: (key, checksum) for one in readings if one.archive or not one.replay_of
     }

@@ -60,7 +60,6 @@ def take(arrival: Arrival, listing: Listing, given: dict[str, Any], position: in
             "For all sources, undo both loads and load it without --source."
         )
     run.update_dimensions()
-    arrival.has_forgotten |= listing.role == "customer" and run.forgotten.len() > 0
     report = arrival.reports[-1]
     report.format, report.columns = (
         sheet.format,

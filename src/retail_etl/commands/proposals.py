@@ -16,7 +16,6 @@ from retail_etl.infer.plan import Plan
 from retail_etl.infer.retry import Retry
 from retail_etl.model.columns import LINE, OVERFLOW, WIDTH
 from retail_etl.readers.sheet import EXTRA_CELLS, cells, from_json
-from retail_etl.storage import archive
 from retail_etl.storage.ledger import Reading
 
 # With an edited file, these describe that file and not the rows' first export.
@@ -80,8 +79,8 @@ def _fixes(
         fixed = edited.apply(text, plan, lambda lines: _original(run, reading, lines))
         if "currency" not in given:
             fixed_rows.require_known_signs(reading, rejects, text, fixed)
-        if run.forgotten.len():
-            fixed = archive.without_forgotten(run.forgotten)(fixed, plan, plan.header)
+        if run.forgotten:
+            fixed = run.forgotten.redacted(fixed, plan)
         new_id = fixed.select(identity.clean(plan, "order_id")).to_series()
         is_moved = new_id.ne_missing(rejects["order_id"])
         about = about.with_columns(

@@ -86,6 +86,7 @@ class _Rebuild:
             for reading in texts.kept
         ]
         result.warnings = [*texts.warnings, *self.doubts.values()]
+        result.warnings += damage.give_up_damaged_versions(run, found)
         result.message = self._message(len(renewed), found.files)
         if FACTS.name in differences.tables and not (renewed or found.files):
             result.message += " Their refunds are valued by today's rules."

@@ -16,6 +16,7 @@ from retail_etl.commands import (
     deciding,
     describe,
     fixed_rows,
+    keeping,
     proposals,
     questions,
     refusal,
@@ -37,7 +38,6 @@ from retail_etl.model.results import FileReport, FixedRow, Question, RunResult
 from retail_etl.model.tables import REJECTS
 from retail_etl.model.wording import plural
 from retail_etl.sources.inputs import Input
-from retail_etl.storage import archive
 from retail_etl.storage.ledger import Reading
 
 _TAKES_SETTINGS = "_takes_settings"
@@ -300,12 +300,8 @@ class _Replay:
         return ledger.put(reading)
 
     def _archive(self) -> None:
-        """The edited file is kept, unless it may hold a forgotten customer."""
         run, file, added = self.run, self.request.file, self.run.ledger.added
-        if file and added and not run.forgotten.len() and not run.job.dry_run:
-            key = archive.key_for(run.transaction.attempt, file.name)
+        if file and added and not run.job.dry_run:
+            key, checksum = keeping.keep(run, file, keeping.opened(run, file, {}, added[0].source))
             run.transaction.attachments.add(key)
-            run.transaction.store.put(key, file.path)
-            file.require_unchanged()
-            file_ids = [reading.file_id for reading in added]
-            run.ledger.edit(file_ids, archive=key, archive_sha256=file.sha256)
+            run.ledger.edit([one.file_id for one in added], archive=key, archive_sha256=checksum)

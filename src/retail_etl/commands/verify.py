@@ -6,7 +6,8 @@ from functools import partial
 
 import polars as pl
 
-from retail_etl.execution import reconcile
+from retail_etl.commands import sweeping
+from retail_etl.execution import reconcile, refusal_reports
 from retail_etl.execution.balances import differing_sides, stored_counts
 from retail_etl.execution.engine import Engine
 from retail_etl.model.columns import ROW
@@ -23,10 +24,11 @@ from retail_etl.model.tables import (
     Table,
 )
 from retail_etl.model.wording import plural
-from retail_etl.storage import delta, ledger
+from retail_etl.storage import delta, ledger, pages, record, versions
 from retail_etl.storage.ledger import Reading
 from retail_etl.storage.record import DataFile
 from retail_etl.storage.snapshot import Snapshot
+from retail_etl.storage.store import MissingFileError
 
 _FAULTS_SHOWN = 5
 
@@ -57,6 +59,15 @@ def verify(state: Snapshot, engine: Engine) -> Verification:
             lambda: _out_of_force(state),
         ),
         "archives": ("every kept input has its recorded checksum", lambda: _archives(state)),
+        "earlier versions": (
+            "every commit record is there, and every file that `--as-of` reads",
+            lambda: (f"{key} is damaged or lost" for _, key in versions.damaged(state)),
+        ),
+        "reports": (
+            "the pages and the refusals' reports are as they were written",
+            lambda: _reports(state),
+        ),
+        "forgotten": ("every `forget` has deleted its old files", lambda: _unfinished(state)),
         "Delta logs": ("other tools see the same files and columns", lambda: _delta_logs(state)),
     }
     verification = Verification(checks=[_check(name, *check) for name, check in checks.items()])
@@ -138,13 +149,33 @@ def _archives(state: Snapshot) -> Iterator[str]:
     for key, recorded in (
         state.read(FILES, columns=["archive", "archive_sha256"]).drop_nulls().unique().iter_rows()
     ):
-        if state.store.checksum(key) != recorded:
-            yield f"{key} does not match its checksum"
+        try:
+            if state.store.checksum(key) != recorded:
+                yield f"{key} does not match its checksum"
+        except MissingFileError:
+            yield f"{key} is missing"
+
+
+def _reports(state: Snapshot) -> Iterator[str]:
+    keys = [*pages.damaged(state.store), *(key for key, _ in refusal_reports.differing(state))]
+    return (f"{key} is damaged or lost" for key in keys)
+
+
+def _unfinished(state: Snapshot) -> Iterator[str]:
+    for sweep in sweeping.pending(state.store):
+        if sweep.command == "forget":
+            yield f"run {sweep.fence.record.run_id} was cut short, and its old files cannot be deleted"
 
 
 def _delta_logs(state: Snapshot) -> Iterator[str]:
     delta.sync_logs(state.store, state.record)
     for table in PUBLIC_TABLES:
         is_there = table.name in state.record.tables  # an earlier format has fewer tables
-        if is_there and delta.read_log(state.store, table).differs_from(state.record, table):
+        if (
+            is_there
+            and (log := delta.read_log(state.store, table)).version
+            > record.newest(state.store).version
+        ):
+            yield f"the log of {table.name} is ahead of the commit records, so the last are lost"
+        elif is_there and log.differs_from(state.record, table):
             yield f"the log of {table.name} lists other files or columns than the commit record"

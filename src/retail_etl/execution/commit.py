@@ -15,13 +15,13 @@ from typing import Any
 import polars as pl
 
 from retail_etl import __version__
-from retail_etl.execution import dimension_tables, effects, intake
+from retail_etl.execution import dimension_tables, effects, intake, refusal_reports
 from retail_etl.execution.engine import Threads
 from retail_etl.execution.job import Job, new_run_id, no_progress
 from retail_etl.execution.reconcile import require_reconciled
 from retail_etl.execution.run import Run
 from retail_etl.model.errors import ChangedError, RetailEtlError, StorageError, WarehouseError
-from retail_etl.model.results import RunResult, TableChange, Validation
+from retail_etl.model.results import RunResult, TableChange
 from retail_etl.model.tables import DECISIONS, FILES, PUBLIC_TABLES, RUNS
 from retail_etl.storage import ledger, record
 from retail_etl.storage.record import FORMAT, Record
@@ -29,7 +29,6 @@ from retail_etl.storage.snapshot import Snapshot
 from retail_etl.storage.store import DryRunStore, MissingFileError, Store
 from retail_etl.storage.transaction import OutcomeUnknownError, OvertakenError
 
-LATEST_REFUSAL = "quarantine/rejected-orders.json"
 _PATIENCE_SECONDS = 1800
 _MIGRATED = f"The warehouse now has format {FORMAT}, which earlier releases cannot open."
 
@@ -114,7 +113,7 @@ def _attempt(run: Run, work: Work) -> tuple[RunResult, Record]:
             advice = "Nothing was published. `verify` finds damage, and `rebuild` repairs it."
             raise WarehouseError(f"{error} {advice}") from error
         raise
-    _follow_up(job, committed, result)
+    _follow_up(run, committed, result)
     return result, committed
 
 
@@ -153,14 +152,15 @@ def _complete(run: Run, result: RunResult) -> None:
 
 
 def _commit(run: Run, result: RunResult) -> Record:
-    transaction = run.transaction
-    run.ledger.write()
+    transaction, mentions = run.transaction, run.forgotten.mentions
+    run.ledger.write(mentions)
     run.decisions.write()
-    transaction.append(RUNS, pl.DataFrame([_entry(run, result)], schema=RUNS.polars_schema()))
+    entry = pl.DataFrame([_entry(run, result)], schema=RUNS.polars_schema())
+    transaction.append(RUNS, mentions.scrubbed_rows(entry))
     if result.status == "refused":
-        key = f"quarantine/{transaction.attempt}/report.json"
+        key = refusal_reports.key_for(transaction.attempt)
         transaction.attachments.add(key)
-        transaction.store.put(key, _gate_report(result))
+        transaction.store.put(key, _gate_report(run, result))
     transaction.absorb_small_files()
     with ThreadPoolExecutor(1) as background:
         syncing = background.submit(transaction.sync)  # the disk works while the processors check
@@ -189,15 +189,16 @@ def _entry(run: Run, result: RunResult) -> dict[str, Any]:
     }
 
 
-def _gate_report(result: RunResult) -> bytes:
-    return Validation.of(result).model_dump_json(indent=2).encode()
+def _gate_report(run: Run, result: RunResult) -> bytes:
+    return run.forgotten.mentions.scrubbed_text(refusal_reports.encoded(result).decode()).encode()
 
 
-def _follow_up(job: Job, committed: Record, result: RunResult) -> None:
+def _follow_up(run: Run, committed: Record, result: RunResult) -> None:
     """The run stands whatever happens here."""
+    job = run.job
     try:
         if result.status == "refused":
-            job.store.put(LATEST_REFUSAL, _gate_report(result))
+            job.store.put(refusal_reports.LATEST, _gate_report(run, result))
         if job.syncs_delta_logs:
             sync_delta_logs(job.store, committed)
     except StorageError as error:

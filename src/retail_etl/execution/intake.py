@@ -100,6 +100,7 @@ def _sheet_pass(
         plan,
         hints,
         entangled=run.decisions.entangled_orders(),
+        forgotten=run.forgotten,
         scratch=run.scratch,
         spill_prefix=f"staging/{run.transaction.attempt}",
         parts=len(parts),

@@ -33,7 +33,6 @@ class Job:
         is_trial: A dry run that only tries an answer out, and so skips what cannot move revenue.
         syncs_delta_logs: False where deltalake is not installed, and another step does it.
         archives: The sheets of the archive that was opened last, by its key.
-        intact: The table files that have been found to have their checksums.
     """
 
     store: Store
@@ -45,7 +44,6 @@ class Job:
     is_trial: bool = False
     syncs_delta_logs: bool = True
     archives: dict[str, list[Sheet]] = field(default_factory=dict)
-    intact: set[str] = field(default_factory=set)
     run_id: str = field(default_factory=new_run_id)
     started_at: dt.datetime = field(default_factory=lambda: dt.datetime.now(dt.UTC))
 

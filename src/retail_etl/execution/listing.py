@@ -5,13 +5,13 @@ from dataclasses import replace
 
 import polars as pl
 
-from retail_etl.checks import redaction
+from retail_etl.checks.redaction import Forgotten
 from retail_etl.contract.model import Field
 from retail_etl.execution import prices
 from retail_etl.execution.changes import Changes
 from retail_etl.execution.run import Run
 from retail_etl.infer import identity, numbers
-from retail_etl.infer.plan import READER_VERSION, Plan, by_distinct
+from retail_etl.infer.plan import READER_VERSION, Plan
 from retail_etl.model.columns import LINE, MONEY, OVERFLOW, is_unknown
 from retail_etl.model.errors import RefusedError
 from retail_etl.model.results import Rows
@@ -36,6 +36,7 @@ def take_list(run: Run, reading: Reading, sheet: Sheet, plan: Plan) -> tuple[int
     """
     texts = [part.read() for part in sheet.parts] or [sheet.first_rows]
     text = pl.concat(texts, how="vertical_relaxed")
+    text = run.forgotten.before_the_checks(text, plan) if run.forgotten else text
     rows = Rows(skipped=text.height)
     if plan.listed and text[OVERFLOW].count():
         line = text.drop_nulls(OVERFLOW)[LINE][0]
@@ -72,7 +73,7 @@ def take_list(run: Run, reading: Reading, sheet: Sheet, plan: Plan) -> tuple[int
 
 
 def _sightings(
-    text: pl.DataFrame, plan: Plan, ids: list[pl.Series], forgotten: pl.Series
+    text: pl.DataFrame, plan: Plan, ids: list[pl.Series], forgotten: Forgotten
 ) -> Iterator[tuple[Table, pl.DataFrame]]:
     """The members under each of their ids. Of two that collide, the later holds."""
     dimension = PRODUCTS if plan.role == "product" else CUSTOMERS
@@ -111,19 +112,15 @@ def _products(text: pl.DataFrame, plan: Plan) -> pl.DataFrame:
     return said.select("product_name", "category", unit_price=price.cast(MONEY))
 
 
-def _customers(text: pl.DataFrame, plan: Plan, forgotten: pl.Series) -> pl.DataFrame:
-    def derived(emails: pl.Series) -> pl.DataFrame:
-        ids = [email and identity.derive("C", email) for email in emails]
-        return pl.Series("same_as", ids, pl.String).to_frame()
-
+def _customers(text: pl.DataFrame, plan: Plan, forgotten: Forgotten) -> pl.DataFrame:
     rows = text.with_columns(
         plan.text("segment"),
         plan.text("customer_email"),
         customer_id=identity.customer_ids(text, plan),
         customer_name=identity.customer_name(plan),
     )
-    is_kept = ~redaction.is_forgotten(rows, plan, forgotten) if forgotten.len() else pl.lit(True)
-    same_as = by_distinct(rows["customer_email"], derived).to_series()
+    is_kept = ~forgotten.rows_of(rows, plan) if forgotten else pl.lit(True)
+    same_as = identity.derived("C", rows["customer_email"]).alias("same_as")
     return rows.select(
         pl.when(is_kept).then("customer_name"), "segment", pl.when(is_kept).then(same_as)
     )

@@ -9,10 +9,11 @@ from itertools import chain
 
 import polars as pl
 
-from retail_etl.checks import doubts, reasons, redaction, tally
+from retail_etl.checks import doubts, reasons, tally
 from retail_etl.checks.doubts import RowsInDoubt
 from retail_etl.checks.fixes import check_as_decided
 from retail_etl.checks.orders import return_day
+from retail_etl.checks.redaction import Forgotten
 from retail_etl.checks.tally import Tally
 from retail_etl.execution import stored
 from retail_etl.execution.changes import Changes
@@ -92,7 +93,7 @@ class Merger:
     readings: pl.DataFrame  # the columns of `OfReading`
     periods: pl.DataFrame  # as `star.periods` takes them
     rulings: Rulings
-    forgotten: pl.Series
+    forgotten: Forgotten
     sights: bool = True  # False in a trial, which needs no dimension but the stores
 
     @property
@@ -188,10 +189,10 @@ class Merger:
             file_id=pl.lit(intake.file_id, pl.Int64),
             is_addition=False,
         )
-        if self.forgotten.is_empty():
+        if not self.forgotten:
             return rows, 0
-        theirs = redaction.is_forgotten(rows, plan, self.forgotten)
-        return redaction.redact(rows, plan, theirs) if theirs.any() else rows, int(theirs.sum())
+        theirs = self.forgotten.rows_of(rows, plan)
+        return self.forgotten.after_the_checks(rows, plan, theirs), int(theirs.sum())
 
     def _line_columns(self) -> list[str]:
         stored_columns = (name for name in HELD.names if name not in _SET_BY_THE_FOLD)

@@ -18,6 +18,7 @@ from itertools import pairwise
 
 import polars as pl
 
+from retail_etl.checks.redaction import Forgotten
 from retail_etl.contract.model import Contract
 from retail_etl.execution.engine import Engine
 from retail_etl.execution.merge import Merged
@@ -75,6 +76,7 @@ class Tasks:
     plan: Plan
     hints: Contract | None
     entangled: pl.Series
+    forgotten: Forgotten
     scratch: Store
     spill_prefix: str
     parts: int
@@ -84,8 +86,10 @@ class Tasks:
         index, part = item
         text = whole = part.read()
         survey = Survey()
+        if self.forgotten:
+            text = self.forgotten.before_the_checks(text, self.plan)
         if self.has_clutter:
-            text, unsure = clutter.drop_clutter(whole, self.plan, is_last=index == self.parts - 1)
+            text, unsure = clutter.drop_clutter(text, self.plan, is_last=index == self.parts - 1)
             survey.unsure = [detached(unsure)] if unsure.height else []
         survey.merged.tally.rows["skipped"] = whole.height - text.height
         return text, survey

@@ -9,6 +9,8 @@ from functools import cached_property, partial
 
 import polars as pl
 
+from retail_etl.checks.mentions import Mentions
+from retail_etl.checks.redaction import Forgotten
 from retail_etl.execution import changes as changing
 from retail_etl.execution import dimension_tables, stored
 from retail_etl.execution.changes import Changes, Impact, Movements
@@ -17,7 +19,15 @@ from retail_etl.execution.merge import Merger
 from retail_etl.execution.reconcile import Expected
 from retail_etl.model.errors import WarehouseError
 from retail_etl.model.results import Balance, Rows
-from retail_etl.model.tables import FACT_HISTORY, FACTS, FORGOTTEN, LINE_TABLES, REJECTS, TABLES
+from retail_etl.model.tables import (
+    FACT_HISTORY,
+    FACTS,
+    FORGOTTEN,
+    FORGOTTEN_MARKS,
+    LINE_TABLES,
+    REJECTS,
+    TABLES,
+)
 from retail_etl.star import keys
 from retail_etl.star.dimensions import DIMENSIONS
 from retail_etl.star.rulings import Rulings
@@ -74,8 +84,9 @@ class Run:
         return Decisions(self.transaction, self.ledger)
 
     @cached_property
-    def forgotten(self) -> pl.Series:
-        return self.transaction.stage.read(FORGOTTEN).to_series()
+    def forgotten(self) -> Forgotten:
+        ids, marks = self.baseline.read(FORGOTTEN), self.baseline.read(FORGOTTEN_MARKS)
+        return Forgotten(ids.to_series(), Mentions(marks))
 
     @property
     def scratch(self) -> Store:
@@ -101,6 +112,10 @@ class Run:
     def start_over(self) -> None:
         """Take back everything."""
         self.reset_tables()
+        self.read_the_ledger_again()
+
+    def read_the_ledger_again(self) -> None:
+        """And the decisions, as they are staged."""
         self.ledger = Ledger(self.transaction)
         self.decisions = Decisions(self.transaction, self.ledger)
 

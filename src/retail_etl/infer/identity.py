@@ -3,6 +3,7 @@
 import hashlib
 import re
 import unicodedata
+from collections.abc import Iterable
 from typing import cast
 
 import polars as pl
@@ -40,6 +41,17 @@ def derive(letter: str, text: str) -> str:
         return text
     plain = " ".join(unicodedata.normalize("NFKC", text).casefold().split())
     return f"{letter}-{hashlib.sha256(plain.encode()).hexdigest()[:20]}"
+
+
+def derived(letter: str, texts: pl.Series) -> pl.Series:
+    """`derive` for each text. Only the few that are not plain already take Python."""
+    lower = polars_hash.col("text").str.to_lowercase()
+    digests = cast(polars_hash.HExpr, lower).chash.sha2_256().str.head(20)
+    ids = texts.to_frame("text").select(f"{letter}-" + digests).to_series()
+    is_plain = texts.str.contains(r"^[!-~]+( [!-~]+)*$") & ~texts.str.contains(DERIVED)
+    if (others := (~is_plain).arg_true()).len():
+        ids.scatter(others, [derive(letter, text) for text in texts.gather(others)])
+    return ids.rename(texts.name)
 
 
 def is_somebody(customer_ids: pl.Expr) -> pl.Expr:
@@ -159,14 +171,12 @@ def _prefixed(ids: pl.Series, plan: Plan) -> pl.Series:
 
 
 def _or_derived(ids: pl.Series, letter: str, texts: pl.Series) -> pl.Series:
-    def derived(distinct: pl.Series) -> pl.DataFrame:
-        return pl.Series(
-            [derive(letter, text) if text else UNKNOWN for text in distinct], dtype=pl.String
-        ).to_frame()
+    def of_texts(distinct: pl.Series) -> pl.DataFrame:
+        return derived(letter, distinct.replace("", None)).fill_null(UNKNOWN).to_frame("id")
 
     if not ids.has_nulls():
         return ids
-    return ids.fill_null(by_distinct(texts.set(ids.is_not_null(), None), derived).to_series())
+    return ids.fill_null(by_distinct(texts.set(ids.is_not_null(), None), of_texts).to_series())
 
 
 def _with_its_group(ids: pl.Series, text: pl.DataFrame, plan: Plan, group: Field) -> pl.Series:
@@ -185,6 +195,11 @@ def customer_name(plan: Plan) -> pl.Expr:
     parts = plan.text("customer_first_name"), plan.text("customer_last_name")
     joined = pl.concat_str(parts, separator=" ", ignore_nulls=True).replace("", None)
     return pl.coalesce(plan.text("customer_name"), joined)
+
+
+def own_mark_of_customer(plan: Plan) -> pl.Expr:
+    """What tells a customer from another of the same name."""
+    return pl.coalesce(plan.text("customer_id"), plan.text("customer_email"))
 
 
 def customer_ids(text: pl.DataFrame, plan: Plan) -> pl.Series:
@@ -213,6 +228,11 @@ def product_ids(text: pl.DataFrame, plan: Plan) -> pl.Series:
 def location_ids(text: pl.DataFrame, plan: Plan) -> pl.Series | pl.Expr:
     if not plan.columns.keys() & set(PLACE_FIELDS):
         return pl.lit(UNKNOWN).alias(LOCATIONS.key[0])
-    place = pl.concat_str([plan.text(field).fill_null("") for field in PLACE_FIELDS], separator="|")
-    places = text.select(place.replace("|" * (len(PLACE_FIELDS) - 1), None)).to_series()
+    places = text.select(place(map(plan.text, PLACE_FIELDS))).to_series()
     return _or_derived(places.clear(places.len()), "L", places).rename(LOCATIONS.key[0])
+
+
+def place(parts: Iterable[pl.Expr]) -> pl.Expr:
+    """What a location's id is derived from, given its `PLACE_FIELDS`."""
+    joined = pl.concat_str([part.fill_null("") for part in parts], separator="|")
+    return joined.replace("|" * (len(PLACE_FIELDS) - 1), None)

@@ -19,6 +19,7 @@ TABLES = 1_000  # of different headers, in one load
 # Order exports pack about 10:1. Far beyond that, a small archive is built to fill the disk.
 PACKING_RATIO = 200
 UNPACKED_BYTES_AT_ANY_RATIO = 128 * MIB
+TEXT_BYTES_AT_ANY_RATIO = 4096 * MIB  # of a Parquet file, which is read a part at a time
 
 
 def unpacked_bytes(packed: int) -> int:

@@ -254,6 +254,9 @@ class RunResult(Result):
     open_rejects: Count | None = None
     fixed: list[FixedRow] = []
     tables: dict[str, TableChange] = {}
+    erased: dict[
+        str, int
+    ] = {}  # of a forget: the rows that change, by table, and the archived files
     dashboard: str | None = None
     published: list[str] = []
 

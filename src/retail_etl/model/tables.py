@@ -458,6 +458,18 @@ FORGOTTEN = Table(
     public=False,
     is_irreplaceable=True,
 )
+FORGOTTEN_MARKS = Table(
+    "forgotten_marks",
+    "what finds a forgotten name or address in a text, without spelling it",
+    (
+        Column("digest", "text", "Of its words", True),
+        Column("words", "integer", "How many they are", True),
+        Column("hint", "integer", "A short hash of the first two"),
+        Column("is_spared", "boolean", "Whether it is another person's name, which stays", True),
+    ),
+    public=False,
+    is_irreplaceable=True,
+)
 
 
 def free_name(carried: str) -> str:
@@ -475,7 +487,8 @@ TABLES = {
         *(CUSTOMERS, PRODUCTS, LOCATIONS, DATES, CUSTOMER_HISTORY, PRODUCT_HISTORY),
         *(COSTS, RATES, LISTED_COSTS, LISTED_RATES),
         *(FACTS, FACT_HISTORY, REJECTS, DECISIONS, FILES, RUNS),
-        *(DORMANT, HELD, CUSTOMER_SIGHTINGS, PRODUCT_SIGHTINGS, LOCATION_SIGHTINGS, FORGOTTEN),
+        *(DORMANT, HELD, CUSTOMER_SIGHTINGS, PRODUCT_SIGHTINGS, LOCATION_SIGHTINGS),
+        *(FORGOTTEN, FORGOTTEN_MARKS),
     )
 }
 PUBLIC_TABLES = tuple(table for table in TABLES.values() if table.public)

@@ -12,7 +12,7 @@ from retail_etl.model.results import Question
 
 _UNICODE = ["utf_8", "utf_16", "utf_16_le", "utf_16_be"]
 _WESTERN = "cp1252"
-_CODE_PAGES = {
+CODE_PAGES = {
     _WESTERN: "Western European",
     "cp1250": "Central European",
     "cp1251": "Cyrillic",
@@ -34,7 +34,7 @@ _MOST_ANSWERS = 8
 def of(sample: bytes) -> str:
     """Raises `AmbiguousError` if several fit, and the header's words do not tell."""
     found = charset_normalizer.from_bytes(
-        sample, threshold=1, cp_isolation=[*_UNICODE, *_CODE_PAGES], preemptive_behaviour=False
+        sample, threshold=1, cp_isolation=[*_UNICODE, *CODE_PAGES], preemptive_behaviour=False
     )
     fitting = {name: one for one in found for name in one.could_be_from_charset}
     if "utf_8" in fitting:
@@ -45,7 +45,7 @@ def of(sample: bytes) -> str:
                 "it is not text in a usual encoding. Export it as CSV, or name that with --encoding."
             )
         return wide[0]
-    pages = {name: match for name, match in fitting.items() if name in _CODE_PAGES}
+    pages = {name: match for name, match in fitting.items() if name in CODE_PAGES}
     known = {name: _known_words(match) for name, match in pages.items()}
     best = [name for name in pages if known[name] == max(known.values())]
     if _WESTERN in best and not _NOT_WESTERN.search(str(pages[_WESTERN])):
@@ -63,7 +63,7 @@ def _known_words(match: CharsetMatch) -> int:
 def _unsure(pages: dict[str, CharsetMatch]) -> AmbiguousError:
     """No answer shows a cell, since that may be a customer's name."""
     names = list(pages)[:_MOST_ANSWERS]
-    answers = [answer(f"{_CODE_PAGES[name]} ({name})", encoding=name) for name in names]
+    answers = [answer(f"{CODE_PAGES[name]} ({name})", encoding=name) for name in names]
     text = "It is not UTF-8. Which alphabet is its text in?"
     return AmbiguousError(
         "its encoding is not clear. Name it with --encoding, or save it as UTF-8.",

@@ -11,6 +11,7 @@ from retail_etl.readers import sheet
 from retail_etl.readers.blob import Blob
 from retail_etl.readers.sheet import Sheet
 
+_FIRST_ROWS_MEASURED = 256
 _DAMAGED = "the Parquet file is damaged or cut off. Export it again."
 
 
@@ -42,15 +43,23 @@ def open_parquet(path: Path) -> Sheet:
     blob = Blob(path)
     try:
         scan = blob.scan_parquet()
-        header, rows = (
-            sheet.name_columns(scan.collect_schema().names()),
-            scan.select(pl.len()).collect().item(),
-        )
+        header = sheet.name_columns(scan.collect_schema().names())
+        cuts = _cuts(scan, sheet.rows_per_part(len(header)), path.stat().st_size) if header else []
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException):
         raise RefusedError(_DAMAGED) from None
-    step = sheet.rows_per_part(len(header))
-    parts = [ParquetPart(blob, offset, min(step, rows - offset)) for offset in range(0, rows, step)]
+    parts = [ParquetPart(blob, offset, rows) for offset, rows in cuts]
     return Sheet("Parquet", header, parts, numbers="exact", blob=blob)
+
+
+def _cuts(scan: pl.LazyFrame, most_rows: int, file_bytes: int) -> list[tuple[int, int]]:
+    """The texts are measured in ever larger slices, for as long as they turn out to be short."""
+    measured, step, total = pl.Series(dtype=pl.Int64), _FIRST_ROWS_MEASURED, 0
+    while (sizes := sheet.row_bytes(scan.slice(measured.len(), step))).len():
+        measured.append(sizes)
+        sheet.require_room(total := total + int(sizes.sum()), file_bytes)
+        fitting = 4 * sheet.PART_BYTES * sizes.len() // max(int(sizes.sum()), 1)
+        step = max(min(16 * step, fitting), 1)
+    return sheet.cuts(measured, most_rows)
 
 
 def _as_text(column: pl.Series) -> pl.Series:

@@ -158,6 +158,40 @@ def rows_per_part(width: int) -> int:
     return PART_CELLS // max(16, width)
 
 
+def text_bytes(column: pl.Expr, kind: pl.DataType) -> pl.Expr:
+    """How long each value is as text, found without spelling it out. A number counts as nothing."""
+    if isinstance(kind, pl.Struct):
+        fields = (text_bytes(column.struct[i], one.dtype) for i, one in enumerate(kind.fields))  # type: ignore[arg-type]
+        return pl.sum_horizontal(pl.lit(0, pl.Int64), *fields)
+    if isinstance(kind, pl.List | pl.Array):
+        items = column if isinstance(kind, pl.List) else column.arr.to_list()
+        return items.list.eval(text_bytes(pl.element(), kind.inner) + 1).list.sum()  # type: ignore[arg-type]
+    if kind in (pl.String, pl.Binary):
+        return (column.str.len_bytes() if kind == pl.String else column.bin.size()).cast(pl.Int64)
+    if isinstance(kind, pl.Categorical | pl.Enum):
+        return column.cat.len_bytes().cast(pl.Int64)
+    return column.is_null().cast(pl.Int64)
+
+
+def row_bytes(rows: pl.LazyFrame) -> pl.Series:
+    """For formats that store a repeated text once, and so hold far more than their size."""
+    schema = rows.collect_schema()
+    texts = [(i, kind) for i, kind in enumerate(schema.dtypes()) if not kind.is_numeric()]
+    sizes = (text_bytes(pl.nth(i), kind) for i, kind in texts or [(0, pl.Int64())])
+    return rows.select(pl.sum_horizontal(sizes)).collect(engine="streaming").to_series()
+
+
+def cuts(sizes: pl.Series, most_rows: int) -> list[tuple[int, int]]:
+    """The offset and length of each part, which is bounded in rows and in bytes."""
+    ends, found, start = sizes.fill_null(0).cum_sum(), [], 0
+    while start < sizes.len():
+        room = (ends[start - 1] if start else 0) + 2 * PART_BYTES
+        end = min(start + most_rows, max(start + 1, int(ends.search_sorted(room, "right"))))
+        found.append((start, end - start))
+        start = end
+    return found
+
+
 def format_column(column: str) -> str:
     """The column in which a workbook's reader gives the currency of another's cell formats."""
     return f"{FORMAT_COLUMN}{column})"
@@ -202,6 +236,13 @@ def too_large(what: str, limit: int) -> RefusedError:
     return RefusedError(
         f"{what} over the limit of {limit // limits.MIB:,} MiB. Check that this is an order export."
     )
+
+
+def require_room(text_bytes: int, file_bytes: int) -> None:
+    if text_bytes > (
+        limit := max(limits.TEXT_BYTES_AT_ANY_RATIO, limits.unpacked_bytes(file_bytes))
+    ):
+        raise too_large("its texts add up to a size", limit)
 
 
 def check_width(columns: int) -> None:

@@ -81,7 +81,9 @@ def spool(batches: Iterable[pl.DataFrame], workdir: Path) -> Spool:
                 places.setdefault(named(column), sheet.cell(len(places)))
             sheet.check_width(len(places))
             text = batch.rename(places, strict=False)
-            for rows in text.iter_slices(sheet.rows_per_part(len(places))):
+            # A join repeats the other table's texts, and here they are spelled out.
+            for cut in sheet.cuts(sheet.row_bytes(text.lazy()), sheet.rows_per_part(len(places))):
+                rows = text.slice(*cut)
                 start = file.tell()
                 file.write(rows.write_ipc(None, compat_level=pl.CompatLevel.oldest()).getbuffer())
                 parts.append(SpooledPart(blob, start, file.tell(), rows[LINE][0], rows.height))

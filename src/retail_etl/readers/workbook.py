@@ -25,6 +25,10 @@ from retail_etl.readers import (
 )
 from retail_etl.readers.sheet import Merged, Sheet
 
+_SHARED_TEXTS = "xl/sharedStrings.xml"
+_USE = r't="s"[^>]*><v>\d{1,9}'
+_LONG_TEXT = 1000
+
 
 def open_workbook(path: Path, contract: Contract) -> Iterator[Sheet]:
     is_xls = not zipfile.is_zipfile(path)
@@ -83,7 +87,8 @@ def _check_size(path: Path) -> bool:
     is_plain = True
     with zipfile.ZipFile(path) as book:
         limit = min(limits.WORKBOOK_BYTES, limits.unpacked_bytes(path.stat().st_size))
-        if sum(member.file_size for member in book.infolist()) > limit:
+        unpacked = sum(member.file_size for member in book.infolist())
+        if unpacked > limit or unpacked + _repeated_texts(book) > limit:
             raise sheet.too_large("the workbook unpacks to a size", limit)
         for member in book.infolist():
             if re.fullmatch(r"xl/worksheets/[^/]+\.xml", member.filename):
@@ -99,6 +104,22 @@ def _check_size(path: Path) -> bool:
                         f"{limits.WORKBOOK_CELLS_AT_ANY_SIZE:,}. Delete what lies beyond the orders, or save it as CSV."
                     )
     return is_plain
+
+
+def _repeated_texts(book: zipfile.ZipFile) -> int:
+    """A text is stored once, but the library spells it out in each of its cells. Only long ones matter."""
+    if _SHARED_TEXTS not in book.namelist():
+        return 0
+    shared = pl.Series([book.read(_SHARED_TEXTS).decode(errors="replace")])
+    lengths = shared.str.split("</si>").explode().str.len_bytes().cast(pl.Int64)
+    total = 0
+    for name in book.namelist() if (lengths > _LONG_TEXT).any() else ():
+        with book.open(name) as xml:
+            while name.startswith("xl/worksheets/") and (block := xml.read(4 * limits.MIB)):
+                cells = pl.Series([block.decode(errors="replace")]).str.extract_all(_USE).explode()
+                used = cells.str.extract(r"(\d+)$").cast(pl.Int64)
+                total += int(lengths.gather(used.filter(used < lengths.len())).sum())
+    return total
 
 
 def _span(xml: IO[bytes]) -> tuple[int, bool]:

@@ -11,7 +11,7 @@ import polars as pl
 
 from retail_etl.execution.commit import as_if_migrated
 from retail_etl.execution.job import start_job
-from retail_etl.model.errors import StorageError, UsageError, WarehouseError
+from retail_etl.model.errors import UsageError, WarehouseError
 from retail_etl.model.tables import PUBLIC_TABLES, RUNS, TABLES
 from retail_etl.reports.month_end import views
 from retail_etl.storage import record
@@ -59,17 +59,11 @@ def _day(typed: str) -> dt.date:
 @contextmanager
 def in_this_format(state: Snapshot) -> Iterator[Snapshot]:
     """The state with this release's columns, which every figure rests on."""
-    try:
-        if state.record.format == record.FORMAT:
-            yield state
-        else:
-            with start_job(state.store) as job:
-                yield as_if_migrated(job, state)
-    except (OSError, pl.exceptions.ComputeError) as error:
-        cause = str(error).split("\n")[0]
-        raise StorageError(
-            f"A file cannot be read: {cause}. Try again, or run `retail-etl verify`."
-        ) from error
+    if state.record.format == record.FORMAT:
+        yield state
+    else:
+        with start_job(state.store) as job:
+            yield as_if_migrated(job, state)
 
 
 def run(state: Snapshot, query: str) -> pl.DataFrame:
@@ -89,20 +83,19 @@ def run(state: Snapshot, query: str) -> pl.DataFrame:
 
 
 def _executed(state: Snapshot, text: str, wanted_views: set[str]) -> pl.DataFrame:
+    # A table that it does not name is only listed, so its files need not be checked.
     tables = {
-        name: state.scan(table) for name, table in TABLES.items() if table.public or name in text
+        name: state.scan(table, None if name in text.lower() else [])
+        for name, table in TABLES.items()
+        if table.public or name in text
     }
     try:
         tables |= {name: views.scan(state, name) for name in wanted_views}
         return pl.SQLContext(tables).execute(text).collect()
-    except OSError as error:
-        raise WarehouseError(f"A file cannot be read: {error}. Run `retail-etl verify`.") from None
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
         cause = str(error).split("\n\n")[0].strip().rstrip(".")
         if "parquet" in cause.lower():
-            raise WarehouseError(
-                f"A file cannot be read: {cause}. Run `retail-etl verify`."
-            ) from None
+            raise WarehouseError(f"A file cannot be read: {cause}.") from None
         names = ", ".join([*views.NAMES, *(table.name for table in PUBLIC_TABLES)])
         raise UsageError(f"The query failed: {cause}. The tables are {names}.") from None
 

@@ -7,7 +7,8 @@ import shutil
 import sys
 import uuid
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import IO, Any, Protocol
@@ -33,6 +34,7 @@ class Input:
     optional: bool = False  # found in a folder, under a name that notes have too
     address: str | None = field(default=None, repr=False)  # of a server, which `path` stands in for
     members: tuple[str, ...] = ()  # the names of the files that it was put together from
+    _origin: Path = field(init=False)
     _stamp: tuple[int, int] = field(init=False)
 
     def __post_init__(self) -> None:
@@ -41,15 +43,27 @@ class Input:
             self.path.open("rb").close()
         except OSError as error:
             raise UsageError(f"Cannot open {self.path}: {error.strerror}.") from None
+        self._origin = self.path
         self._stamp = self._stat()
 
     def _stat(self) -> tuple[int, int]:
-        status = self.path.stat()
+        status = self._origin.stat()
         return status.st_size, status.st_mtime_ns
 
-    @property
+    def held_in(self, workdir: Path) -> "Input":
+        """A private copy, so that the same bytes are hashed, parsed and archived.
+
+        A database is read in a snapshot of its own.
+        """
+        if self.path.is_relative_to(workdir) or self.is_database:
+            return self
+        copy = replace(self)
+        copy.path = Path(shutil.copyfile(self.path, workdir / uuid.uuid4().hex))
+        return copy
+
+    @cached_property
     def size(self) -> int:
-        return self._stamp[0]
+        return self.path.stat().st_size
 
     @cached_property
     def sha256(self) -> str:
@@ -67,7 +81,10 @@ class Input:
         return "sha256" in vars(self)
 
     def require_unchanged(self) -> None:
-        if self._stat() != self._stamp:
+        """A file that is still being written may lack rows. One that has gone since does not."""
+        with suppress(FileNotFoundError):
+            if self._stat() == self._stamp:
+                return
             raise RefusedError(
                 "it changed while it was being read. Load it again once it is completely written."
             )
@@ -84,7 +101,7 @@ def gather(sources: Iterable[Source], workdir: Path) -> tuple[list[Input], list[
         is_quiet |= isinstance(source, str | os.PathLike) and Path(source).expanduser().is_dir()
         for found in _expand(source, workdir):
             if isinstance(found, Input):
-                inputs.append(found)
+                inputs.append(found.held_in(workdir))
             else:
                 passed_over.append(found)
     if not inputs and (passed_over or not is_quiet):

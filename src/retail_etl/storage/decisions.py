@@ -6,7 +6,6 @@ from retail_etl.model.columns import LINE, OfReading
 from retail_etl.model.faults import SEPARATOR
 from retail_etl.model.tables import DECISIONS
 from retail_etl.storage.ledger import Ledger, Reading
-from retail_etl.storage.snapshot import Snapshot
 from retail_etl.storage.transaction import Transaction
 
 # Faults that come from a row's neighbours. Among others, the same row may be perfectly good.
@@ -22,7 +21,7 @@ class Decisions:
     def __init__(self, transaction: Transaction, ledger: Ledger) -> None:
         self._transaction = transaction
         self._ledger = ledger
-        self._stored = Snapshot(transaction.store, transaction.base).read(DECISIONS)
+        self._stored = transaction.stage.read(DECISIONS)
         self.all = self._stored.sort("decision_id")
 
     def add(self, decisions: pl.DataFrame) -> pl.DataFrame:

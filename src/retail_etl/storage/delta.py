@@ -59,13 +59,15 @@ class Logged:
     """What a table's log tells other tools."""
 
     version: int
-    files: set[str]
-    columns: set[str]
+    files: dict[str, int]  # their sizes
+    columns: dict[str, str]  # their types
 
     def differs_from(self, state: Record, table: Table) -> bool:
         """A log that has gone on to a later commit is not held against this one."""
-        files = {_name(file) for file in state.tables[table.name]}
-        has_columns = self.columns >= set(state.columns.get(table.name, ()))
+        files = {_name(file): file.bytes for file in state.tables[table.name]}
+        kinds = {one.name: TYPES[one.kind] for one in table.with_extras(state.extras).columns}
+        names = (name for name in state.columns.get(table.name, ()) if name in kinds)
+        has_columns = all(self.columns.get(name) == kinds[name] for name in names)
         return self.version <= state.version and not (self.files == files and has_columns)
 
 
@@ -103,10 +105,11 @@ def _address(store: Store, table: Table) -> str:
 
 
 def _contents(log: DeltaTable) -> Logged:
+    added = log.get_add_actions()
     return Logged(
         version=log.transaction_version(_APPLICATION) or 0,
-        files={uri.replace("\\", "/").rpartition("/")[2] for uri in log.file_uris()},
-        columns={field.name for field in log.schema().fields},
+        files=dict(zip(added["path"].to_pylist(), added["size_bytes"].to_pylist(), strict=True)),
+        columns={field.name: str(field.type.type) for field in log.schema().fields},
     )
 
 
@@ -149,7 +152,9 @@ def _commit(store: Store, state: Record, table: Table) -> None:
         actions: list[AddAction | RemoveAction] = [
             _add(name, file) for name, file in wanted.items() if name not in logged.files
         ]
-        actions += [RemoveAction(name, True, _now()) for name in logged.files - wanted.keys()]
+        actions += [
+            RemoveAction(name, True, _now()) for name in logged.files.keys() - wanted.keys()
+        ]
         log.create_write_transaction(actions, "append", log.schema(), commit_properties=tag)
     return None
 

@@ -9,6 +9,7 @@ from typing import Any
 
 import polars as pl
 
+from retail_etl.checks.mentions import Mentions
 from retail_etl.contract.model import overlaid
 from retail_etl.infer.plan import READER_VERSION, Plan
 from retail_etl.model.columns import OfReading
@@ -183,7 +184,7 @@ class Ledger:
 
     def __init__(self, transaction: Transaction) -> None:
         self._transaction = transaction
-        self._base = Snapshot(transaction.store, transaction.base)
+        self._base = transaction.stage
         self._stored = self._base.read(FILES, columns=_LIGHT).sort("file_id")
         self._changed: dict[int, Reading] = {}
         self._unwritten: set[int] = set()
@@ -367,9 +368,10 @@ class Ledger:
         for reading in added:
             self.put(replace(reading, status="refused", in_force=False))
 
-    def write(self) -> None:
-        """Stage the readings that have changed since the last call."""
+    def write(self, mentions: Mentions) -> None:
+        """Stage the readings that have changed since the last call, without forgotten people."""
         transaction, unwritten, self._unwritten = self._transaction, sorted(self._unwritten), set()
         files = [file for file in transaction.stage.files(FILES) if file.may_hold(unwritten)]
         transaction.update(FILES, c("file_id").is_in(unwritten), files=files)
-        transaction.append(FILES, self._changed_rows().filter(c("file_id").is_in(unwritten)))
+        rows = self._changed_rows().filter(c("file_id").is_in(unwritten))
+        transaction.append(FILES, mentions.scrubbed_rows(rows))

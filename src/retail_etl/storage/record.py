@@ -68,6 +68,9 @@ class Record:
     oldest: int = 0
     format: int = FORMAT
 
+    def keys(self) -> set[str]:
+        return {key for files in self.tables.values() for file in files for key in file.copies}
+
     def encode(self) -> bytes:
         fields = json.loads(json.dumps(vars(self), default=vars))
         return _canonical(fields | {"sha256": _checksum(fields)})
@@ -87,6 +90,11 @@ def key(version: int) -> str:
 
 def read(store: Store, version: int) -> Record:
     return _decode(store.get(key(version)), store.address(key(version)))
+
+
+def replace(store: Store, earlier: Record) -> None:
+    """Only for a version that can no longer be read."""
+    store.put(key(earlier.version), earlier.encode())
 
 
 def _decode(data: bytes, address: str) -> Record:
@@ -145,8 +153,15 @@ def _incomplete(store: Store) -> WarehouseError:
 def logs_synced_to(store: Store) -> int:
     """A version that every Delta log has reached. It may lag, which only costs a little work."""
     hint = store.find(_LOGS_SYNCED) or b""
-    return int(hint) if hint.isdigit() else 0
+    version = hint.partition(b" ")[0]
+    is_sound = version.isdigit() and hint in (version, _hint(int(version)))  # format 1 has no check
+    return int(version) if is_sound else 0
 
 
 def mark_logs_synced(store: Store, version: int) -> None:
-    store.put(_LOGS_SYNCED, str(version).encode())
+    store.put(_LOGS_SYNCED, _hint(version))
+
+
+def _hint(version: int) -> bytes:
+    """With a check, since a wrong number would look as if records were missing."""
+    return f"{version} sha256:{hashlib.sha256(str(version).encode()).hexdigest()[:8]}".encode()

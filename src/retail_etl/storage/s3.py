@@ -26,7 +26,9 @@ __all__ = [
     "bucket_client",
     "calling_aws",
     "client",
+    "copy",
     "error_code",
+    "names_in",
     "session_for",
     "storage_options",
 ]
@@ -70,6 +72,21 @@ def client(service: str, session: Any = None, region: str | None = None) -> Any:
 
 def bucket_client(bucket: str) -> Any:
     return _reach(bucket, _environment())[1]
+
+
+def copy(bucket: str, key: str, target: str) -> None:
+    """boto3 copies a large object in parts."""
+    with calling_aws(f"copy s3://{bucket}/{key}"):
+        bucket_client(bucket).copy({"Bucket": bucket, "Key": key}, bucket, target)
+
+
+def names_in(bucket: str, folder: str) -> list[str]:
+    """Of the objects right under it. obstore would list the console's marker of a folder as a file."""
+    with calling_aws(f"list s3://{bucket}/{folder}"):
+        listing = bucket_client(bucket).get_paginator("list_objects_v2")
+        pages = listing.paginate(Bucket=bucket, Prefix=folder, Delimiter="/")
+        keys = [entry["Key"] for page in pages for entry in page.get("Contents", [])]
+    return [key.removeprefix(folder) for key in keys if not key.endswith("/")]
 
 
 def storage_options(bucket: str) -> dict[str, str]:

@@ -5,6 +5,7 @@ import io
 import uuid
 from collections import defaultdict
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from decimal import Decimal
 from itertools import pairwise
@@ -21,6 +22,7 @@ from retail_etl.storage.record import DataFile, Record
 from retail_etl.storage.store import MissingFileError, Store
 
 FULL_FILE_ROWS = 100_000  # a file of this size is not merged with others
+_CHECKED_AT_ONCE = 4
 
 
 @dataclass(frozen=True)
@@ -48,10 +50,10 @@ class Snapshot:
         return table.with_extras(self.record.extras).polars_schema()
 
     def scan(self, table: Table, files: Sequence[DataFile] | None = None) -> pl.LazyFrame:
-        """For queries over much data. Unlike `read`, it does not compare checksums."""
-        addresses = [
-            self.store.address(file.key) for file in (self.files(table) if files is None else files)
-        ]
+        """For queries over much data. Each file is first held against its checksum."""
+        files = self.files(table) if files is None else files
+        self.require_intact(files)
+        addresses = [self.store.address(file.key) for file in files]
         if not addresses:
             return self._named(table, pl.LazyFrame(schema=self.schema(table)))
         scans = [
@@ -83,10 +85,23 @@ class Snapshot:
     def open(self, table: Table, file: DataFile) -> pl.LazyFrame:
         """One file, fetched and held against its checksum."""
         data = self.store.get(file.key)
-        if hashlib.sha256(data).hexdigest() != file.sha256:
-            raise WarehouseError(f"{self.store.address(file.key)} does not match its checksum.")
+        self._compare(file, hashlib.sha256(data).hexdigest())
         rows = pl.scan_parquet(data, schema=self.schema(table), missing_columns="insert")
         return self._named(table, rows)
+
+    def require_intact(self, files: Sequence[DataFile]) -> None:
+        """Parquet has no check of its own, so a flipped bit would be a wrong number."""
+        unchecked = [file for file in files if file.key not in self.store.intact]
+        with ThreadPoolExecutor(_CHECKED_AT_ONCE) as pool:
+            each = pool.map if len(unchecked) > 1 else map
+            checksums = each(self.store.checksum, (file.key for file in unchecked))
+            for file, checksum in zip(unchecked, checksums, strict=True):
+                self._compare(file, checksum)
+
+    def _compare(self, file: DataFile, checksum: str) -> None:
+        if checksum != file.sha256:
+            raise WarehouseError(f"{self.store.address(file.key)} does not match its checksum.")
+        self.store.intact.add(file.key)
 
     def is_intact(self, key: str, file: DataFile) -> bool:
         """Whether one of the file's copies is there, with its checksum."""
@@ -198,6 +213,7 @@ class Stage(Snapshot):
         )
         for key in file.copies:
             self.store.put(key, data)
+        self.store.intact.add(file.key)  # it is read back before the commit
         return file
 
 

@@ -1,8 +1,10 @@
 """One way to reach a folder or an S3 prefix. Every byte of a warehouse is written through it."""
 
+import datetime as dt
 import hashlib
 import os
 import re
+import sys
 import time
 import uuid
 from collections.abc import Iterable, Iterator
@@ -10,7 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from functools import cached_property, lru_cache
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import obstore
 from obstore.exceptions import AlreadyExistsError, BaseError
@@ -19,11 +21,19 @@ from obstore.store import LocalStore, S3Store
 from retail_etl.model.errors import StorageError, UsageError
 from retail_etl.model.limits import MIB
 
+if TYPE_CHECKING:
+    from obstore import GetOptions
+
 Location = str | os.PathLike[str] | None
 
 # The libraries read these differently.
 _UNFIT_PREFIX = re.compile(r"[%#?\\\x00-\x1f\x7f]|(^|/)\.{0,2}(/|$)")
 _CONFLICT_PAUSES = (0.05, 0.1, 0.2, 0.4, 0.8, 1.6, 3.2)
+_LONGEST_REQUEST = dt.timedelta(hours=24)
+# It also bounds the sending of a request, which is why none is larger than `_PART_BYTES`.
+_LONGEST_SILENCE = dt.timedelta(minutes=10)
+_PART_BYTES = 8 * MIB
+_RANGE_BYTES = 32 * MIB
 
 
 class MissingFileError(StorageError):
@@ -44,6 +54,7 @@ class Store:
         self.bucket, _, self.prefix = (
             "" if self.folder else self.root.removeprefix("s3://")
         ).partition("/")
+        self.intact: set[str] = set()  # the table files that were found to have their checksums
         if self.prefix and _UNFIT_PREFIX.search(self.prefix):
             raise UsageError(
                 "A warehouse's prefix cannot hold %, #, ? or \\, or an empty or dot part. Choose another."
@@ -105,9 +116,17 @@ class Store:
         return None
 
     def stream(self, key: str) -> Iterator[bytes]:
+        """In ranges, each with its own retries and with fresh credentials, so that any size will do."""
         with self._calling("read", key):
-            for chunk in obstore.get(self._objects, key).stream():
-                yield bytes(chunk)
+            if self.folder:
+                yield from map(bytes, obstore.get(self._objects, key).stream(MIB))
+                return
+            found = obstore.head(self._objects, key)
+            for start in range(0, found["size"], _RANGE_BYTES):
+                span = (start, min(start + _RANGE_BYTES, found["size"]))
+                # It fails if the object is replaced meanwhile.
+                wanted: GetOptions = {"range": span, "if_match": found["e_tag"]}
+                yield bytes(obstore.get(self._objects, key, options=wanted).bytes())
 
     def checksum(self, key: str) -> str:
         digest = hashlib.sha256()
@@ -119,16 +138,32 @@ class Store:
         """Write a whole file. Readers see the old one or the new, never a part."""
         with self._calling("write", key):
             if not isinstance(data, Path):
-                obstore.put(self._objects, key, data, use_multipart=False)
+                in_parts = not self.folder and len(data) > _PART_BYTES
+                obstore.put(
+                    self._objects,
+                    key,
+                    data,
+                    use_multipart=in_parts,
+                    chunk_size=_PART_BYTES,
+                    max_concurrency=4,
+                )
             elif self.folder:  # a part that fits the processor's cache is copied twice as fast
                 obstore.put(
                     self._objects, key, data, use_multipart=True, chunk_size=MIB, max_concurrency=1
                 )
             else:  # S3 takes at most 10,000 parts
-                size = max(8 * MIB, data.stat().st_size // 9_000)
+                size = max(_PART_BYTES, data.stat().st_size // 9_000)
                 obstore.put(
                     self._objects, key, data, use_multipart=True, chunk_size=size, max_concurrency=4
                 )
+
+    def adopt(self, key: str, path: Path) -> None:
+        """As `put`, for a private file that never changes. On the same disk, it need not be copied."""
+        if self.folder:
+            with suppress(OSError):
+                (self.folder / key).parent.mkdir(parents=True, exist_ok=True)
+                return os.link(path, self.folder / key)
+        return self.put(key, path)
 
     def create(self, key: str, data: bytes) -> bool:
         """Write a file durably unless it exists, and say whether this call made it. The one atomic step."""
@@ -164,8 +199,14 @@ class Store:
         raise OSError("the bucket keeps reporting a conflicting write")
 
     def move(self, key: str, target: str) -> None:
-        with self._calling("move", key):
-            obstore.rename(self._objects, key, target)
+        if self.folder:
+            with self._calling("move", key):
+                obstore.rename(self._objects, key, target)
+        else:
+            from retail_etl.storage import s3  # obstore's copy is one request, which ends at 5 GB
+
+            s3.copy(self.bucket, *(f"{self.prefix}/{one}".lstrip("/") for one in (key, target)))
+            self.delete([key])
 
     def delete(self, keys: Iterable[str]) -> None:
         for key in keys:
@@ -224,7 +265,12 @@ def _connect(bucket: str, prefix: str, aws_allow_http: str, **config: Any) -> S3
     return S3Store(
         bucket,
         prefix=prefix or None,
-        client_options={"allow_http": aws_allow_http == "true"},
+        # A request may take as long as its bytes need. Only a line that is silent has failed.
+        client_options={
+            "allow_http": aws_allow_http == "true",
+            "timeout": _LONGEST_REQUEST,
+            "read_timeout": _LONGEST_SILENCE,
+        },
         **config,
     )
 
@@ -235,5 +281,10 @@ def _sync(path: Path) -> None:
     descriptor = os.open(path, os.O_RDWR if os.name == "nt" else os.O_RDONLY)
     try:
         os.fsync(descriptor)
+        if sys.platform == "darwin":  # there, that stops at the drive's cache
+            import fcntl
+
+            with suppress(OSError):  # not every file system has it
+                fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
     finally:
         os.close(descriptor)

@@ -4,6 +4,7 @@ import json
 import os
 from dataclasses import asdict
 from typing import Any
+from urllib.parse import unquote, unquote_plus
 
 from retail_etl.aws.functions import runtime
 from retail_etl.aws.functions.runtime import Event, logged
@@ -30,14 +31,15 @@ def handler(event: Event, context: Any) -> Event:
 
 @logged
 def trigger(event: Event, context: Any) -> Event:
-    """The event only says where to look, so it may come late, twice or out of turn. Its key is not URL-encoded."""
-    key = event["detail"]["object"]["key"]
-    if not is_order_file(key):
+    """The event only says where to look, so it may come late, twice or out of turn. Its key may be URL-encoded."""
+    given = event["detail"]["object"]["key"]
+    if not (
+        keys := [key for key in {given, unquote_plus(given), unquote(given)} if is_order_file(key)]
+    ):
         return {"status": "ignored"}
-    states = client("stepfunctions")
-    started = [
-        start(states, os.environ["PIPELINE"], upload) for upload in runtime.inbox().uploads_of(key)
-    ]
+    states, inbox = client("stepfunctions"), runtime.inbox()
+    uploads = (upload for key in keys for upload in inbox.uploads_of(key))
+    started = [start(states, os.environ["PIPELINE"], upload) for upload in uploads]
     return {"status": "started" if any(started) else "repeated"}
 
 
@@ -88,6 +90,11 @@ def finish(event: Event, context: Any) -> Event:
         outcome.run_id = run_id
     else:
         outcome = Outcome(**state["outcome"])
+    if "no_page" in state:
+        outcome.message += (
+            f" The dashboard is not up to date ({state['no_page']['Error']}). "
+            f"Run: retail-etl dashboard --warehouse {runtime.warehouse()}"
+        )
     # `forget` took it in.
     if inbox.outcome_of(upload).status not in IN_THE_WAREHOUSE or outcome.status != "failed":
         inbox.record(upload, outcome)

@@ -20,6 +20,8 @@ LOG_DAYS = 30
 
 _LARGE = {"MemorySize": 3008, "Timeout": 900}  # the most that a new account may ask for
 _LOADING = _LARGE | {"EphemeralStorage": {"Size": 10240}}
+# Left alone, Polars spills to /var/tmp, which Lambda keeps read-only.
+_WRITABLE = {"POLARS_TEMP_DIR": "/tmp/polars", "POLARS_OOC_SPILL_DIR": "/tmp/polars/spill"}
 _TABLES = ("_commits/", "curated/", "internal/")
 
 
@@ -94,7 +96,7 @@ def _declared(design: Design) -> dict[str, Function]:
             "generate-retail-dashboard",
             "polars",
             "orders.dashboard",
-            _LARGE,
+            _LOADING,
             [read_tables, _objects("s3:PutObject", "dashboard/")],
         ),
         "Serve": Function(
@@ -148,6 +150,7 @@ def functions(design: Design) -> Json:
                 "Variables": {
                     "BUCKET": ref("Bucket"),
                     "STACK": design.names.stack,
+                    **_WRITABLE,
                     **function.environment,
                 }
             },

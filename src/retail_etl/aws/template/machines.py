@@ -33,6 +33,9 @@ _RETRY = [
 _CAUGHT = {
     "Catch": [{"ErrorEquals": ["States.ALL"], "ResultPath": "$.error", "Next": "RecordOutcome"}]
 }
+_LOADED_ALL_THE_SAME = {
+    "Catch": [{"ErrorEquals": ["States.ALL"], "ResultPath": "$.no_page", "Next": "RecordOutcome"}]
+}
 
 
 def _task(function: str, then: str, **payload: str) -> Json:
@@ -73,7 +76,7 @@ PIPELINE = {
     "Quarantine": _task("Transform", "StoreTables") | _CAUGHT,  # a refusal is a commit too
     "StoreTables": _task("StoreTables", "WasAccepted") | _CAUGHT,
     "WasAccepted": _by_status("Dashboard", refused="RecordOutcome"),
-    "Dashboard": _task("Dashboard", "RecordOutcome") | _CAUGHT,
+    "Dashboard": _task("Dashboard", "RecordOutcome") | _LOADED_ALL_THE_SAME,
     "RecordOutcome": _task("Track", "HowItEnded", step="finish"),
     "HowItEnded": _by_status("Loaded", refused="Refused", failed="Failed"),
     "Loaded": {"Type": "Succeed", "OutputPath": "$.output"},

@@ -1,5 +1,6 @@
 """Commands that change what is stored."""
 
+from functools import partial
 from typing import Annotated, Any
 
 from typer import Argument, Option
@@ -156,19 +157,30 @@ def rebuild(
 
 @app.command(rich_help_panel="Change")
 def forget(
-    customer_id: Annotated[str, Argument(help="From dim_customers, or the customer's email.")],
+    customer_id: Annotated[
+        str, Argument(help="From dim_customers, or the customer's email or full name.")
+    ],
     yes: Annotated[bool, Option("--yes", help="Do not ask first.")] = False,
+    contract: Annotated[
+        str | None, Option(metavar="FILE", help="Also publish to this contract's targets.")
+    ] = None,
     warehouse: Warehouse = DEFAULT_WAREHOUSE,
+    dry_run: DryRun = False,
     as_json: Json = False,
 ) -> None:
     """Remove a customer's details from the whole warehouse for good, and keep the totals."""
     from retail_etl.api.history import forget
-    from retail_etl.cli.summary import finish
+    from retail_etl.cli.summary import finish, show_erased
 
-    if not yes:
-        question = f"Forget customer {customer_id}? This cannot be undone, and --as-of will reach back no further."
+    forgetting = partial(forget, customer_id, warehouse=warehouse, contract=contract)
+    previewed = None
+    if not (yes or dry_run):
+        preview = forgetting(dry_run=True)
+        show_erased(preview, error=True)
+        question = "Forget them? This cannot be undone, and --as-of will reach back no further."
         confirm("`forget`", question)
-    finish(forget(customer_id, warehouse=warehouse), as_json)
+        previewed = preview.based_on
+    finish(forgetting(dry_run=dry_run, if_version=previewed), as_json)
 
 
 @app.command(rich_help_panel="Change")

@@ -12,7 +12,7 @@ from retail_etl.reports.dashboard.model import Amount, Quality, Summary
 from retail_etl.reports.dashboard.periods import is_free
 from retail_etl.reports.dashboard.quality import assess
 from retail_etl.reports.query import in_this_format
-from retail_etl.storage import record
+from retail_etl.storage import pages, record
 from retail_etl.storage.snapshot import Snapshot
 from retail_etl.storage.store import Store
 
@@ -58,7 +58,7 @@ def write(store: Store, edition: Edition) -> str:
 
     while True:
         if is_wanted():
-            store.put(key, edition.html.encode())
+            pages.write(store, key, edition.html)
             if is_wanted():
                 return store.address(key)
         edition = build(Snapshot.newest(store), edition.wishes)
