@@ -50,6 +50,8 @@ def _folded(text: pl.Expr) -> pl.Expr:
 
 def _pieces(texts: Sequence[str]) -> Iterator[tuple[list[str], list[str]]]:
     """Each text's pieces: as they are written, and as words, which is empty for a sign."""
+    if not texts:
+        return iter(())
     pieces = pl.Series("pieces", texts, pl.String).str.extract_all(_PIECE)
     is_word = pl.element().str.contains(r"^[\pL\pN\pM]")
     words = pieces.list.eval(pl.when(is_word).then(_folded(pl.element())).otherwise(pl.lit("")))
@@ -134,6 +136,8 @@ class Mentions:
         if not self._sought:
             return texts.clear()
         distinct = texts.filter(texts.str.contains(_SEVERAL_WORDS)).unique()
+        if distinct.is_empty():
+            return distinct
         sought = self.marks.filter(~c("is_spared"))["hint"].implode()
         hits = _hints(_unescaped(distinct)).filter(c("hint").is_in(sought))
         return distinct.gather(hits["index"].unique())
@@ -235,11 +239,25 @@ class Mentions:
         """One text, which may be JSON."""
         return str(self.scrubbed(pl.Series([text]))[0]) if self._sought else text
 
-    def scrubbed_rows(self, rows: pl.DataFrame, but: Sequence[str] = ()) -> pl.DataFrame:
-        """Every column of text, `but` these."""
-        texts = (one for one in rows if one.dtype == pl.String and one.name not in but)
-        return rows.with_columns(map(self.scrubbed, texts)) if self._sought else rows
+    def scrubbed_rows(
+        self,
+        rows: pl.DataFrame,
+        columns: Iterable[str] | None = None,
+        owners: pl.Series | None = None,
+    ) -> pl.DataFrame:
+        """These columns, or all, as far as they hold text."""
+        chosen = rows.columns if columns is None else columns
+        names = [name for name in chosen if rows.schema.get(name) == pl.String]
+        if not (self._sought and names):
+            return rows
+        suspects = self._suspects(pl.concat(rows[name] for name in names)).implode()
+        touched = (
+            rows[name] for name in names if suspects[0].len() and rows[name].is_in(suspects).any()
+        )
+        return rows.with_columns(self.scrubbed(texts, owners) for texts in touched)
 
 
 def _is_in(texts: pl.Series, chosen: list[str]) -> pl.Series:
-    return texts.is_in(pl.Series(chosen, dtype=pl.String).implode()).fill_null(False)
+    if not chosen:
+        return pl.repeat(False, texts.len(), eager=True)
+    return texts.is_in(chosen).fill_null(False)

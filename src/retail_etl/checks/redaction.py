@@ -97,6 +97,8 @@ class Forgotten:
     def _are_theirs(self, texts: pl.Series) -> pl.Series:
         """Which texts are an address or a full name of theirs."""
         telling = texts.filter(texts.str.contains(r"[ @]")).unique()
+        if telling.is_empty():
+            return self.mentions.are_whole(texts)
         by_id = telling.filter(identity.derived("C", telling).is_in(self.ids.implode()))
         return texts.is_in(by_id.implode()).fill_null(False) | self.mentions.are_whole(texts)
 
@@ -122,19 +124,22 @@ class Forgotten:
 
     def _in_any_cell(self, rows: pl.DataFrame, plan: Plan) -> pl.Series:
         """Their address or id decides. Their name does so unless the row has another person's."""
-        texts = rows.select(*cells(len(plan.header)), OVERFLOW).get_columns()
-        nothing = pl.repeat(False, rows.height, eager=True)
-        by_name, by_mark, has_other = nothing, nothing, nothing
-        for text in texts:
-            is_theirs, is_address = self._are_theirs(text), _has(text, r"^\S+@\S+$")
-            by_name |= is_theirs
-            by_mark |= is_theirs & is_address
-            has_other |= ~is_theirs & is_address
-            if plan.mapped:  # out of its column, a short number is more likely a quantity
-                is_id = text.is_in(_number(self.ids).implode()).fill_null(False)
-                by_mark |= is_id & ~_has(text, "^[0-9]{1,3}$")
-        for left, right in pairwise(texts):
-            by_name |= self._make_a_name(left, right)
+        # All cells as one column, in which a cell's right neighbour is `rows.height` further on.
+        texts = pl.concat(rows.select(*cells(len(plan.header)), OVERFLOW).get_columns())
+        is_theirs, is_address = self._are_theirs(texts), _has(texts, r"^\S+@\S+$")
+        # Out of its column, a short number is more likely a quantity than a customer.
+        is_id = texts.is_in(_number(self.ids).implode()) & ~_has(texts, "^[0-9]{1,3}$")
+        found = pl.DataFrame(
+            {
+                "by_mark": (is_theirs & is_address) | (is_id & bool(plan.mapped)),
+                "by_name": is_theirs | self._make_a_name(texts, texts.shift(-rows.height)),
+                "has_other": ~is_theirs & is_address,
+            }
+        )
+        row = (pl.int_range(pl.len()) % rows.height).alias("row")
+        by_mark, by_name, has_other = (
+            found.group_by(row).agg(pl.all().any()).sort("row").drop("row")
+        )
         names = _text(rows, identity.customer_name(plan))
         has_other |= _has(names, r"^\p{Lu}\S* \p{Lu}") & ~self._are_theirs(names)
         if not plan.mapped:  # beside an id of its own, it is a namesake's
@@ -149,11 +154,12 @@ class Forgotten:
 
     def before_the_checks(self, text: pl.DataFrame, plan: Plan) -> pl.DataFrame:
         """Without mentions in the cells that ids are made from, so that an archive gives the same ids."""
-        is_loose = _is_loose(text, plan)
-        cleaned = [self.mentions.scrubbed(text[name]) for name in cells_of_the_sale(plan)]
+        cleaned = self.mentions.scrubbed_rows(text, cells_of_the_sale(plan))
         if name := _customer_cells(plan).get("customer_name"):
-            cleaned.append(self.mentions.scrubbed(text[name], owners=text[name]))
-        return text.with_columns(text[one.name].zip_with(is_loose, one) for one in cleaned)
+            cleaned = self.mentions.scrubbed_rows(cleaned, [name], owners=text[name])
+        if not (is_loose := _is_loose(text, plan)).any():
+            return cleaned
+        return pl.DataFrame(text[one.name].zip_with(is_loose, one) for one in cleaned)
 
     def after_the_checks(self, rows: pl.DataFrame, plan: Plan, theirs: pl.Series) -> pl.DataFrame:
         """Without their rows' other cells, and without mentions in anybody else's."""
@@ -161,13 +167,11 @@ class Forgotten:
             rows = _blanked(rows, plan, theirs)
         owners = _text(rows, identity.customer_name(plan))
         texts = [*cells(len(plan.header)), OVERFLOW, *map(carried, plan.contract.extras())]
-        if not _is_loose(rows, plan).any():
-            texts = [name for name in texts if name not in cells_of_the_sale(plan)]
-        else:
+        if _is_loose(rows, plan).any():
             texts.append("order_id")
-        texts = [name for name in texts if rows.schema.get(name) == pl.String]
-        rows = rows.with_columns(self.mentions.scrubbed(rows[name], owners) for name in texts)
-        return self._without_parted_names(rows, plan)
+        else:
+            texts = list(set(texts) - cells_of_the_sale(plan))
+        return self._without_parted_names(self.mentions.scrubbed_rows(rows, texts, owners), plan)
 
     def _without_parted_names(self, rows: pl.DataFrame, plan: Plan) -> pl.DataFrame:
         """A first and a last name may have a column each, such as those of a gift's receiver."""

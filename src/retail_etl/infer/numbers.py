@@ -16,6 +16,7 @@ _PLAIN = rf"^-?[0-9]{{1,{PRECISION - SCALE}}}(\.[0-9]{{1,{SCALE}}})?$"
 _DIGITS = r"[0-9.,]([0-9.,' ]*[0-9.,])?"
 _SHAPE = rf"^([-+] ?)?{_DIGITS}$|^{_DIGITS} ?-$|^\( ?{_DIGITS} ?\)$"
 # As a spreadsheet writes it. In text, 1e3 is a code, and 5.12E+11 a long number that has been cut short.
+_LONGEST = 200  # bytes of a number, with its signs and spaces
 _SCIENTIFIC = r"^-?[0-9](\.[0-9]+)?[eE][-+]0[0-9]$"
 _BLANK = [*NOT_AVAILABLE, "-"]
 _MARKS: tuple[DecimalMark, ...] = (".", ",")
@@ -33,6 +34,8 @@ def _grammar(mark: DecimalMark) -> str:
 def _dissect(values: pl.Series, numbers: Numbers) -> pl.DataFrame:
     """Each value's `digits` (null unless it is shaped like a number), and what stood around them."""
     text = pl.col("text")
+    if (is_prose := values.str.len_bytes() > _LONGEST).any():
+        values = values.set(is_prose, "text")
     if values.str.contains("[0-9][eE]").any():
         exponent = text.str.contains(
             _SCIENTIFIC if numbers == "text" else r"^-?[0-9.]+[eE][-+]?[0-9]{1,2}$"

@@ -87,15 +87,17 @@ class _Editor:
     def _without_details(self, rows: pl.DataFrame) -> pl.DataFrame:
         forgotten, carried = self.run.forgotten, self.run.transaction.stage.carried
         of_customer = [one for one in ("customer_name", "same_as", *carried) if one in rows.columns]
-        rows = forgotten.mentions.scrubbed_rows(rows, but=["raw", "cells", *of_customer])
+        apart = {"raw", "cells", *of_customer}
+        rows = forgotten.mentions.scrubbed_rows(
+            rows, [one for one in rows.columns if one not in apart]
+        )
         if not of_customer:
             return rows
         owners = rows["customer_id"].replace_strict(
             self.others, default=None, return_dtype=pl.String
         )
         owners = owners.fill_null(rows.get_column("customer_name", default=owners))
-        texts = (rows[name] for name in of_customer if rows.schema[name] == pl.String)
-        rows = rows.with_columns(forgotten.mentions.scrubbed(text, owners) for text in texts)
+        rows = forgotten.mentions.scrubbed_rows(rows, of_customer, owners)
         is_theirs = c("customer_id").is_in(forgotten.ids.implode())
         return rows.with_columns(
             pl.when(~(is_theirs & self._is_personal(name, rows))).then(name) for name in of_customer
