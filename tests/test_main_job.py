@@ -174,3 +174,8 @@ def test_terminal_codes_in_a_file_are_not_printed(shop):
     printed = shop.run("sql", "select product_name from dim_products").stdout
     assert "\x1b" not in printed
     assert "[red]Mug" in printed
+
+
+def test_help_prints_in_a_legacy_code_page(shop, monkeypatch):
+    monkeypatch.setenv("PYTHONIOENCODING", "cp437")
+    assert "--warehouse" in shop.run("load", "--help", encoding="cp437").stdout

@@ -5,6 +5,7 @@ import json
 import re
 from concurrent.futures import ThreadPoolExecutor
 from decimal import Decimal
+from unittest import mock
 
 import boto3
 import polars as pl
@@ -226,6 +227,20 @@ def test_a_question_stays_in_view_until_it_is_answered(cloud):
     retail_etl.answer(waiting.run_id, 2, warehouse=cloud.warehouse)
     assert cloud.column("select order_date from fact_orders") == [dt.date(2026, 3, 4)]
     assert cloud.stack.status().questions == []
+
+
+def test_upload_starts_its_run_without_an_event_and_an_encoded_key_is_found(cloud):
+    cloud.stack.pause()
+    cloud.put("May + June é.csv", order(1))
+    event = {"detail": {"object": {"key": "incoming/May+%2B+June+%C3%A9.csv"}}}
+    assert cloud.invoke("track-retail-uploads", event) == {"status": "started"}
+    assert cloud.stack._catch_up() == 0, "it is running already"
+    with mock.patch.object(
+        cloud.stack, "_is_paused", return_value=False
+    ):  # on, but not yet sending
+        assert cloud.upload(order(2)).status == "loaded"
+    cloud.drain()
+    assert cloud.revenue() == 20
 
 
 def test_litter_starts_nothing_and_stays_in_view(cloud):

@@ -6,6 +6,7 @@ import sys
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+import boto3
 import pytest
 
 import retail_etl
@@ -25,6 +26,8 @@ def test_an_object_or_a_folder_in_a_bucket_is_an_input(shop, bucket):
         ("in/old/c.csv", 4),
     ):
         Store(f"s3://{bucket}").put(key, ONE_ORDER.replace("\n1,", f"\n{order},").encode())
+    for marker in ("in/", "in/old/"):  # as the console makes them
+        boto3.client("s3").put_object(Bucket=bucket, Key=marker)
     assert shop.json("load", f"s3://{bucket}/in/a b.csv")["files"][0]["name"] == "a b.csv"
     assert [file["status"] for file in shop.json("load", f"s3://{bucket}/in/")["files"]] == [
         "unchanged",

@@ -7,10 +7,12 @@ import sys
 
 import pytest
 
+import retail_etl
 from retail_etl.aws.inbox import Upload
 from retail_etl.aws.layout import WRITTEN
+from retail_etl.aws.packages import Runtime
 from retail_etl.aws.stack import Stack
-from retail_etl.aws.template import bucket_only
+from retail_etl.aws.template import bucket_only, machines
 from support import Shop
 
 
@@ -209,3 +211,14 @@ def test_a_failed_run_raises_an_alarm_that_is_mailed(resources):
     )
     assert (alarm["AlarmActions"], mail["Endpoint"]) == ([mail["TopicArn"]], "owner@example.com")
     assert not {"Email", "Table", "Copy"} & set(Stack().template()["Resources"])
+
+
+def test_a_runtime_that_cannot_load_the_libraries_is_refused():
+    with pytest.raises(retail_etl.UsageError, match=r"glibc 2\.26"):
+        Stack().template(runtime=Runtime("3.11", "arm64"))
+    assert "manylinux_2_28_x86_64" not in Runtime("3.11", "x86_64").platforms
+
+
+def test_a_failed_dashboard_does_not_fail_a_load_that_is_committed():
+    [caught] = machines.PIPELINE["Dashboard"]["Catch"]
+    assert (caught["ResultPath"], caught["Next"]) == ("$.no_page", "RecordOutcome")

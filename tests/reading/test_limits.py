@@ -8,10 +8,12 @@ import subprocess
 import sys
 import zipfile
 
+import polars as pl
 import pytest
 import xlsxwriter
 
 from retail_etl.model.limits import MIB
+from retail_etl.readers.parquet import open_parquet
 
 HEADER = b"order_id,date,product,amount\n"
 # A process inherits its parent's peak, so a small one stands between the test and the load.
@@ -45,7 +47,14 @@ def zip_bomb():
     return buffer.getvalue()
 
 
+def one_long_text_in_many_cells():
+    with xlsxwriter.Workbook(buffer := io.BytesIO()) as book:
+        book.add_worksheet().write_column(0, 0, ["x" * 32_000] * 20_000)
+    return buffer.getvalue()
+
+
 TOO_MUCH = {
+    "repeated text": one_long_text_in_many_cells,
     "cell": lambda: HEADER + b"1,2026-03-01," + b"x" * 2 * MIB + b",5\n",
     "line": lambda: b"x" * 100 * MIB,
     "late line": lambda: HEADER + b"1,2026-03-01,mug,5\n" * 100 + b"," * 30 * MIB,
@@ -73,3 +82,13 @@ def test_input_past_a_limit_is_refused_in_under_a_gigabyte(shop, name):
     ).stdout.splitlines()
     assert re.match("Refused .*(limit|times over)", message)
     assert int(peak) < 1000 * MIB
+
+
+def test_a_parquet_file_with_long_texts_is_cut_by_their_bytes(shop, small_parts):
+    rows = pl.DataFrame({"order_id": range(12)}).with_columns(
+        date=pl.lit("2026-03-01"), amount=5, note=pl.lit("x" * 400), tags=pl.lit(["y" * 400])
+    )
+    rows.write_parquet(path := shop.folder / "long.parquet")
+    assert [part.rows for part in open_parquet(path).parts] == [2] * 6
+    shop.load(path)
+    assert shop.revenue() == 60
