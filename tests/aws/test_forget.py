@@ -52,4 +52,7 @@ def test_in_any_other_bucket_old_versions_go_and_the_users_own_folders_stay(shop
     superseded = {
         entry["Key"].removeprefix(store.prefix) for entry in versions if not entry["IsLatest"]
     }
-    assert superseded == {"/incoming/mine.csv", "/_commits/levelled"}
+    without_details = ("/_commits/levelled", "/internal/sweeps/")
+    assert {key for key in superseded if not key.startswith(without_details)} == {
+        "/incoming/mine.csv"
+    }

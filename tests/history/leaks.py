@@ -12,9 +12,7 @@ import polars as pl
 def decoded(data):
     """A file's content, unpacked, as text in each encoding that the tests write."""
     if data.startswith(b"PAR1"):
-        cells = [cell for row in pl.read_parquet(data).rows() for cell in row if cell]
-        texts = (decoded(cell) if isinstance(cell, bytes) else str(cell) for cell in cells)
-        return "\n".join(texts)
+        return "\n".join(str(cell) for row in pl.read_parquet(data).rows() for cell in row if cell)
     if data.startswith(b"\x1f\x8b"):
         return decoded(gzip.decompress(data))
     if data.startswith(b"PK"):

@@ -163,7 +163,9 @@ def test_of_a_zip_only_what_names_the_person_goes(shop, store):
         store.get, shop.column("select archive from files order by file_id")
     )
     assert (whole, refused) == (unrelated, letter)
-    assert pl.read_parquet(redacted)["content"].drop_nulls().to_list() == [terms]
+    assert pl.read_parquet(redacted)["content"].drop_nulls().str.decode("base64").to_list() == [
+        terms
+    ]
 
 
 @pytest.mark.parametrize(

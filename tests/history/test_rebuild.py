@@ -32,8 +32,8 @@ def history(tmp_path_factory):
     shop.load(shop.file(SECOND, "second.csv"))
     shop.load(export("4,2026-08-03,cy,cap,1,7,packed"))
     shop.load(export("9,2026-13-45,cy,cap,1,7,paid"))
-    shop.undo(shop.load(export("8,2026-08-03,di,cap,1,7,paid")).run_id)
-    retail_etl.forget("di", warehouse=shop.warehouse)
+    shop.undo(shop.load(export("8,2026-08-03,di@example.org,cap,1,7,paid")).run_id)
+    retail_etl.forget("di@example.org", warehouse=shop.warehouse)
     return shop
 
 

@@ -3,7 +3,7 @@
 import pytest
 
 import retail_etl
-from history.test_forget import plain
+from history.leaks import decoded
 
 SCHEMA = """
 create table customers (id integer primary key, name text, email text, password_hash text);
@@ -37,9 +37,11 @@ def test_related_tables_are_read_and_archived_without_the_rest(shop, source):
     result = load(shop, source)
     assert shop.revenue() == 100
     assert "[sessions]" in result.not_read[0]
-    stored = b"".join(plain(one.read_bytes()) for one in shop.warehouse.rglob("*") if one.is_file())
-    assert b"Ann Stone" in stored
-    assert b"hunter2hash" not in stored
+    stored = "".join(
+        decoded(one.read_bytes()) for one in shop.warehouse.rglob("*") if one.is_file()
+    )
+    assert "Ann Stone" in stored
+    assert "hunter2hash" not in stored
     assert b"chocolatechip" not in stored
     source.script("delete from order_items")
     assert "the same rows as before" in shop.rebuild().message
@@ -105,6 +107,8 @@ def test_a_password_is_never_shown_or_stored(shop, postgres):
     assert (asked.returncode, loaded.returncode, shop.revenue()) == (1, 0, 5)
     assert "--date-order dmy" in asked.stdout
     assert "password authentication failed" in failed.stderr
-    stored = b"".join(plain(one.read_bytes()) for one in shop.warehouse.rglob("*") if one.is_file())
-    assert b"sesame" not in stored
+    stored = "".join(
+        decoded(one.read_bytes()) for one in shop.warehouse.rglob("*") if one.is_file()
+    )
+    assert "sesame" not in stored
     assert all("sesame" not in done.stdout + done.stderr for done in (asked, loaded, failed))

@@ -2,6 +2,7 @@
 
 import compileall
 import hashlib
+import re
 import shutil
 import subprocess
 import sys
@@ -23,6 +24,9 @@ LIBRARIES: dict[str, list[str]] = tomllib.loads(
 )
 
 _SOURCE = Path(__file__).parent.parent
+# The largest package only just fits Lambda's limit.
+_NEVER_RUN = (".c", ".h", ".pxd", ".pxi", ".pyi", ".pyx")
+_SELDOM_IMPORTED = re.compile(r"[/\\](pypdf|pydantic.v1)[/\\]")
 _MANYLINUX = ("manylinux2014", "manylinux_2_17", "manylinux_2_24", "manylinux_2_28")
 
 
@@ -76,10 +80,14 @@ class Package:
         for name, content in self._source.items():
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             (folder / name).write_bytes(content)
+        for path in [path for path in folder.rglob("*") if path.suffix in _NEVER_RUN]:
+            path.unlink()
         # Lambda cannot cache bytecode, and so compiles at every cold start whatever comes without.
         if self.runtime.python == "{}.{}".format(*sys.version_info):
             mode = PycInvalidationMode.UNCHECKED_HASH
-            compileall.compile_dir(folder, quiet=2, stripdir=str(folder), invalidation_mode=mode)
+            compileall.compile_dir(
+                folder, quiet=2, rx=_SELDOM_IMPORTED, stripdir=str(folder), invalidation_mode=mode
+            )
         with zipfile.ZipFile(archive, "w") as zipped:
             for path in sorted(path for path in folder.rglob("*") if path.is_file()):
                 entry = zipfile.ZipInfo(path.relative_to(folder).as_posix())

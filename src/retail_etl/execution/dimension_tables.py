@@ -1,6 +1,7 @@
 """Keep the dimension tables in step with the sightings in force and with the facts."""
 
 import datetime as dt
+from collections.abc import Iterable
 
 import polars as pl
 
@@ -73,9 +74,11 @@ def replace_sightings(
         refold(transaction, dimension, members, in_force)
 
 
-def refold_all(transaction: Transaction, in_force: pl.Series) -> None:
+def refold_all(
+    transaction: Transaction, in_force: pl.Series, chosen: Iterable[Dimension] = DIMENSIONS
+) -> None:
     """Work out the dimensions from nothing but the sightings."""
-    for dimension in DIMENSIONS:
+    for dimension in chosen:
         for table in filter(None, (dimension.table, dimension.history)):
             transaction.swap(table, transaction.stage.files(table), [])
         _store(transaction, dimension, _in_force(transaction, dimension, in_force), None, None)

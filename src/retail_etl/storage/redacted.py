@@ -1,5 +1,6 @@
 """An input without the forgotten customers: all of its sheets as one Parquet table of edited rows."""
 
+import base64
 import hashlib
 import io
 import zipfile
@@ -34,7 +35,7 @@ _TABLE = pl.Schema(
         LINE: pl.Int64(),
         "raw": pl.String(),
         WIDTH: pl.Int32(),
-        "content": pl.Binary(),  # of a zip's member that is no table, in place of a header
+        "content": pl.String(),  # in Base64, of a zip's member that is no table
     }
 )
 
@@ -94,7 +95,8 @@ class Original:
     def _attachments(self) -> Iterator[tuple[str, bytes]]:
         """The members of a zip that are no tables."""
         if self.is_redacted:
-            yield from _scan(self.path).select("sheet", "content").drop_nulls().collect().rows()
+            members = _scan(self.path).select("sheet", c("content").str.decode("base64"))
+            yield from members.drop_nulls().collect().rows()
         elif others := {sheet.name for sheet in self.sheets if sheet.format == "other"}:
             with suppress(zipfile.BadZipFile), zipfile.ZipFile(self.path) as archive:
                 for name in filter(others.__contains__, archive.namelist()):
@@ -113,11 +115,12 @@ class Original:
                     sheet=pl.lit(name, pl.String),
                     header=pl.lit(header, pl.List(pl.String)),
                     raw=as_json(header, text),
-                    content=pl.lit(None, pl.Binary),
+                    content=pl.lit(None, pl.String),
                 ).select(_TABLE.names())
             for name, content in self._attachments():
                 if not _mentioned(content, forgotten):
-                    row = {"sheet": forgotten.mentions.scrubbed_text(name), "content": content}
+                    name = forgotten.mentions.scrubbed_text(name)
+                    row = {"sheet": name, "content": base64.b64encode(content).decode()}
                     yield pl.DataFrame([row], schema=_TABLE)
 
         def packed(table: pl.LazyFrame) -> bytes:

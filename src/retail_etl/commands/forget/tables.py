@@ -49,8 +49,8 @@ def redact(run: Run, others: dict[str, str], row_keys: dict[str, str]) -> dict[s
                 transaction.swap(table, [file], transaction.stage.write(table, edited))
                 changed[table.name] += int(count)
     run.read_the_ledger_again()
-    if changed:
-        dimension_tables.refold_all(transaction, run.in_force())
+    touched = [one for one in DIMENSIONS if changed[one.sightings.name]]
+    dimension_tables.refold_all(transaction, run.in_force(), touched)
     return changed
 
 
