@@ -42,7 +42,7 @@ def test_related_tables_are_read_and_archived_without_the_rest(shop, source):
     )
     assert "Ann Stone" in stored
     assert "hunter2hash" not in stored
-    assert b"chocolatechip" not in stored
+    assert "chocolatechip" not in stored
     source.script("delete from order_items")
     assert "the same rows as before" in shop.rebuild().message
 

@@ -48,7 +48,7 @@ def verify(state: Snapshot, engine: Engine) -> Verification:
         ),
         "unique keys": (
             "no key occurs twice",
-            lambda: reconcile.repeated_keys(state, _keyed_tables()),
+            lambda: _repeated_keys(state),
         ),
         "key coverage": (
             "every fact finds its dimensions",
@@ -92,9 +92,11 @@ def _check(name: str, claim: str, find_faults: Callable[[], Iterator[str]]) -> C
     return Check(name=name, ok=not faults, detail="; ".join(faults[:_FAULTS_SHOWN]) + more or claim)
 
 
-def _keyed_tables() -> list[Table]:
-    """The facts' keys are checked file by file, which needs less memory."""
-    return [table for table in TABLES.values() if table.key and table is not FACTS]
+def _repeated_keys(state: Snapshot) -> Iterator[str]:
+    """Most facts' keys are checked file by file, which needs less memory."""
+    keyed = [table for table in TABLES.values() if table.key and table is not FACTS]
+    yield from reconcile.repeated_keys(state, keyed)
+    yield from reconcile.keys_shared_by_indexes(state, set(state.files(FACTS)))
 
 
 def _inspect(state: Snapshot, inspected: frozenset[str], item: tuple[Table, DataFile]) -> list[str]:

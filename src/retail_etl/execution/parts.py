@@ -1,12 +1,15 @@
 """Take a sheet through inference, the checks and the merge, a bounded number of rows at a time.
 
-Checks need whole orders and a plan for the whole file, yet the text should be parsed once. So the
-plan is guessed from the first rows, and each part is merged as it stands, less the two orders at
-its ends. That work is kept if the whole file bears out the guess and no other order spans two
-parts. If the ids are in no order, the text is instead spilled and regrouped by ranges of order ids.
+Checks need whole orders and a plan for the whole file, yet the text should be checked once. So the
+plan is guessed from the first rows, and each part is merged as it stands, less the orders that go
+on in another. That work is kept if the whole file bears out the guess.
+
+Where the ids are sorted, only the orders at a part's ends go on. Otherwise a first look at the ids
+finds them, and their text is spilled and regrouped by ranges of ids.
 """
 
 import io
+import math
 import uuid
 from bisect import insort
 from collections.abc import Callable, Sequence
@@ -32,6 +35,7 @@ from retail_etl.storage.store import Store
 
 _RANK = "_rank"
 _SAMPLES_PER_PART = 64
+_MOST_SPANNING = 0.1  # of the orders; with more, all are regrouped
 
 # Is told the steps done, and their number.
 Progress = Callable[[int, int], None]
@@ -50,7 +54,8 @@ class Survey:
     set_aside: list[pl.DataFrame] = field(default_factory=list)
     unsure: list[pl.DataFrame] = field(default_factory=list)  # rows that may be totals
     spills: list[str] = field(default_factory=list)
-    ranks: list[str] = field(default_factory=list)
+    ranks: list[str] = field(default_factory=list)  # a sample of the spilled rows'
+    spilled: float = 0  # in parts
 
     def add(self, other: "Survey") -> None:
         self.evidence += other.evidence
@@ -59,6 +64,7 @@ class Survey:
         self.unsure += other.unsure
         self.spills += other.spills
         self.ranks += other.ranks
+        self.spilled += other.spilled
 
 
 @dataclass(frozen=True)
@@ -133,20 +139,34 @@ class Tasks:
         survey.add(self.survey(text.filter(~waits)))
         return survey
 
-    def spill(self, item: tuple[int, Part]) -> Survey:
+    def hashes(self, item: tuple[int, Part]) -> pl.Series:
+        return keys.distinct_hashes(self.order_ids(self.text(item)[0]))
+
+    def merge_or_spill(self, spanning: pl.Series | None, item: tuple[int, Part]) -> Survey:
+        """Spill the orders with these hashes, or all without any, and merge the others."""
         text, survey = self.text(item)
+        rows = text.height
         if self.entangled.len():
             waits = self._is_entangled(self.order_ids(text))
             survey.set_aside.append(detached(text.filter(waits)))
             text = text.filter(~waits)
+        if spanning is not None:
+            goes_on = keys.are_among(keys.hashes(self.order_ids(text)), spanning)
+            survey.add(self.survey(text.filter(~goes_on)))
+            text = text.filter(goes_on)
+        if text.height:
+            survey.add(self._spill(text, text.height / rows))
+        return survey
+
+    def _spill(self, text: pl.DataFrame, share: float) -> Survey:
         text = text.with_columns(keys.rank(self.order_ids(text)).alias(_RANK))
         text = text.sort(_RANK, maintain_order=True)
         buffer, rows_in_a_group = io.BytesIO(), max(1000, text.height // (4 * self.parts))
         text.write_parquet(buffer, compression="lz4", row_group_size=rows_in_a_group)
-        survey.spills.append(f"{self.spill_prefix}-{uuid.uuid4().hex}.parquet")
-        self.scratch.put(survey.spills[0], buffer.getvalue())
-        survey.ranks = text[_RANK].gather_every(max(1, text.height // _SAMPLES_PER_PART)).to_list()
-        return survey
+        key = f"{self.spill_prefix}-{uuid.uuid4().hex}.parquet"
+        self.scratch.put(key, buffer.getvalue())
+        step = max(1, int(text.height / share) // _SAMPLES_PER_PART)
+        return Survey(spills=[key], ranks=text[_RANK].gather_every(step).to_list(), spilled=share)
 
     def merge_range(self, spills: list[str], limits: tuple[str, str]) -> Survey:
         spilled = pl.scan_parquet(
@@ -205,7 +225,7 @@ class SheetPass:
         head = self.tasks.text((-1, self.parts[0].head()))[0]
         if self._guess(head).doubts:
             self._look_further()
-        in_order = _looks_sorted(keys.rank(self.tasks.order_ids(head).drop_nulls()))
+        in_order = keys.look_sorted(self.tasks.order_ids(head))
         while True:
             outcome = self._in_place() if in_order else self._regrouped()
             if outcome is None:
@@ -248,18 +268,35 @@ class SheetPass:
                 self.progress(done, len(self.parts))
         return self._with_the_rest(total)
 
+    def _spanning(self) -> pl.Series | None:
+        """The hashes of the orders that are in several parts, or None if many are."""
+        seen: list[pl.Series] = []
+        with closing(self.engine.map(self.tasks.hashes, enumerate(self.parts))) as parts:
+            for done, hashes in enumerate(parts, 1):
+                seen.append(hashes)
+                if done.bit_count() == 1 or done == len(self.parts):  # not each time, as it sorts
+                    spanning = keys.in_several(seen)
+                    if spanning.len() > _MOST_SPANNING * sum(map(len, seen)):
+                        return None
+        return spanning
+
     def _regrouped(self) -> Survey:
-        total, steps = Survey(), 2 * len(self.parts)
-        for survey in self.engine.map(self.tasks.spill, enumerate(self.parts)):
-            total.add(survey)
-            self.progress(len(total.spills), steps)
-        step = max(1, -(-len(total.ranks) // len(self.parts)))
-        cuts = sorted(set(sorted(total.ranks)[::step][1:]))
-        ranges = pairwise(["", *cuts, "~"])  # every rank starts with a digit
-        merging = self.engine.map(partial(self.tasks.merge_range, total.spills), ranges)
-        for done, survey in enumerate(merging, len(total.spills) + 1):
+        total, spanning = Survey(), self._spanning()
+        steps = 2 * len(self.parts) if spanning is None else len(self.parts) + 1
+        sorting = self.engine.map(
+            partial(self.tasks.merge_or_spill, spanning), enumerate(self.parts)
+        )
+        for done, survey in enumerate(sorting, 1):
             total.add(survey)
             self.progress(done, steps)
+        if total.spills:
+            step = math.ceil(len(total.ranks) / math.ceil(total.spilled))
+            cuts = sorted(set(sorted(total.ranks)[::step][1:]))
+            ranges = pairwise(["", *cuts, "~"])  # every rank starts with a digit
+            merging = self.engine.map(partial(self.tasks.merge_range, total.spills), ranges)
+            for done, survey in enumerate(merging, len(self.parts) + 1):
+                total.add(survey)
+                self.progress(min(done, steps), steps)
         self.tasks.scratch.delete(total.spills)
         return self._with_the_rest(total)
 
@@ -284,10 +321,6 @@ def _settled(inference: Inference) -> Inference:
     if inference.doubts:
         raise inference.doubts[0]
     return inference
-
-
-def _looks_sorted(ranks: pl.Series) -> bool:
-    return ranks.is_sorted() or ranks.is_sorted(descending=True)
 
 
 def _median_prices(counts: list[pl.DataFrame]) -> dict[str, Decimal]:

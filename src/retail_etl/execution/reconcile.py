@@ -1,7 +1,7 @@
 """Checks of what was written, from the stored bytes and never from the frames that were meant to be."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from decimal import Decimal
 from functools import partial
@@ -12,7 +12,9 @@ from retail_etl.execution.changes import Movements
 from retail_etl.execution.engine import Engine
 from retail_etl.model.errors import WarehouseError
 from retail_etl.model.tables import ACCEPTED_TABLES, FACTS, REJECTS, TABLES, Table
+from retail_etl.star import keys
 from retail_etl.star.dimensions import DIMENSIONS
+from retail_etl.storage import order_index
 from retail_etl.storage.record import DataFile
 from retail_etl.storage.snapshot import Snapshot
 from retail_etl.storage.transaction import Transaction
@@ -89,16 +91,21 @@ def inspect(
             inspected and _shares_keys(state, inspected, file, frame)
         ):
             faults.append(f"{file.key} repeats the key of an order line")
+        index = order_index.read(state.store, file)
+        if index is not None and not index.equals(keys.distinct_hashes(frame["order_id"])):
+            faults.append(f"{file.key} has other orders than its index")
     return Inspection(table.name, frame.height, frame.select(c("amount").sum()).item(), faults)
 
 
 def _shares_keys(
     state: Snapshot, inspected: frozenset[str], file: DataFile, facts: pl.DataFrame
 ) -> bool:
+    """Pairs of files with an index are left to `keys_shared_by_indexes`."""
     others = [
         other
         for other in state.files(FACTS)
         if file.overlaps(other)
+        and not (file.index_sha256 and other.index_sha256)
         and (other.key not in inspected or (other.rows, other.key) < (file.rows, file.key))
     ]
     # Then a closer look is cheaper than reading them.
@@ -109,6 +116,34 @@ def _shares_keys(
     theirs = state.scan(FACTS, others).select(FACTS.key).collect()
     suspects = facts.filter(c("order_id").is_in(theirs["order_id"].implode()))
     return not suspects.is_empty() and not suspects.join(theirs, on=FACTS.key).is_empty()
+
+
+def keys_shared_by_indexes(state: Snapshot, files: Collection[DataFile]) -> Iterator[str]:
+    """Hold these files' facts against all that have an index too. Their ranges nearly all overlap."""
+
+    def index(file: DataFile) -> pl.Series:
+        found = order_index.read(state.store, file)
+        return (
+            keys.distinct_hashes(state.read(FACTS, [file])["order_id"]) if found is None else found
+        )
+
+    indexed = [file for file in state.files(FACTS) if file.index_sha256]
+    own = [index(file) for file in indexed if file in files]
+    if not own:
+        return
+    every, shared = pl.concat(own).sort(), [keys.in_several(own)]
+    for theirs in (index(file) for file in indexed if file not in files):
+        shared.append(theirs.filter(keys.are_among(theirs, every)))
+    suspects = pl.concat(shared).sort()
+    if suspects.is_empty():
+        return
+    holding = (file for file in indexed if order_index.may_hold(state.store, file, suspects))
+    lines = (state.read(FACTS, [file], FACTS.key) for file in holding)
+    theirs_only = (
+        one.filter(keys.are_among(keys.hashes(one["order_id"]), suspects)) for one in lines
+    )
+    if _has_repeats(pl.concat(theirs_only), FACTS):
+        yield f"{FACTS.name} repeats the key of an order line"
 
 
 def _miscounted(file: DataFile, rows: int) -> list[str]:
@@ -191,6 +226,8 @@ def require_reconciled(
         for file in stage.files(FACTS)
         if transaction.is_new(file) or (changed and not adds_only)
     ]
-    faults += dangling_keys(stage, facts, engine) if with_keys else []
+    if with_keys:
+        faults += dangling_keys(stage, facts, engine)
+        faults += keys_shared_by_indexes(stage, {file for _, file in written})
     if faults:
         raise WarehouseError(f"What was written does not reconcile: {'; '.join(faults)}.")

@@ -1,17 +1,20 @@
 """The order of order ids, by which files are cut into ranges and passed over.
 
 Ids rank by their number, so that 9999 comes before 10000 and the return C536379 lies among that day's sales.
-Commit records store these ranks: changing them changes the warehouse format.
+Ranks and hashes are stored: changing them changes the warehouse format.
 """
 
 import string
+from collections.abc import Iterable
 
 import polars as pl
+import polars_hash
 
 from retail_etl.infer import identity
 
 _PREFIX = string.ascii_letters + "#_/ -"
 _LONGEST = 60
+_SAMPLED = 500
 
 
 def numbers(order_ids: pl.Series) -> pl.Series:
@@ -59,3 +62,34 @@ def having(order_ids: pl.Series, stems: pl.Series) -> pl.Series:
     """Which ids have one of a few stems."""
     suspects = order_ids.filter(order_ids.str.contains_any(stems.to_list())).unique()
     return order_ids.is_in(suspects.filter(stem(suspects).is_in(stems.implode())).implode())
+
+
+def look_sorted(order_ids: pl.Series) -> bool:
+    """Whether a sample of the ids runs one way."""
+    ranks = rank(order_ids.gather_every(order_ids.len() // _SAMPLED + 1).drop_nulls())
+    return ranks.is_sorted() or ranks.is_sorted(descending=True)
+
+
+def hashes(order_ids: pl.Series) -> pl.Series:
+    """Of each id's stem. Unlike Polars' own, this hash is the same in every release."""
+    stems = stem(order_ids).to_frame("stem")
+    return stems.select(polars_hash.col("stem").nchash.xxh3_64()).to_series()
+
+
+def distinct_hashes(order_ids: pl.Series) -> pl.Series:
+    """In ascending order."""
+    return hashes(order_ids.rle().struct.field("value")).sort().unique(maintain_order=True)
+
+
+def in_several(sets: Iterable[pl.Series]) -> pl.Series:
+    """The hashes that more than one of these has, in ascending order."""
+    every = pl.concat(sets).sort()
+    return every.filter(every == every.shift(1)).unique(maintain_order=True)
+
+
+def are_among(wanted: pl.Series, ascending: pl.Series) -> pl.Series:
+    """As `is_in`, without the cost of making a set of many hashes for each question."""
+    if ascending.is_empty():
+        return pl.repeat(False, wanted.len(), eager=True)
+    places = ascending.search_sorted(wanted).clip(upper_bound=ascending.len() - 1)
+    return ascending.gather(places) == wanted

@@ -29,6 +29,7 @@ class DataFile:
     days: tuple[str, str] | None = None
     spare: str | None = None  # the key of a second copy
     revenue: tuple[str, ...] | None = None  # of facts: a sum, a space and a currency, for each
+    index_sha256: str | None = None  # of its index of orders, if it has one
 
     @property
     def copies(self) -> list[str]:

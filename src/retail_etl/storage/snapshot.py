@@ -17,7 +17,7 @@ from retail_etl.model.columns import carried
 from retail_etl.model.errors import UsageError, WarehouseError
 from retail_etl.model.tables import FACTS, Table
 from retail_etl.star import keys, revenue
-from retail_etl.storage import record
+from retail_etl.storage import order_index, record
 from retail_etl.storage.record import DataFile, Record
 from retail_etl.storage.store import MissingFileError, Store
 
@@ -124,7 +124,7 @@ class Snapshot:
         return totals
 
     def holding(self, table: Table, order_ids: pl.Series) -> list[DataFile]:
-        """The files whose range of orders takes in any of these."""
+        """The files that may hold any of these orders, by their ranges and indexes."""
         if not self.files(table) or order_ids.is_empty():
             return []
         first, last = keys.bounds(order_ids)
@@ -140,7 +140,11 @@ class Snapshot:
             pl.Series([file.orders[side] for file in files if file.orders]) for side in (0, 1)
         )
         inside = ranks.search_sorted(starts, "left") < ranks.search_sorted(ends, "right")
-        return [file for file, holds in zip(files, inside, strict=True) if holds]
+        files = [file for file, holds in zip(files, inside, strict=True) if holds]
+        if not any(file.index_sha256 for file in files):
+            return files
+        hashes = keys.distinct_hashes(order_ids)
+        return [file for file in files if order_index.may_hold(self.store, file, hashes)]
 
 
 @dataclass(frozen=True)
@@ -187,8 +191,12 @@ class Stage(Snapshot):
         buffer, is_wordy = io.BytesIO(), {"raw", "report", "plan"} & set(table.names)
         # Readers fill an absent column with null, and empty ones would be a third of the work.
         empty = [one.name for one in frame if table.holds_lines and not one.count()]
+        footer = order_index.footer_for(frame["order_id"]) if table.holds_lines else {}
         frame.drop(empty).write_parquet(
-            buffer, compression="zstd" if is_wordy else "snappy", row_group_size=2 * FULL_FILE_ROWS
+            buffer,
+            compression="zstd" if is_wordy else "snappy",
+            row_group_size=2 * FULL_FILE_ROWS,
+            metadata=footer or None,
         )
         data, name = buffer.getvalue(), f"{self.attempt}-{uuid.uuid4().hex[:12]}.parquet"
 
@@ -209,6 +217,7 @@ class Stage(Snapshot):
             file_ids=span("file_id"),
             days=(str(days[0]), str(days[1])) if days else None,
             revenue=_revenue(frame) if table is FACTS else None,
+            index_sha256=order_index.checksum(footer),
             spare=f"{record.SPARES}/{name}" if table.is_irreplaceable else None,
         )
         for key in file.copies:
