@@ -13,7 +13,7 @@ from retail_etl.readers.sheet import Sheet
 from retail_etl.readers.spool import header_of, named
 
 _OF_MONEY = ("amount", "total", "revenue", "price", "discount", "tax", "shipping", "quantity")
-_DITTO = [
+DITTO = [
     '"',
     '""',
     "''",
@@ -58,19 +58,19 @@ def unmerge(rows: pl.DataFrame, sheet: Sheet, column: str) -> pl.DataFrame:
 
 def with_ditto_marks(finding: Finding) -> list[str]:
     """An exporter may write `""` for a blank, but then not in the column of dates."""
-    marked = [one for one in finding.sample.values() if one.raw.is_in(_DITTO).any()]
+    marked = [one for one in finding.sample.values() if one.raw.is_in(DITTO).any()]
     is_habit = finding.of("order_date") in marked
     return [
         one.name
         for one in marked
-        if one.raw[0] not in _DITTO and (is_habit or not one.raw.is_in(['""', "''"]).any())
+        if one.raw[0] not in DITTO and (is_habit or not one.raw.is_in(['""', "''"]).any())
     ]
 
 
 def as_above(batches: Iterable[pl.DataFrame], column: str) -> Iterator[pl.DataFrame]:
     last = None
     for rows in batches:
-        is_a_mark = rows[named(column)].is_in(_DITTO).fill_null(False)
+        is_a_mark = rows[named(column)].is_in(DITTO).fill_null(False)
         above = rows[named(column)].set(is_a_mark, None).forward_fill()
         above = above.fill_null(pl.lit(last, pl.String))
         last = above[-1] if above.len() else last

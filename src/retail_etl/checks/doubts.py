@@ -7,6 +7,7 @@ import polars as pl
 
 from retail_etl.model.columns import LINE, Checked
 from retail_etl.model.faults import SEPARATOR, SETTLEABLE
+from retail_etl.model.pooled_lines import own_line
 from retail_etl.readers.sheet import detached
 
 # By the setting that could let them in: what a row's whole list of faults looks like. Two
@@ -18,6 +19,7 @@ _FAULTS = {
     "fractional_quantities": r"^invalid_quantity:fraction$",
 }
 SETTINGS = tuple(_FAULTS)
+FILES_KEPT = 4  # an answer is tried on the rows of so many files
 _MOST_KEPT = 1000
 
 c = pl.col
@@ -47,19 +49,32 @@ class RowsInDoubt:
             self.rejected += other.rejected
 
 
-def find(text: pl.DataFrame, rows: pl.DataFrame, rejected: pl.DataFrame) -> dict[str, RowsInDoubt]:
-    """By setting, for some whole orders: as text, as checked, and those of them that are rejected."""
-    waiting = rejected.select(LINE, "faults", "state").filter(c("state") != "dismissed")
-    order, found = c(Checked.ORDER), {}
-    for setting, pattern in _FAULTS.items():
-        if (own := waiting.filter(c("faults").str.contains(pattern))).height:
-            places = rows.select(LINE, order)
-            first = places.filter(c(LINE).is_in(own[LINE].sort().head(_MOST_KEPT).implode()))
-            lines = places.filter(order.is_in(first[Checked.ORDER].implode()))[LINE].implode()
-            found[setting] = RowsInDoubt(
-                Counter(dict(own["faults"].value_counts().iter_rows())),
-                [detached(text.filter(c(LINE).is_in(lines)))],
-                kept=own.filter(c(LINE).is_in(lines)).height,
-                rejected=rejected.filter(c(LINE).is_in(lines)).height,
-            )
+def find(
+    text: pl.DataFrame, rows: pl.DataFrame, rejected: pl.DataFrame
+) -> dict[tuple[int, str], RowsInDoubt]:
+    """By file and setting, for some whole orders: as text, as checked, and those that are rejected."""
+    waiting = rejected.select("file_id", LINE, "faults", "state").filter(c("state") != "dismissed")
+    found: dict[tuple[int, str], RowsInDoubt] = {}
+    for setting, pattern in _FAULTS.items() if waiting.height else ():
+        if (own := waiting.filter(c("faults").str.contains(pattern))).is_empty():
+            continue
+        for file_id in own["file_id"].unique().sort().head(FILES_KEPT):
+            found[file_id, setting] = _first(own.filter(file_id=file_id), text, rows, rejected)
+        for file_id, faults, times in own.group_by("file_id", "faults").len().iter_rows():
+            found.setdefault((file_id, setting), RowsInDoubt()).faults[faults] = times
     return found
+
+
+def _first(
+    own: pl.DataFrame, text: pl.DataFrame, rows: pl.DataFrame, rejected: pl.DataFrame
+) -> RowsInDoubt:
+    """The orders of the first of these rows."""
+    order = c(Checked.ORDER)
+    places = rows.select(LINE, order)
+    first = places.filter(c(LINE).is_in(own[LINE].sort().head(_MOST_KEPT).implode()))
+    lines = places.filter(order.is_in(first[Checked.ORDER].implode()))[LINE].implode()
+    return RowsInDoubt(
+        orders=[detached(text.filter(c(LINE).is_in(lines)).with_columns(own_line()))],
+        kept=own.filter(c(LINE).is_in(lines)).height,
+        rejected=rejected.filter(c(LINE).is_in(lines)).height,
+    )

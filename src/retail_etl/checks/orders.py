@@ -7,6 +7,7 @@ from retail_etl.contract.model import Field
 from retail_etl.contract.owners import owner_of
 from retail_etl.infer import identity
 from retail_etl.infer.plan import CUSTOMER_FIELDS, PLACE_FIELDS, Plan
+from retail_etl.model import pooled_lines
 from retail_etl.model.columns import LINE, OVERFLOW, WIDTH, Checked, is_unknown
 from retail_etl.model.faults import Fault
 from retail_etl.model.shape import DATE_FROM_PARTS, POSITION
@@ -39,6 +40,8 @@ def group(rows: pl.DataFrame, plan: Plan) -> pl.DataFrame:
     if not rows["order_id"].is_sorted() and order[-1] + 1 != rows["order_id"].n_unique():
         rows = rows.sort("order_id", maintain_order=True)
         order = rows["order_id"].rle_id()
+    if pooled_lines.are_pooled(rows):  # each file has its own version of an order
+        order = rows.select(pl.struct(order, pooled_lines.place()).rle_id()).to_series()
     rows = rows.with_columns(order.set_sorted().alias(ORDER))
     if marks := _marks_of_twins(plan):
         twin = rows.select(pl.struct(marks).hash()).to_series()

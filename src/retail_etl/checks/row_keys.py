@@ -16,6 +16,7 @@ from retail_etl.contract.headers import find_column
 from retail_etl.contract.model import Field
 from retail_etl.infer.plan import CUSTOMER_FIELDS, IMPERSONAL_FIELDS, Plan
 from retail_etl.model.columns import LINE, OVERFLOW, Decided
+from retail_etl.model.pooled_lines import place
 
 _BETWEEN = "\x1f"
 _GROUPING = ("order_id", "order_date", "platform_id")
@@ -36,8 +37,10 @@ def row_keys(rows: pl.DataFrame, plan: Plan) -> pl.Series:
     )
     customer = pl.col("customer_id").str.strip_prefix(f"{plan.contract.source}:")
     text = pl.concat_str(*said, customer, OVERFLOW, separator=_BETWEEN, ignore_nulls=True)
-    hashes = rows.select(text=text).select(hash=polars_hash.col("text").nchash.xxh3_64())
-    occurrence = pl.int_range(1, pl.len() + 1).over("hash")
+    hashes = rows.select(place(), text=text).select(
+        "place", hash=polars_hash.col("text").nchash.xxh3_64()
+    )
+    occurrence = pl.int_range(1, pl.len() + 1).over("place", "hash")
     key = pl.format("{}-{}", "hash", pl.lit(1) if hashes.n_unique() == rows.height else occurrence)
     return hashes.select(key.alias(Decided.ROW_KEY)).to_series()
 

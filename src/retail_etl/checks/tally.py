@@ -9,11 +9,15 @@ from typing import Any
 import polars as pl
 
 from retail_etl.checks import reasons
+from retail_etl.checks.sums import sums_by
 from retail_etl.infer.plan import Plan
 from retail_etl.model.columns import LINE, Checked, Decided
 from retail_etl.model.faults import Fault
+from retail_etl.model.pooled_lines import own_line
 from retail_etl.model.results import ERRORS_SHOWN, Balance, Bridge, RowError, Rows
 from retail_etl.model.tables import OF_THE_ORDER
+
+_FILE, _BOOK = ["file_id"], ["file_id", "currency"]
 
 c = pl.col
 
@@ -89,7 +93,13 @@ class Tally:
         return [Bridge(currency=currency, **steps[currency]) for currency in currencies]
 
 
-def count(rows: pl.DataFrame, accepted: pl.DataFrame, rejected: pl.DataFrame, plan: Plan) -> Tally:
+# By `file_id`.
+Tallies = defaultdict[int, Tally]
+
+
+def count(
+    rows: pl.DataFrame, accepted: pl.DataFrame, rejected: pl.DataFrame, plan: Plan
+) -> Tallies:
     """Each side is summed by itself, so that their balance is a check and not a definition.
 
     Args:
@@ -97,37 +107,50 @@ def count(rows: pl.DataFrame, accepted: pl.DataFrame, rejected: pl.DataFrame, pl
         accepted: Those that are stored as order lines.
         rejected: The others, with `state` and with all that keeps them out in `faults`.
     """
-    tally = Tally()
+    tallies = Tallies(Tally)
+    sums = (pl.len(), c("amount").sum(), c("amount").count().alias("valued"))
     for side, frame in (("read", rows), ("accepted", accepted), ("rejected", rejected)):
-        tally.rows[side] = frame.height
-        for currency, amount in by_currency(frame):
-            tally.money[currency, side] += amount
-
-    waiting = rejected.filter(c("state") != "dismissed")
-    tally.dismissed = rejected.height - waiting.height
-    for listed, times in waiting["faults"].value_counts().iter_rows():
-        tally.reasons.update({fault.code: times for fault in Fault.listed_in(listed)})
-    first = waiting.select(LINE, "faults").bottom_k(ERRORS_SHOWN, by=LINE).sort(LINE)
-    errors = (error for line, listed in first.iter_rows() for error in _errors(line, listed, plan))
-    tally.errors = list(errors)[:ERRORS_SHOWN]
-    if accepted.height:
-        day = c("order_date")
-        tally.days = list(accepted.select(first=day.min(), last=day.max()).row(0))
-    return tally
+        for file_id, currency, lines, amount, valued in sums_by(frame, _BOOK, *sums).iter_rows():
+            tallies[file_id].rows[side] += lines
+            if valued:
+                tallies[file_id].money[currency, side] += amount
+    days = (c("order_date").min().alias("first"), c("order_date").max())
+    for file_id, first, last in sums_by(accepted, _FILE, *days).iter_rows():
+        tallies[file_id].days = [first, last]
+    if rejected.height:
+        _count_faults(tallies, rejected, plan)
+    return tallies
 
 
-def examine(rows: pl.DataFrame, accepted: pl.DataFrame, plan: Plan) -> Tally:
+def _count_faults(tallies: Tallies, rejected: pl.DataFrame, plan: Plan) -> None:
+    is_dismissed = c("state") == "dismissed"
+    counted = rejected.group_by("file_id", "faults", is_dismissed).len()
+    for file_id, listed, was_dismissed, times in counted.iter_rows():
+        if was_dismissed:
+            tallies[file_id].dismissed += times
+        else:
+            tallies[file_id].reasons.update({one.code: times for one in Fault.listed_in(listed)})
+    waiting = rejected.select("file_id", LINE, "faults", "state").filter(~is_dismissed)
+    first = waiting.bottom_k(ERRORS_SHOWN, by=LINE).sort(LINE)
+    for file_id, line, listed in first.select("file_id", own_line(), "faults").iter_rows():
+        errors = tallies[file_id].errors + _errors(line, listed, plan)
+        tallies[file_id].errors = errors[:ERRORS_SHOWN]
+
+
+def examine(rows: pl.DataFrame, accepted: pl.DataFrame, plan: Plan) -> Tallies:
     """The `sums` and `remarks`, which only rows that come straight from the checks can give."""
-    tally = Tally(remarks=_remarks(accepted))
+    tallies = Tallies(Tally)
+    _remark(tallies, accepted)
     if plan.formula.checked and any(f.code == "amount_mismatch" for f in reasons.faults(rows)):
-        both = rows.select(Checked.STATED, Checked.EXPECTED).drop_nulls()
-        tally.sums |= both.sum().row(0, named=True)
+        both = rows.select("file_id", Checked.STATED, Checked.EXPECTED).drop_nulls()
+        for sums in both.group_by("file_id").sum().iter_rows(named=True):
+            tallies[sums.pop("file_id")].sums.update(sums)
     if rows[Checked.UNKNOWN_WORD].count():
         counting = rows.filter(~c("is_voided"), c("kind") == "product", c("amount") != 0)
-        sums = counting.drop_nulls(Checked.UNKNOWN_WORD).group_by(Checked.UNKNOWN_WORD, "currency")
-        for word, currency, amount in sums.agg(c("amount").sum()).iter_rows():
-            tally.unknown_words[word, currency] += amount
-    return tally
+        words = counting.drop_nulls(Checked.UNKNOWN_WORD).group_by(*_BOOK, Checked.UNKNOWN_WORD)
+        for file_id, currency, word, amount in words.agg(c("amount").sum()).iter_rows():
+            tallies[file_id].unknown_words[word, currency] += amount
+    return tallies
 
 
 def remarked_on(rows: pl.DataFrame) -> list[str]:
@@ -136,31 +159,21 @@ def remarked_on(rows: pl.DataFrame) -> list[str]:
     return [Checked.REFUNDED, Decided.BY, *marks]
 
 
-def _remarks(accepted: pl.DataFrame) -> Counter[str]:
-    remarks = Counter(
-        returns=int(accepted["is_return"].sum()),
-        void=accepted.select(
-            ((c("is_voided") | c(Checked.REFUNDED)) & ~c("is_return")).sum()
-        ).item(),
-        fixed=accepted[Decided.BY].count(),
+def _remark(tallies: Tallies, accepted: pl.DataFrame) -> None:
+    marks = (name for name in accepted.columns if name.startswith(reasons.REMARK))
+    counts = (
+        c("is_return").sum().alias("returns"),
+        ((c("is_voided") | c(Checked.REFUNDED)) & ~c("is_return")).sum().alias("void"),
+        c(Decided.BY).count().alias("fixed"),
+        *(c(name).sum().alias(name.removeprefix(reasons.REMARK)) for name in marks),
     )
+    for counted in sums_by(accepted, _FILE, *counts).iter_rows(named=True):
+        tallies[counted.pop("file_id")].remarks.update(counted)
     if accepted["derived"].count():
-        for name, times in accepted["derived"].drop_nulls().value_counts().iter_rows():
-            remarks[f"derived {name}"] = times
-    remarks["coupons"] = remarks.pop(f"derived {OF_THE_ORDER}", 0)
-    for name in accepted.columns:
-        if name.startswith(reasons.REMARK):
-            remarks[name.removeprefix(reasons.REMARK)] = int(accepted[name].sum())
-    return remarks
-
-
-def by_currency(frame: pl.DataFrame) -> list[tuple[str | None, Decimal]]:
-    if not frame["amount"].count():
-        return []
-    if not frame["currency"].count():
-        return [(None, frame.select(c("amount").sum()).item())]
-    amounts = frame.select("currency", "amount").drop_nulls("amount")
-    return amounts.group_by("currency").agg(c("amount").sum()).rows()
+        derived = accepted.select("file_id", "derived").drop_nulls().group_by(pl.all()).len()
+        for file_id, name, times in derived.iter_rows():
+            remark = "coupons" if name == OF_THE_ORDER else f"derived {name}"
+            tallies[file_id].remarks[remark] = times
 
 
 def _errors(line: int, listed: str, plan: Plan) -> list[RowError]:

@@ -81,13 +81,21 @@ class Arrival:
                 self._has_forgotten_names = True
 
     def start_archiving(self, background: Executor) -> None:
-        """The checksum and the copy run beside the parsing."""
+        """The checksum and the copy run beside the parsing, unless it must first be searched."""
+        if self._copy or self.run.forgotten:
+            return
         if not self.run.job.is_trial:
             background.submit(lambda: self.file.sha256)
         if self.is_kept:
             self._copy = background.submit(keeping.keep_whole, self.run, self.file)
 
+    def start_over(self) -> None:
+        """Its readings were taken back."""
+        self.reports, self.taken, self.resolved, self.plans = [], {}, {}, {}
+
     def note_checksum(self) -> None:
+        if all(report.sha256 for report in self.reports):
+            return
         self.run.ledger.edit(self.file_ids, sha256=self.file.sha256)
         for report in self.reports:
             report.sha256 = self.file.sha256

@@ -16,18 +16,19 @@ from retail_etl.checks import gate
 from retail_etl.checks.doubts import RowsInDoubt
 from retail_etl.checks.tally import Tally
 from retail_etl.commands import (
-    by_title,
     describe,
+    drafting,
     drift,
     lists,
     placing,
     refusal,
-    relating,
     row_questions,
     settings,
     summaries,
 )
 from retail_etl.commands.arrival import Arrival
+from retail_etl.commands.followers import Follower, Followers
+from retail_etl.commands.pooling import Pool, Pooling
 from retail_etl.commands.relating import Relation
 from retail_etl.commands.request import Request
 from retail_etl.commands.settings import Resolved
@@ -40,13 +41,12 @@ from retail_etl.infer.decide import Inference
 from retail_etl.infer.plan import Plan
 from retail_etl.model.errors import AmbiguousError, RefusedError, WarehouseError
 from retail_etl.model.results import FileReport, Question, RunResult
-from retail_etl.model.tables import TABLES
+from retail_etl.model.tables import FILES, TABLES
 from retail_etl.model.wording import plural
 from retail_etl.readers.formats import open_sheets
 from retail_etl.readers.sheet import Sheet
 from retail_etl.sources.inputs import Input
 from retail_etl.star.findings import Numbering
-from retail_etl.star.rejects import ERROR_REASON, REJECT_ID
 from retail_etl.storage.ledger import Reading
 from retail_etl.storage.store import MissingFileError
 
@@ -80,6 +80,7 @@ class Batch:
 
     def __post_init__(self) -> None:
         self.not_read = list(self.request.passed_over)
+        self._opened_ahead: dict[int, Follower | None] = {}
 
     def given_to(self, file: Input, sheet: str | None = None) -> dict[str, Any]:
         given = self.request.given_to(file, sheet)
@@ -103,7 +104,11 @@ class Batch:
                 describe.summarise(result, self.tallies)
                 self._accept(result)
                 result.question = self._question()
-            for arrival in self.arrivals if not self.run.job.is_trial else ():
+            ahead = self._opened_ahead.items()
+            not_reached = [
+                one.arrival for index, one in ahead if one and index >= len(self.arrivals)
+            ]
+            for arrival in (*self.arrivals, *not_reached) if not self.run.job.is_trial else ():
                 arrival.close(refused=result.status == "refused")
         result.files = [report for arrival in self.arrivals for report in arrival.reports]
         result.not_read = self.not_read
@@ -131,20 +136,31 @@ class Batch:
         return row_questions.recounted(doubts[0].question, faults)
 
     def _take_all(self, background: Executor) -> None:
-        for file in self.request.inputs:
-            is_kept = self.given_to(file).get("keep_raw", True) and not self.run.job.dry_run
-            self.arrivals.append(Arrival(self.run, file, is_kept))
-            self._take_input(self.arrivals[-1], background)
+        inputs = self.request.inputs
+        followers = Followers(self.run, inputs, self.given_to, self._arrive)
+        pooling, self._opened_ahead = Pooling(followers, background), followers.opened
+        while (index := len(self.arrivals)) < len(inputs):
+            may_follow = index and not self.request.received_at
+            if pool := pooling.take(self.arrivals[-1], index) if may_follow else None:
+                self._account_for_pool(pool)
+            else:
+                opened = followers.opened.get(index)
+                self.arrivals.append(opened.arrival if opened else self._arrive(inputs[index]))
+                self._take_input(self.arrivals[-1], background)
         if self.request.inputs and not self.run.ledger.added:
             raise RefusedError("no file holds orders. " + " ".join(self.not_read))
         self._require_numbers_in_all_or_none()
         self._require_control_totals()
 
+    def _arrive(self, file: Input) -> Arrival:
+        is_kept = self.given_to(file).get("keep_raw", True) and not self.run.job.dry_run
+        return Arrival(self.run, file, is_kept)
+
     def _take_input(self, arrival: Arrival, background: Executor) -> None:
         file, earlier = arrival.file, self._earlier_readings(arrival.file)
         if None in earlier and self._is_loaded_already(arrival, earlier[None]):
             return
-        if not earlier and not self.run.forgotten:
+        if not earlier:
             arrival.start_archiving(background)
         earlier = earlier or placing.its_own_start(arrival)
         try:
@@ -262,7 +278,7 @@ class Batch:
             later_inputs = self.request.inputs[len(self.arrivals) :]
             merge = SheetMerge(arrival, sheet, resolved, later_inputs)
             inference, relation = merge.until_settled(reading, draft)
-            if is_known and not earlier and not relation.merged.tally.rows["read"]:
+            if is_known and not earlier and not relation.tally.rows["read"]:
                 self._note_quiet_day(arrival, reading)
                 return
             self._account(arrival, inference, relation)
@@ -275,11 +291,8 @@ class Batch:
             was_cut = earlier.bytes != arrival.file.size
             cause = ", which had only its start" if was_cut else ""
             report.notes.append(f"it replaces the reading by run {earlier.run_id}{cause}")
-        elif not self.run.job.is_trial and sheet.shape.as_returns is None:
-            others = self.run.ledger.files.filter(
-                c("run_id") != reading.run_id, c("role").is_null()
-            )
-            self.warnings += drift.compare(report, others)
+        elif sheet.shape.as_returns is None:
+            self._note_drift(report)
 
     def _is_loaded_already(self, arrival: Arrival, earlier: Reading) -> bool:
         """If so, it is entered as `unchanged`."""
@@ -312,28 +325,8 @@ class Batch:
     def _draft(
         self, arrival: Arrival, sheet: Sheet, earlier: Reading | None
     ) -> tuple[Resolved, Plan]:
-        """The sheet's settings, and its columns as their names tell them."""
-        if {ERROR_REASON, REJECT_ID} <= set(sheet.header):
-            raise RefusedError(
-                "it is an export of rejects, not of whole orders. Give it to `retail-etl replay`."
-            )
-        own = self.given_to(arrival.file, sheet.name)
-        given = layer(settings.inherited_from(earlier), own).given()
-        if len(self.request.inputs) > 1:
-            given = settings.unless_disproved(sheet, given, self.run.ledger)
-        resolved = settings.resolve(sheet, given, self.run.ledger)
-        if sheet.shape.as_returns is not None:
-            given = by_title.with_the_source_of_its_sales(self.run, given, resolved.layout)
-            resolved = settings.resolve(sheet, given, self.run.ledger)
-            resolved = by_title.in_the_currency_of_its_sales(self.run, resolved)
-        arrival.resolved[sheet.name] = resolved
-        draft = arrival.plans[sheet.name] = settings.draft_plan(sheet, resolved)
-        if sheet.parts and not earlier:
-            by_title.require_sales(self.run, sheet, arrival.file.name, draft)
-            relating.require_a_source(self.run, resolved)
-        if not sheet.parts and len(arrival.sheets) > 1:
-            raise UnmappedError("it has a header but no data rows.")
-        return resolved, draft
+        own, is_alone = self.given_to(arrival.file, sheet.name), len(self.request.inputs) == 1
+        return drafting.draft(arrival, sheet, own, earlier, is_alone=is_alone)
 
     def _position(self, arrival: Arrival) -> int:
         is_alone = len(self.request.inputs) == 1
@@ -346,31 +339,49 @@ class Batch:
         self.is_quiet = True
 
     def _account(self, arrival: Arrival, inference: Inference, relation: Relation) -> None:
-        """Report on the sheet, and hold it against the stored files and the gate."""
-        reading, resolved = relation.reading, relation.resolved
-        report, tally = arrival.reports[-1], relation.merged.tally
-        arrival.plans[reading.sheet] = inference.plan
-        remembered = json.dumps(resolved.to_remember(inference))
-        self.run.ledger.edit([reading.file_id], remembered=remembered)
-        self.tallies.append((report, tally))
-        doubt = None
-        if question := row_questions.left_open(relation):
-            rows = relation.merged.in_doubt.get(question.setting)
-            doubt = OpenQuestion(
-                question, arrival.file, arrival.taken[reading.file_id], reading, rows
-            )
+        """Hold the sheet against the stored files and the gate, and report on it."""
+        remembered = json.dumps(relation.resolved.to_remember(inference))
+        self.run.ledger.edit([relation.reading.file_id], remembered=remembered)
+        doubt = self._doubt(arrival, relation)
         try:
-            by_title.require_a_currency(self.run, inference.plan)
-            relation.require_clear()
-            gate.require_passable(tally, inference.plan)
+            relation.require_acceptable()
         except RefusedError:
             self.cause = doubt if doubt and doubt.rows else None
             raise
         else:
             self.doubts += [doubt] if doubt else []
-            tally.remarks["disputes"] = self.run.update_dimensions(reading.file_id)
+            relation.tally.remarks["disputes"] = self.run.update_dimensions()[
+                relation.reading.file_id
+            ]
         finally:
-            describe.fill_report(report, inference, tally, resolved.inherited)
+            self._report(arrival, inference, relation)
+
+    def _account_for_pool(self, pool: Pool) -> None:
+        disputes = self.run.update_dimensions()
+        for arrival, relation in pool.members:
+            self.arrivals.append(arrival)
+            self.doubts += filter(None, [self._doubt(arrival, relation)])
+            relation.tally.remarks["disputes"] = disputes[relation.reading.file_id]
+            self._report(arrival, pool.inference, relation)
+            self._note_drift(arrival.reports[-1])
+
+    def _doubt(self, arrival: Arrival, relation: Relation) -> OpenQuestion | None:
+        if not (question := row_questions.left_open(relation)):
+            return None
+        reading, rows = relation.reading, relation.in_doubt.get(question.setting)
+        return OpenQuestion(question, arrival.file, arrival.taken[reading.file_id], reading, rows)
+
+    def _report(self, arrival: Arrival, inference: Inference, relation: Relation) -> None:
+        report = arrival.reports[-1]
+        arrival.plans[relation.reading.sheet] = inference.plan
+        self.tallies.append((report, relation.tally))
+        describe.fill_report(report, inference, relation.tally, relation.resolved.inherited)
+
+    def _note_drift(self, report: FileReport) -> None:
+        if not self.run.job.is_trial and self.run.baseline.files(FILES):
+            is_of_another_run = c("run_id") != self.run.job.run_id
+            others = self.run.ledger.files.filter(is_of_another_run, c("role").is_null())
+            self.warnings += drift.compare(report, others)
 
     def _require_numbers_in_all_or_none(self) -> None:
         """Beside exports with order numbers, a file without may be a price list or a summary."""

@@ -50,6 +50,19 @@ def enter(
     is_sample: bool,
 ) -> Reading:
     """Enter the sheet's reading, and take any earlier one of it out of force."""
+    reading = enter_in_force(arrival, sheet, resolved, position, earlier)
+    # A sample stands for the whole file, whose other orders are not to be touched.
+    (arrival.run.ledger if is_sample else arrival.run).update_in_force()
+    return reading
+
+
+def enter_in_force(
+    arrival: Arrival,
+    sheet: Sheet,
+    resolved: Resolved,
+    position: int,
+    earlier: Reading | None = None,
+) -> Reading:
     reading = arrival.enter(
         sheet.name,
         resolved.contract.source,
@@ -62,8 +75,6 @@ def enter(
     report = arrival.reports[-1]
     report.format, report.preset = sheet.format, resolved.preset
     arrival.taken[reading.file_id] = sheet
-    # A sample stands for the whole file, whose other orders are not to be touched.
-    (arrival.run.ledger if is_sample else arrival.run).update_in_force()
     return reading
 
 

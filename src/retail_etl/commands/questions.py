@@ -8,7 +8,7 @@ from typing import Any
 
 import polars as pl
 
-from retail_etl.checks.doubts import RowsInDoubt
+from retail_etl.checks.doubts import FILES_KEPT, RowsInDoubt
 from retail_etl.contract.model import layer
 from retail_etl.execution import effects, intake
 from retail_etl.execution.commit import dry_run_beside
@@ -161,21 +161,22 @@ def effect_on_rows(
     Only their orders can change. So the dry run reads just those, under the plans that the files have.
     """
     trial, freed, order_ids = dry_run_beside(run), 0, []
-    for reading, rows in doubts:
+    tried_on = [(reading, rows) for reading, rows in doubts if rows.orders][:FILES_KEPT]
+    for reading, rows in tried_on:
         plan, text = reading.frozen_plan(), pl.concat(rows.orders).sort(LINE)
         sheet = Sheet("rows in doubt", plan.header, [FramePart(text)])
         own = trial.ledger.put(replace(reading, file_id=trial.ledger.next_id()))
         trial.ledger.update_in_force()
         answered = Retry(given=settings).applied_to(plan)
         _, merged = intake.take_sheet(trial, own, sheet, answered, None, is_last=False)
-        freed += rows.rejected - merged.tally.rows["rejected"]
+        freed += rows.rejected - merged.tallies[own.file_id].rows["rejected"]
         order_ids.append(text.select(identity.clean(plan, "order_id")).to_series())
     if freed <= 0:
-        return None
+        return None if len(tried_on) == len(doubts) else "no change in the first files"
     revenues = (
         effects.of_orders(one.transaction.stage, pl.concat(order_ids)) for one in (run, trial)
     )
     effect = _moves(next(revenues), next(revenues)) + _freeing(freed)
-    kept = sum(rows.kept for _, rows in doubts)
+    kept = sum(rows.kept for _, rows in tried_on)
     is_whole = kept == sum(rows.faults.total() for _, rows in doubts)
     return effect if is_whole else f"for the first {kept:,} of them: {effect}"

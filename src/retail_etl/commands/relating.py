@@ -7,6 +7,9 @@ from typing import Any
 
 import polars as pl
 
+from retail_etl.checks import gate
+from retail_etl.checks.doubts import SETTINGS
+from retail_etl.commands import by_title
 from retail_etl.commands.settings import Resolved
 from retail_etl.contract.owners import is_looked_up
 from retail_etl.contract.questions import answer, choice
@@ -15,6 +18,7 @@ from retail_etl.execution.merge import Merged
 from retail_etl.execution.run import Run
 from retail_etl.infer import identity
 from retail_etl.infer.plan import Plan
+from retail_etl.model.columns import LINE
 from retail_etl.model.errors import AmbiguousError, RefusedError
 from retail_etl.model.results import Answer, Question
 from retail_etl.model.tables import ACCEPTED_TABLES, FACTS, HELD, REJECTS
@@ -24,7 +28,7 @@ from retail_etl.star.findings import Doubt, Numbering
 from retail_etl.storage.ledger import Reading
 from retail_etl.storage.snapshot import Snapshot
 
-_ORDER = ["order_id", "order_date", "file_id", "location_id", "till_id"]
+_ORDER = ["order_id", "order_date", "file_id", LINE, "location_id", "till_id"]
 
 c = pl.col
 
@@ -41,11 +45,16 @@ class Relation:
     merged: Merged
 
     def __post_init__(self) -> None:
-        self.overlap = self.merged.overlap
-        files = self.run.ledger.files
-        self.earlier = files.filter(
-            "in_force", c("position") < self.reading.position, source=self.reading.source
-        )
+        file_id, in_doubt = self.reading.file_id, self.merged.in_doubt
+        self.overlap, self.tally = self.merged.overlap, self.merged.tallies[file_id]
+        self.in_doubt = {
+            one: in_doubt[file_id, one] for one in SETTINGS if (file_id, one) in in_doubt
+        }
+
+    @cached_property
+    def earlier(self) -> pl.DataFrame:
+        is_earlier = c("position") < self.reading.position
+        return self.run.ledger.files.filter("in_force", is_earlier, source=self.reading.source)
 
     def proves_restarts(self) -> bool:
         return self.plan.may_restart and self.overlap.numbers_restart()
@@ -77,7 +86,13 @@ class Relation:
         known = facts.select("location_id", "till_id").unique().collect(engine="streaming")
         return not self.overlap.places & set(known.rows())
 
-    def require_clear(self) -> None:
+    def require_acceptable(self) -> None:
+        """Raises `RefusedError` if it must not be loaded as it was merged."""
+        by_title.require_a_currency(self.run, self.plan)
+        self._require_clear()
+        gate.require_passable(self.tally, self.plan)
+
+    def _require_clear(self) -> None:
         """Raises `AmbiguousError` if loading the file as it is might count sales twice, or lose many."""
         given = self.resolved.given
         if "conflicts" not in given:
@@ -91,9 +106,11 @@ class Relation:
 
     def _require_tills_of_earlier_files(self) -> None:
         """Format 1 did not read tills, so nothing says whose the stored receipts are."""
+        if "till" not in self.plan.columns or not self.overlap.repeated_files:
+            return
         met = self.earlier.filter(c("file_id").is_in(list(self.overlap.repeated_files)))
         unread = met.filter(c("reader").fill_null(1) == 1, c("archive").is_not_null())
-        if "till" in self.plan.columns and self.reading.layout in unread["layout"]:
+        if self.reading.layout in unread["layout"]:
             raise RefusedError(
                 "its numbers are stored already, from files whose tills an earlier release did not "
                 "read. Run `retail-etl rebuild` once, and load it again."
@@ -182,6 +199,8 @@ class Relation:
         day, first, last = c("order_date"), self.reading.first_day, self.reading.last_day
         ranks = keys.rank(lacking["order_id"])
         is_between = (ranks >= min(overlap.ranks)) & (ranks <= max(overlap.ranks))
+        if overlap.unsorted:  # then a number alone does not say where its order stood
+            is_between &= lacking.select(overlap.lies_among_the_repeated()).to_series()
         if self.reading.numbering:  # then a number says nothing of a row's place
             return lacking.filter(day > first, day < last).height
         return lacking.filter(is_between | ((day > first) & (day < last))).height

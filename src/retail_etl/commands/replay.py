@@ -262,9 +262,11 @@ class _Replay:
         order_ids = pl.concat([waiting["order_id"], own["moved_to"]]).drop_nulls()
         lines = stored.everything(run.transaction.stage, order_ids).lines
         accepted = lines.join(waiting, on=ROW, how="semi").join(rejected, on=ROW, how="anti")
-        read = pl.concat([rows.select("currency", "amount") for rows in (accepted, rejected)])
+        read = pl.concat(
+            [rows.select("file_id", "currency", "amount") for rows in (accepted, rejected)]
+        )
         plan = parent.frozen_plan()
-        counted = tally.count(read, accepted, rejected, plan)
+        counted = tally.count(read, accepted, rejected, plan)[parent.file_id]
 
         if run.job.dry_run and self.edited:
             typed = waiting.join(self.edited.rows.select("reject_id"), on="reject_id", how="semi")

@@ -48,7 +48,7 @@ def remedies(reason: str | None) -> list[Answer]:
 
 def left_open(relation: Relation) -> Question | None:
     """The first question that a merged file raises, unless its setting was given."""
-    in_doubt, given = relation.merged.in_doubt, relation.resolved.contract.model_fields_set
+    in_doubt, given = relation.in_doubt, relation.resolved.contract.model_fields_set
     setting = next((name for name in doubts.SETTINGS if name in in_doubt.keys() - given), None)
     gaps = relation.gaps()
     if setting == "conflicts":

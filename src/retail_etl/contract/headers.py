@@ -64,6 +64,15 @@ def header_score(cells: Iterable[str | None], contract: Contract) -> int:
     )
 
 
+def best_header(rows: Sequence[Sequence[str | None]], contract: Contract) -> tuple[int, int]:
+    """The highest score of any row, and the first row that has it."""
+    best, top = 0, 0
+    for index, row in enumerate(rows):
+        if len(row) > best and (score := header_score(row, contract)) > best:
+            best, top = score, index
+    return best, top
+
+
 def find_column(name: str, header: Sequence[str]) -> str | None:
     if name in header:
         return name

@@ -7,6 +7,7 @@ from typing import Literal
 
 import polars as pl
 
+from retail_etl.checks.sums import sums_by
 from retail_etl.model.columns import ROW, Stored
 from retail_etl.model.tables import FACTS, Table
 from retail_etl.star import valuing
@@ -54,11 +55,7 @@ class Movements:
     def _count(self, rows: pl.DataFrame, side: Side, sign: int) -> None:
         if rows.is_empty():
             return
-        sums = (pl.len(), c("amount").sum())
-        if rows["file_id"].min() == rows["file_id"].max() and not rows["currency"].count():
-            groups = rows.select(c("file_id", "currency").first(), *sums)
-        else:
-            groups = rows.group_by("file_id", "currency").agg(sums)
+        groups = sums_by(rows, ["file_id", "currency"], pl.len(), c("amount").sum())
         for file_id, currency, count, amount in groups.iter_rows():
             self.rows[file_id, side] += sign * count
             self.money[file_id, side, currency] += sign * amount

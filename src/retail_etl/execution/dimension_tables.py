@@ -1,6 +1,7 @@
 """Keep the dimension tables in step with the sightings in force and with the facts."""
 
 import datetime as dt
+from collections import Counter
 from collections.abc import Iterable
 
 import polars as pl
@@ -18,18 +19,17 @@ c = pl.col
 def absorb_sightings(
     transaction: Transaction,
     fresh: dict[str, list[DataFile]],
-    file_id: int | None,
     in_force: pl.Series,
     *,
     has_lists: bool,
-) -> int:
-    """Take in new sightings, and count the days on which the given reading met a disagreement."""
-    disputes = 0
+) -> Counter[int]:
+    """Take in new sightings, and count the days on which each reading met a disagreement."""
+    disputes = Counter[int]()
     for dimension in DIMENSIONS:
         stage, files = transaction.stage, fresh.get(dimension.sightings.name, [])
         seen = stage.scan(dimension.sightings, files).filter(c("file_id").is_in(in_force.implode()))
         if not stage.files(dimension.table):
-            disputes += _store(transaction, dimension, seen, None, file_id)
+            disputes += _store(transaction, dimension, seen, None)
             continue
         stored = (
             stage.scan(dimension.history).filter(c("valid_to").is_null())
@@ -47,7 +47,6 @@ def absorb_sightings(
                 dimension,
                 sightings.filter(c(dimension.key).is_in(members.implode())),
                 known,
-                file_id,
             )
     return disputes
 
@@ -81,7 +80,7 @@ def refold_all(
     for dimension in chosen:
         for table in filter(None, (dimension.table, dimension.history)):
             transaction.swap(table, transaction.stage.files(table), [])
-        _store(transaction, dimension, _in_force(transaction, dimension, in_force), None, None)
+        _store(transaction, dimension, _in_force(transaction, dimension, in_force), None)
 
 
 def _seen_by(transaction: Transaction, dimension: Dimension, file_ids: list[int]) -> pl.Series:
@@ -97,7 +96,7 @@ def refold(
     sightings = _in_force(transaction, dimension, in_force).filter(
         c(dimension.key).is_in(members.implode())
     )
-    _store(transaction, dimension, sightings, members, None)
+    _store(transaction, dimension, sightings, members)
 
 
 def _in_force(transaction: Transaction, dimension: Dimension, in_force: pl.Series) -> pl.LazyFrame:
@@ -111,10 +110,9 @@ def _store(
     dimension: Dimension,
     sightings: pl.LazyFrame,
     known: pl.Series | None,
-    file_id: int | None,
-) -> int:
+) -> Counter[int]:
     """Store the versions that the sightings give, in place of those of the `known` members."""
-    versions, disputes = dimensions.versions(sightings, dimension, file_id)
+    versions, disputes = dimensions.versions(sightings, dimension)
     _replace(transaction, dimension.table, versions.filter(c("valid_to").is_null()), known)
     if dimension.history:
         _replace(transaction, dimension.history, versions, known)

@@ -8,7 +8,8 @@ from functools import partial
 import polars as pl
 
 from retail_etl.contract.model import Contract
-from retail_etl.execution import dimension_tables, prices, stored
+from retail_etl.execution import dimension_tables, pools, prices, stored
+from retail_etl.execution.engine import Threads
 from retail_etl.execution.merge import Intake, Merged
 from retail_etl.execution.parts import SheetPass, Tasks, Work
 from retail_etl.execution.run import Run
@@ -36,53 +37,90 @@ def take_sheet(
         plan: A draft or, without `hints`, the final plan.
         is_last: No reading in force that has rows stored comes after this one.
     """
-    transaction, contract = run.transaction, plan.contract
+    reading = _begin(run, reading, plan.contract)
+    if sheet.blob and len(sheet.parts) > 1 and not run.job.engine.shares_memory:
+        sheet.blob.share(run.scratch, f"staging/{run.transaction.attempt}-input-{reading.file_id}")
+    intake = Intake(reading.file_id, reading.run_id, run.decisions.for_checking(reading), is_last)
+    work = partial(run.merger().merge, intake)
+    inference, merged = _sheet_pass(run, reading, sheet.parts, work, plan, hints).run()
+    _book(run, {reading.file_id: sheet}, inference.plan, merged)
+    if plan.contract.corrections == "period":
+        run.remove_what_is_lacking(run.ledger.get(reading.file_id))
+    return inference, merged
+
+
+def take_pool(
+    run: Run,
+    sheets: dict[int, Sheet],
+    parts: Sequence[Part],
+    plan: Plan,
+    hints: Contract,
+    usual: pl.DataFrame,
+) -> tuple[Inference, Merged]:
+    """Check and merge the last readings in one pass. Nothing is booked if any is `unpoolable`.
+
+    Args:
+        sheets: By `file_id`.
+        parts: Their rows, pooled.
+        usual: Some rows of a file that was kept as they are thought to be.
+    """
+    first, *_ = (_begin(run, reading, plan.contract) for reading in run.ledger.get_all(sheets))
+    decisions = run.decisions.for_checking(first)
+    intake = Intake(first.file_id, first.run_id, decisions, is_last=True, readings=len(sheets))
+    single = _sheet_pass(run, first, parts, partial(run.merger().merge, intake), plan, hints)
+    tasks = replace(single.tasks, unusual=partial(pools.with_other_habits, usual, plan))
+    # The files are on this machine only.
+    inference, merged = replace(single, tasks=tasks, engine=Threads()).run()
+    if not merged.unpoolable:
+        _book(run, sheets, inference.plan, merged)
+    return inference, merged
+
+
+def _begin(run: Run, reading: Reading, contract: Contract) -> Reading:
     for name, kind in contract.extra_kinds().items():
-        if (stored_as := transaction.extras.setdefault(name, kind)) != kind:
+        if (stored_as := run.transaction.extras.setdefault(name, kind)) != kind:
             raise RefusedError(
                 f"the warehouse has {name} as {stored_as}, and the contract as {kind}. "
                 "Give it that type, or another name."
             )
-    reading = replace(
-        reading,
-        rows=Rows(),
-        money=[],
-        source=contract.source,
-        corrections=contract.corrections,
-        conflicts=None if contract.conflicts == "ask" else contract.conflicts,
-        repeats=contract.repeats,
-        reader=READER_VERSION,
-    )
-    run.ledger.put(reading)
-    if sheet.blob and len(sheet.parts) > 1 and not run.job.engine.shares_memory:
-        sheet.blob.share(run.scratch, f"staging/{transaction.attempt}-input-{reading.file_id}")
-    intake = Intake(reading.file_id, reading.run_id, run.decisions.for_checking(reading), is_last)
-    work = partial(run.merger().merge, intake)
-    inference, merged = _sheet_pass(run, reading, sheet.parts, work, plan, hints).run()
-    run.apply(merged.changes, reading=reading.file_id)
-
-    tally, booked = merged.tally, run.ledger.get(reading.file_id)
-    tally.rows["skipped"] += len(sheet.titles)
-    rows = booked.rows.model_copy(update={"skipped": tally.rows["skipped"]})
-    money = [one for one in tally.balances() if one.read or one.accepted or one.rejected]
-    if (rows, booked.money) != (tally.counts(), money):
-        raise WarehouseError(
-            f"What was read from {reading.name} is not what was accepted plus what was rejected."
+    return run.ledger.put(
+        replace(
+            reading,
+            rows=Rows(),
+            money=[],
+            source=contract.source,
+            corrections=contract.corrections,
+            conflicts=None if contract.conflicts == "ask" else contract.conflicts,
+            repeats=contract.repeats,
+            reader=READER_VERSION,
         )
-    run.ledger.edit(
-        [reading.file_id],
-        rows=rows,
-        currency_sign=inference.plan.currency_sign,
-        first_day=min(tally.days, default=None),
-        last_day=max(tally.days, default=None),
-        plan=inference.plan.model_dump_json(exclude_unset=True),
-        numbering=numbering(inference.plan),
-        order_key=", ".join(contract.key) or None,
-        places=json.dumps(sorted(merged.places)) if contract.corrections == "period" else None,
     )
-    if contract.corrections == "period":
-        run.remove_what_is_lacking(run.ledger.get(reading.file_id))
-    return inference, merged
+
+
+def _book(run: Run, sheets: dict[int, Sheet], plan: Plan, merged: Merged) -> None:
+    """Stage what was merged, and hold what was read of each sheet against what is stored of it."""
+    run.apply(merged.changes, readings=sheets)
+    contract, frozen = plan.contract, plan.model_dump_json(exclude_unset=True)
+    for file_id, sheet in sheets.items():
+        tally, booked = merged.tallies[file_id], run.ledger.get(file_id)
+        tally.rows["skipped"] += len(sheet.titles)
+        rows = booked.rows.model_copy(update={"skipped": tally.rows["skipped"]})
+        money = [one for one in tally.balances() if one.read or one.accepted or one.rejected]
+        if (rows, booked.money) != (tally.counts(), money):
+            raise WarehouseError(
+                f"What was read from {booked.name} is not what was accepted plus what was rejected."
+            )
+        run.ledger.edit(
+            [file_id],
+            rows=rows,
+            currency_sign=plan.currency_sign,
+            first_day=min(tally.days, default=None),
+            last_day=max(tally.days, default=None),
+            plan=frozen,
+            numbering=numbering(plan),
+            order_key=", ".join(contract.key) or None,
+            places=json.dumps(sorted(merged.places)) if contract.corrections == "period" else None,
+        )
 
 
 def _sheet_pass(
@@ -104,6 +142,7 @@ def _sheet_pass(
         scratch=run.scratch,
         spill_prefix=f"staging/{run.transaction.attempt}",
         parts=len(parts),
+        file_id=reading.file_id,
         has_clutter=has_clutter,
     )
     progress = partial(run.job.progress, reading.name)

@@ -61,7 +61,7 @@ def take_list(run: Run, reading: Reading, sheet: Sheet, plan: Plan) -> tuple[int
             write(LISTED_COSTS, costs)
     frozen = plan.model_dump_json(exclude_unset=True)
     run.ledger.put(replace(reading, rows=rows, role=plan.role, reader=READER_VERSION, plan=frozen))
-    run.apply(changes, reading=reading.file_id)
+    run.apply(changes, readings=[reading.file_id])
     run.backlog.has_new_prices = True
     if plan.role == "rate":
         prices.require_rates_to_agree(run.transaction.stage, run.ledger.files, reading.file_id)

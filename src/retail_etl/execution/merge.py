@@ -3,7 +3,6 @@
 Tasks for different orders share nothing.
 """
 
-from collections import Counter
 from dataclasses import dataclass, field, replace
 from itertools import chain
 
@@ -14,12 +13,14 @@ from retail_etl.checks.doubts import RowsInDoubt
 from retail_etl.checks.fixes import check_as_decided
 from retail_etl.checks.orders import return_day
 from retail_etl.checks.redaction import Forgotten
-from retail_etl.checks.tally import Tally
-from retail_etl.execution import stored
+from retail_etl.checks.sums import sums_by
+from retail_etl.checks.tally import Tallies, Tally
+from retail_etl.execution import pools, stored
 from retail_etl.execution.changes import Changes
 from retail_etl.execution.folding import Folder, Orders
 from retail_etl.execution.stored import StoredOrders
 from retail_etl.infer.plan import Plan
+from retail_etl.model import pooled_lines
 from retail_etl.model.columns import (
     LINE,
     ROW,
@@ -48,12 +49,13 @@ c = pl.col
 
 @dataclass(frozen=True)
 class Intake:
-    """The reading whose rows are on their way in.
+    """The reading whose rows are on their way in, or the first of a pool of them.
 
     Attributes:
         decisions: What `check_as_decided` is to apply to them.
         is_last: No reading in force that has rows stored comes after it.
         replaces: If its rows are stored already, their `file_id`, line and `order_id` as stored.
+        readings: How many are pooled. Their ids follow each other.
     """
 
     file_id: int
@@ -61,28 +63,51 @@ class Intake:
     decisions: pl.DataFrame
     is_last: bool = False
     replaces: pl.DataFrame | None = None
+    readings: int = 1
+
+    @property
+    def is_pooled(self) -> bool:
+        return self.readings > 1
+
+    def is_own(self) -> pl.Expr:
+        return c("file_id").is_between(self.file_id, self.file_id + self.readings - 1)
 
 
 @dataclass
 class Merged:
-    """What checking and merging some of a sheet's orders gave."""
+    """What checking and merging some of a sheet's orders gave.
+
+    Attributes:
+        prices: For fitting: how often each product had each price.
+        in_doubt: By `file_id` and setting.
+        places: The stores and tills, if it names any.
+        unpoolable: The places in a pool of the files that must be loaded by themselves.
+        unusual: Likewise, those that may have to be read in another way.
+    """
 
     changes: Changes = field(default_factory=Changes)
-    tally: Tally = field(default_factory=Tally)
-    # For fitting: how often each product had each price.
+    tallies: Tallies = field(default_factory=lambda: Tallies(Tally))
     prices: list[pl.DataFrame] = field(default_factory=list)
-    in_doubt: dict[str, RowsInDoubt] = field(default_factory=dict)  # by setting
+    in_doubt: dict[tuple[int, str], RowsInDoubt] = field(default_factory=dict)
     overlap: Overlap = field(default_factory=Overlap)
-    places: set[str] = field(default_factory=set)  # the stores and tills, if it names any
+    places: set[str] = field(default_factory=set)
+    unpoolable: set[int] = field(default_factory=set)
+    unusual: set[int] = field(default_factory=set)
 
     def add(self, other: "Merged") -> None:
         self.changes.add(other.changes)
-        self.tally.add(other.tally)
+        self.add_tallies(other.tallies)
         self.prices += other.prices
         self.overlap.add(other.overlap)
         self.places |= other.places
-        for setting, rows in other.in_doubt.items():
-            self.in_doubt.setdefault(setting, RowsInDoubt()).add(rows)
+        self.unpoolable |= other.unpoolable
+        self.unusual |= other.unusual
+        for key, rows in other.in_doubt.items():
+            self.in_doubt.setdefault(key, RowsInDoubt()).add(rows)
+
+    def add_tallies(self, tallies: Tallies) -> None:
+        for file_id, own in tallies.items():
+            self.tallies[file_id].add(own)
 
 
 @dataclass(frozen=True)
@@ -103,53 +128,62 @@ class Merger:
     def merge(self, intake: Intake, plan: Plan, text: pl.DataFrame) -> Merged:
         """Take in a table of text that holds whole orders."""
         # The ledger hears of the plan only once the whole file has borne it out.
-        own = pl.when(c("file_id") == intake.file_id).then(pl.lit(numbering(plan), pl.String))
+        own = pl.when(intake.is_own()).then(pl.lit(numbering(plan), pl.String))
         told = own.otherwise(OfReading.NUMBERING).alias(OfReading.NUMBERING)
         return replace(self, readings=self.readings.with_columns(told))._merge(intake, plan, text)
 
     def _merge(self, intake: Intake, plan: Plan, text: pl.DataFrame) -> Merged:
-        rows, forgotten = self._check(intake, plan, text)
+        merged = Merged()
+        rows = self._check(intake, plan, text, merged.tallies)
         is_bad = rows.select(reasons.is_bad(rows)).to_series()
         lines = rows.select(*self._line_columns(), *tally.remarked_on(rows)).filter(~is_bad)
         own_rejects = rejects.from_rows(rows, is_bad | rows[Decided.BY].is_not_null(), plan)
         before, replaced = self._fetch(intake, plan, rows)
+        shared = rows["order_id"].clear()
+        if intake.is_pooled:
+            shared = pools.in_several_files(rows)
+            merged.unpoolable = pools.overlapping(rows, before, shared, plan)
+            merged.unpoolable |= pools.perhaps_restarting(rows, plan)
+            if merged.unpoolable:  # the pass will be made again without them
+                return merged
         before = stored.with_their_refunds(self.stage, before, lines)
 
         # Most orders are new and plain, and so are facts as they stand. Only the others are folded.
         is_special = c(Checked.HOLDS_ORDER) | c(Decided.BY).is_not_null()
         special = own_rejects.filter(is_special)["order_id"]
         special = pl.concat([special, _with_several_versions(lines), self.rulings.order_ids()])
-        numbers = pl.concat([before.order_ids(), special])
+        numbers = pl.concat([before.order_ids(), special, shared])
         numbers = pl.concat([numbers, _refunds_of(numbers, lines)]).implode()
         is_undecided = self.folder.folds_all(intake.file_id, plan)
         needs_fold = c("order_id").is_in(numbers, nulls_equal=True) | is_undecided
         contested = Orders(lines.filter(needs_fold), own_rejects.filter(needs_fold))
-        merged, plain = Merged(), Orders(lines, own_rejects)
+        plain = Orders(lines, own_rejects)
         accepted, rejected, folded, valued = lines, own_rejects, None, []
         if before.order_ids().len() or contested.lines.height or contested.rejects.height:
             plain = Orders(lines.filter(~needs_fold), own_rejects.filter(~needs_fold))
             folded = self._fold_in(contested, before.filter(~replaced), rows, plan)
-            is_own = (c("file_id") == intake.file_id) & c(LINE).is_in(rows[LINE].implode())
+            is_own = intake.is_own() & c(LINE).is_in(rows[LINE].implode())
             kept_out = _kept_out(folded.rejects.filter(is_own))
             accepted = lines.filter(~c(LINE).is_in(kept_out[LINE].implode()))
             rejected = pl.concat([plain.rejects, kept_out])
-            merged.tally.orders = _outcomes(folded.lines.filter(is_own))
+            _count_outcomes(merged.tallies, folded.lines.filter(is_own))
             valued.append(folded.lines.filter(is_own, c(Folded.TABLE) != HELD.name))
-            merged.overlap = overlap.of(folded.lines, intake.file_id)
-        if plan.may_restart:
+            if not intake.is_pooled:
+                merged.overlap = overlap.of(folded.lines, intake.file_id)
+        if plan.may_restart and not intake.is_pooled:
             stood = before.lines.filter(c(Stored.TABLE) == FACTS.name, source=plan.contract.source)
             merged.overlap.add(overlap.at_the_start(rows, stood))
 
         plain = Orders(finish(self.folder.told_apart(plain.lines, plan)), plain.rejects)
         merged.changes = self._write(plain, folded, before)
-        self._sight(merged.changes, accepted, intake.file_id)
-        merged.tally.add(tally.count(rows, accepted, rejected, plan))
-        merged.tally.add(tally.examine(rows, accepted, plan))
+        self._sight(merged.changes, accepted)
+        merged.add_tallies(tally.count(rows, accepted, rejected, plan))
+        merged.add_tallies(tally.examine(rows, accepted, plan))
         steps = [bridge.of_rows(rows, rows[LINE].is_in(rejected[LINE].implode()))]
-        for currency, step, amount in chain(*steps, *map(bridge.of_lines, [plain.lines, *valued])):
-            merged.tally.bridge[currency, step] += amount
-        merged.tally.orders[Outcome.NEW] += _count_versions(plain.lines)
-        merged.tally.remarks["forgotten"] = forgotten
+        steps += map(bridge.of_lines, [plain.lines, *valued])
+        for file_id, currency, step, amount in chain(*steps):
+            merged.tallies[file_id].bridge[currency, step] += amount
+        _count_new_versions(merged.tallies, plain.lines)
         if plan.columns.keys() & {"store", "till"}:
             merged.places = set(
                 rows.select("store", "till_id").unique().select(twins.place())["place"]
@@ -171,13 +205,15 @@ class Merger:
         self, intake: Intake, held: pl.Series, plan: Plan, text: pl.DataFrame
     ) -> Merged:
         """Write the sightings of the lines that a stored reading has now. `held` are its others."""
-        rows, merged = self._check(intake, plan, text)[0], Merged()
+        rows, merged = self._check(intake, plan, text, Tallies(Tally)), Merged()
         accepted = rows.filter(~reasons.is_bad(rows), ~c(LINE).is_in(held.implode()))
-        self._sight(merged.changes, accepted, intake.file_id)
+        self._sight(merged.changes, accepted)
         return merged
 
-    def _check(self, intake: Intake, plan: Plan, text: pl.DataFrame) -> tuple[pl.DataFrame, int]:
-        """The checked rows as the reading's own, and how many were of forgotten customers."""
+    def _check(
+        self, intake: Intake, plan: Plan, text: pl.DataFrame, tallies: Tallies
+    ) -> pl.DataFrame:
+        """The checked rows as their reading's own. Those of forgotten customers are tallied."""
         rows = check_as_decided(text, plan, intake.decisions)
         read_at = self.readings.filter(file_id=intake.file_id)[OfReading.READ_AT]
         kinds = self.stage.schema(FACTS)
@@ -186,13 +222,15 @@ class Merger:
             *(pl.lit(None, kinds[name]).alias(carried(name)) for name in not_carried),
             pl.lit(read_at.item(), read_at.dtype).alias(OfReading.READ_AT),
             run_id=pl.lit(intake.run_id),
-            file_id=pl.lit(intake.file_id, pl.Int64),
+            file_id=intake.file_id + pooled_lines.place(),
             is_addition=False,
         )
         if not self.forgotten:
-            return rows, 0
+            return rows
         theirs = self.forgotten.rows_of(rows, plan)
-        return self.forgotten.after_the_checks(rows, plan, theirs), int(theirs.sum())
+        for file_id, count in rows["file_id"].filter(theirs).value_counts().iter_rows():
+            tallies[file_id].remarks["forgotten"] = count
+        return self.forgotten.after_the_checks(rows, plan, theirs)
 
     def _line_columns(self) -> list[str]:
         stored_columns = (name for name in HELD.names if name not in _SET_BY_THE_FOLD)
@@ -262,7 +300,8 @@ class Merger:
             self._account(changes, before, folded)
         for table in (*LINE_TABLES, REJECTS):
             if frames := [rows for rows in to_write.get(table.name, ()) if rows.height]:
-                changes.write(stage, table, pl.concat(frames, how="diagonal_relaxed"))
+                rows = pl.concat(frames, how="diagonal_relaxed")
+                changes.write(stage, table, rows.with_columns(pooled_lines.own_line()))
         return changes
 
     def _account(self, changes: Changes, before: StoredOrders, after: Orders) -> None:
@@ -279,17 +318,16 @@ class Merger:
         for sums in revenue.by_kind(old_facts, new_facts):
             changes.impact.count(*sums)
 
-        for released in accepted.filter(c(Stored.TABLE) == HELD.name).partition_by("file_id"):
-            self._sight(changes, released, released["file_id"][0])
+        if (released := accepted.filter(c(Stored.TABLE) == HELD.name)).height:
+            self._sight(changes, released)
         lost = was_accepted.join(accepted, on=[*ROW, *_SIGHTED], how="anti")
         changes.outdated_sightings = set(lost["file_id"].unique())
         keyless = after.rejects.filter(OfReading.IN_FORCE, c("row_key").is_null())
         changes.to_check_again.append(keyless.select("file_id", "order_id"))
 
-    def _sight(self, changes: Changes, lines: pl.DataFrame, file_id: int) -> None:
+    def _sight(self, changes: Changes, lines: pl.DataFrame) -> None:
         for dimension in dimensions.DIMENSIONS if self.sights else [dimensions.LOCATIONS]:
-            seen = dimensions.sight(lines, dimension).with_columns(file_id=file_id)
-            changes.write(self.stage, dimension.sightings, seen)
+            changes.write(self.stage, dimension.sightings, dimensions.sight(lines, dimension))
 
 
 def _refunds_of(order_ids: pl.Series, lines: pl.DataFrame) -> pl.Series:
@@ -318,19 +356,22 @@ def _kept_out(settled: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def _outcomes(folded: pl.DataFrame) -> Counter[str]:
+def _count_outcomes(tallies: Tallies, folded: pl.DataFrame) -> None:
     """How many versions had each outcome. To a user, lines that were added correct their order."""
-    outcomes = folded.unique(Keyed.VERSION)[Folded.OUTCOME].drop_nulls()
-    counted = Counter(dict(outcomes.value_counts().iter_rows()))
-    counted[Outcome.CORRECTED] += counted.pop(Outcome.ADDED, 0)
-    del counted[Outcome.HELD]
-    return counted
+    outcomes = folded.unique(Keyed.VERSION).select("file_id", Folded.OUTCOME).drop_nulls()
+    for file_id, outcome, count in outcomes.group_by(pl.all()).len().iter_rows():
+        if outcome != Outcome.HELD:
+            shown = Outcome.CORRECTED if outcome == Outcome.ADDED else outcome
+            tallies[file_id].orders[shown] += count
 
 
-def _count_versions(lines: pl.DataFrame) -> int:
-    if lines["is_return"].any():
-        return lines.select(Checked.ORDER, return_day()).n_unique()
-    return lines[Checked.ORDER].n_unique()
+def _count_new_versions(tallies: Tallies, plain: pl.DataFrame) -> None:
+    """An order's lines are together, and so are those that it returns on one day."""
+    version = (c(Checked.ORDER), return_day())
+    is_first = pl.any_horizontal(one.ne_missing(one.shift(1)) for one in version)
+    firsts = plain.select("file_id", is_first=is_first)
+    for file_id, count in sums_by(firsts, ["file_id"], c("is_first").sum()).iter_rows():
+        tallies[file_id].orders[Outcome.NEW] += count
 
 
 def _prices(accepted: pl.DataFrame, bad: pl.DataFrame) -> pl.DataFrame:

@@ -28,6 +28,7 @@ from retail_etl.execution.merge import Merged
 from retail_etl.infer import clutter, decide, identity, receipts
 from retail_etl.infer.decide import Inference
 from retail_etl.infer.plan import Evidence, Plan
+from retail_etl.model import pooled_lines
 from retail_etl.model.columns import LINE, MONEY, is_unknown
 from retail_etl.readers.sheet import Part, detached
 from retail_etl.star import keys
@@ -75,6 +76,8 @@ class Tasks:
         hints: What to go by where the rows show nothing. Without them, the plan is final.
         entangled: Orders that must all be worked on together.
         spill_prefix: Starts the keys of the files in `scratch`.
+        file_id: Of the reading, or of the first in a pool.
+        unusual: For a pool, finds the places of the files that are kept in another way.
         has_clutter: False if the parts hold only rows that are known to be orders.
     """
 
@@ -86,6 +89,8 @@ class Tasks:
     scratch: Store
     spill_prefix: str
     parts: int
+    file_id: int
+    unusual: Callable[[pl.DataFrame], set[int]] | None = None
     has_clutter: bool = True
 
     def text(self, item: tuple[int, Part]) -> tuple[pl.DataFrame, Survey]:
@@ -95,9 +100,24 @@ class Tasks:
         if self.forgotten:
             text = self.forgotten.before_the_checks(text, self.plan)
         if self.has_clutter:
-            text, unsure = clutter.drop_clutter(text, self.plan, is_last=index == self.parts - 1)
-            survey.unsure = [detached(unsure)] if unsure.height else []
-        survey.merged.tally.rows["skipped"] = whole.height - text.height
+            is_last = index == self.parts - 1 or self.unusual is not None
+            text, unsure = clutter.drop_clutter(text, self.plan, is_last=is_last)
+            if self.unusual:  # only its own file's sums can tell a total
+                survey.merged.unpoolable = set(unsure.select(pooled_lines.place()).to_series())
+            elif unsure.height:
+                survey.unsure = [detached(unsure)]
+        self._count_skipped(survey.merged, whole, text)
+        return text, survey
+
+    def _count_skipped(self, merged: Merged, whole: pl.DataFrame, rest: pl.DataFrame) -> None:
+        if whole.height > rest.height:
+            skipped = whole.select(LINE).filter(~pl.col(LINE).is_in(rest[LINE].implode()))
+            for place, rows in skipped.group_by(pooled_lines.place()).len().iter_rows():
+                merged.tallies[self.file_id + place].rows["skipped"] += rows
+
+    def text_to_merge(self, item: tuple[int, Part]) -> tuple[pl.DataFrame, Survey]:
+        text, survey = self.text(item)
+        survey.merged.unusual = self.unusual(text) if self.unusual else set()
         return text, survey
 
     def evidence(self, item: tuple[int, Part]) -> Evidence:
@@ -111,7 +131,7 @@ class Tasks:
         """Work on some whole orders."""
         text = receipts.without_totals(orders, self.plan) if self.has_clutter else orders
         merged = self.work(self.plan, text)
-        merged.tally.rows["skipped"] += orders.height - text.height
+        self._count_skipped(merged, orders, text)
         return merged
 
     def survey(self, orders: pl.DataFrame) -> Survey:
@@ -126,7 +146,7 @@ class Tasks:
         return order_ids.is_in(self.entangled.implode(), nulls_equal=True)
 
     def merge_inside(self, item: tuple[int, Part]) -> Survey:
-        text, survey = self.text(item)
+        text, survey = self.text_to_merge(item)
         order_ids = self.order_ids(text)
         waits = order_ids.is_null()
         if not waits.all():
@@ -144,7 +164,7 @@ class Tasks:
 
     def merge_or_spill(self, spanning: pl.Series | None, item: tuple[int, Part]) -> Survey:
         """Spill the orders with these hashes, or all without any, and merge the others."""
-        text, survey = self.text(item)
+        text, survey = self.text_to_merge(item)
         rows = text.height
         if self.entangled.len():
             waits = self._is_entangled(self.order_ids(text))
@@ -212,7 +232,7 @@ class SheetPass:
         return Inference(plan) if hints is None else decide.decide(plan, evidence, hints)
 
     def _run_whole(self) -> tuple[Inference, Merged]:
-        text, survey = self.tasks.text((0, self.parts[0]))
+        text, survey = self.tasks.text_to_merge((0, self.parts[0]))
         if survey.unsure:
             text = pl.concat([text, self._that_are_no_totals(survey)]).sort(LINE)
         inference = _settled(self._guess(text))
@@ -313,7 +333,7 @@ class SheetPass:
         summing = partial(self.tasks.sums, unsure[LINE])
         sums = list(self.engine.map(summing, enumerate(self.parts)))
         others = unsure.filter(~clutter.among_totals(unsure, sums, self.tasks.plan))
-        survey.merged.tally.rows["skipped"] -= others.height
+        survey.merged.tallies[self.tasks.file_id].rows["skipped"] -= others.height
         return others
 
 

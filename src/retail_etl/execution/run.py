@@ -1,7 +1,7 @@
 """A run: one command's work on one state of the warehouse, before it is committed."""
 
-from collections import defaultdict
-from collections.abc import Callable
+from collections import Counter, defaultdict
+from collections.abc import Callable, Container
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
@@ -128,8 +128,8 @@ class Run:
     def in_force(self) -> pl.Series:
         return self.ledger.files.filter("in_force")["file_id"]
 
-    def apply(self, changes: Changes, *, reading: int | None = None) -> None:
-        """Stage what tasks have written, and book it. Only `reading` may gain or lose rows."""
+    def apply(self, changes: Changes, *, readings: Container[int] = ()) -> None:
+        """Stage what tasks have written, and book it. Only `readings` may gain or lose rows."""
         stage = self.transaction.stage
         files = {file.key: file for table in stage.record.tables.values() for file in table}
         thinned = [
@@ -141,7 +141,7 @@ class Run:
             self.transaction.swap(table, [file], rest)
         for name, added in changes.added.items():
             self.transaction.swap(TABLES[name], [], added)
-        self._book(changes.movements, reading)
+        self._book(changes.movements, readings)
         self.impact.add(changes.impact)
         for dimension in DIMENSIONS:
             name = dimension.sightings.name
@@ -149,11 +149,11 @@ class Run:
         self.backlog.to_check_again += changes.to_check_again
         self.backlog.outdated_sightings |= changes.outdated_sightings
 
-    def _book(self, movements: Movements, growing: int | None) -> None:
+    def _book(self, movements: Movements, growing: Container[int]) -> None:
         self.expected.add(movements)
         for before in self.ledger.get_all(movements.file_ids()):
             after = self.ledger.put(_after(before, movements))
-            may_change = before.file_id == growing or before.replay_of
+            may_change = before.file_id in growing or before.replay_of
             if after.rows.read != before.rows.read and not may_change:
                 raise WarehouseError(f"Folding would change the number of rows of {before.label}.")
 
@@ -203,14 +203,14 @@ class Run:
                 dimension_tables.refold_sighted(self.transaction, file_ids, self.in_force())
         return file_ids
 
-    def update_dimensions(self, file_id: int | None = None) -> int:
-        """Take in the new sightings. Returns on how many days this reading met a disagreement."""
+    def update_dimensions(self) -> Counter[int]:
+        """Take in the new sightings. Returns on how many days each reading met a disagreement."""
         fresh, self.backlog.sightings = self.backlog.sightings, defaultdict(list)
         if self.job.is_trial or not any(fresh.values()):
-            return 0
+            return Counter()
         has_lists = self.ledger.files["role"].count() > 0
         return dimension_tables.absorb_sightings(
-            self.transaction, fresh, file_id, self.in_force(), has_lists=has_lists
+            self.transaction, fresh, self.in_force(), has_lists=has_lists
         )
 
 

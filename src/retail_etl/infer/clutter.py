@@ -7,6 +7,7 @@ from retail_etl.infer import numbers, receipts
 from retail_etl.infer.plan import Plan
 from retail_etl.model.columns import LINE, OVERFLOW, WIDE_MONEY, WIDTH
 from retail_etl.model.errors import RefusedError
+from retail_etl.model.pooled_lines import place
 from retail_etl.readers.sheet import cells
 
 _TOTAL = (
@@ -69,7 +70,7 @@ def drop_clutter(
     if mark := plan.found.subtotal_mark:
         is_called_total |= pl.col(plan.cell_of(mark)).is_null()
         suspect |= pl.col(plan.cell_of(mark)).is_null()
-    rows = text.with_row_index("_index").filter(suspect | (pl.col("_index") == 0))
+    rows = _with_places(text, is_last=is_last).filter(suspect | pl.col("_starts"))
     if rows.is_empty():
         return text, text.clear()
     columns = cells(len(plan.header))
@@ -88,7 +89,7 @@ def drop_clutter(
         note=(pl.col("filled") == 1) & pl.col(columns[0]).str.contains(_NOTE).fill_null(False),
     )
     clutter = pl.any_horizontal("blank", "header", "total") | (
-        pl.col("note") & _outside_the_table(text.height, is_last)
+        pl.col("note") & _outside_the_table()
     )
     unsure = kinds.filter(
         _needs_its_sum(plan) | (is_called_total & ~pl.any_horizontal("total", "blank", "header"))
@@ -97,6 +98,19 @@ def drop_clutter(
     if not text.select(gone.any()).item():
         return text, text.clear()
     return text.filter(~gone), text.filter(pl.col(LINE).is_in(unsure))
+
+
+def _with_places(text: pl.DataFrame, *, is_last: bool) -> pl.DataFrame:
+    """Add an `_index` that leaves a gap between pooled files, and which rows start and end one."""
+    return (
+        text.with_columns(_place=place())
+        .with_columns(
+            _index=pl.int_range(pl.len()) + pl.col("_place"),
+            _starts=(pl.col("_place") != pl.col("_place").shift(1)).fill_null(True),
+            _ends=(pl.col("_place") != pl.col("_place").shift(-1)).fill_null(is_last),
+        )
+        .drop("_place")
+    )
 
 
 def _without_group_totals(text: pl.DataFrame, plan: Plan) -> pl.DataFrame:
@@ -144,7 +158,7 @@ def _describes_columns(plan: Plan) -> pl.Expr:
     units &= ~pl.any_horizontal(
         pl.col(cells(len(plan.header))).str.contains(r"\d").fill_null(False)
     )
-    return ((pl.col("_index") == 0) & (sentences.fill_null(False) | units)).fill_null(False)
+    return (pl.col("_starts") & (sentences.fill_null(False) | units)).fill_null(False)
 
 
 def _needs_its_sum(plan: Plan) -> pl.Expr:
@@ -163,14 +177,14 @@ def _needs_its_sum(plan: Plan) -> pl.Expr:
     return (numbers_filled > 0) & (is_bare | may_be_a_sale)
 
 
-def _outside_the_table(height: int, is_last: bool) -> pl.Expr:
+def _outside_the_table() -> pl.Expr:
     """A lone remark is a title or footer only if no order stands between it and a header or the end."""
     index = pl.col("_index")
     quiet = pl.any_horizontal("blank", "header", "total", "note")
     stretch = (
         ~quiet | ~quiet.shift(1, fill_value=False) | (index.diff() != 1).fill_null(True)
     ).cum_sum()
-    return (pl.col("header") | ((index == height - 1) & is_last)).any().over(stretch)
+    return (pl.col("header") | pl.col("_ends")).any().over(stretch)
 
 
 def _is_header(rows: pl.DataFrame, plan: Plan) -> pl.Series:

@@ -48,6 +48,7 @@ class Inference:
     doubts: list[AmbiguousError] = field(default_factory=list)
     proved: dict[str, Any] = field(default_factory=dict)  # settings that the file itself shows
     hinted: dict[str, Any] = field(default_factory=dict)  # settings that only a hint settled
+    evidence: Evidence = field(default_factory=Evidence)
 
     def settle(self, setting: str, hint: Any, choose: Callable[[Any], T], fallback: T) -> T:
         """Choose by the file alone, and failing that with the hint."""
@@ -110,7 +111,7 @@ def profile(text: pl.DataFrame, plan: Plan) -> Evidence:
 
 def decide(plan: Plan, evidence: Evidence, hints: Contract) -> Inference:
     """`hints` are what earlier files or a preset suggest. They count only where this file shows nothing."""
-    inference, contract = Inference(plan), plan.contract
+    inference, contract = Inference(plan, evidence=evidence), plan.contract
     spellings: dict[str, DateSpelling] = {}
     for name in DATE_FIELDS:
         if (column := plan.mapped.get(name)) and not contract.date_format:

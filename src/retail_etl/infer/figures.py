@@ -9,6 +9,7 @@ from retail_etl.contract.headers import in_cents
 from retail_etl.contract.model import DiscountKind, Field
 from retail_etl.infer import identity, numbers
 from retail_etl.infer.plan import Evidence, Formula, Plan
+from retail_etl.model.pooled_lines import place
 
 Columns = dict[Field, str]
 TIMES = "times"
@@ -77,7 +78,7 @@ class Figures:
         number = identity.clean(plan, "order_id")
         keys = self.text.select(number, *_marks_of_twins(plan))
         twins = (c(name).fill_null(c(name).max().over("order_id")) for name in keys.columns[1:])
-        order = keys.with_columns(twins).hash_rows()
+        order = keys.with_columns(*twins, self.text.select(place()).to_series()).hash_rows()
         has_several = order.is_duplicated() & keys["order_id"].is_not_null()
         line = pl.struct(plan.text(field) for field in _OF_A_LINE).hash()
         return self.text.select(order=pl.when(has_several).then(order), line=line)

@@ -45,9 +45,21 @@ def profile(order_ids: pl.Series, signed: pl.Series) -> Evidence:
     return evidence
 
 
-def of_returns(evidence: Evidence) -> list[str]:
+def _sides(evidence: Evidence) -> tuple[set[str], set[str]]:
     negative, positive = (
         {key[2] for key in evidence if key[:2] == ("prefix", side)}
         for side in ("negative", "positive")
     )
+    return negative, positive
+
+
+def of_returns(evidence: Evidence) -> list[str]:
+    negative, positive = _sides(evidence)
     return sorted(negative - positive if positive else negative & _CUSTOMARY_PREFIXES)
+
+
+def are_plain(evidence: Evidence) -> bool:
+    """Whether any share of the rows would find the same prefixes to be those of returns."""
+    negative, positive = _sides(evidence)
+    is_shared = len(positive) > 1 and bool(negative & positive)
+    return not is_shared and negative - positive <= _CUSTOMARY_PREFIXES

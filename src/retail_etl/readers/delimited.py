@@ -11,7 +11,7 @@ from pathlib import Path
 
 import polars as pl
 
-from retail_etl.contract.headers import header_score
+from retail_etl.contract.headers import best_header
 from retail_etl.contract.model import Contract
 from retail_etl.model import limits
 from retail_etl.model.columns import LINE, OVERFLOW, WIDTH
@@ -61,7 +61,7 @@ def _plausibility(lines: list[str], separator: str, contract: Contract) -> tuple
     dialect = Dialect(separator)
     rows = [dialect.split(line[: limits.CELL_BYTES // 4]) for line in lines]
     widths = [len(row) for row in rows if len(row) > 1]
-    names = max((header_score(row[: limits.COLUMNS], contract) for row in rows), default=0)
+    names = best_header([row[: limits.COLUMNS] for row in rows if len(row) > 1], contract)[0]
     return names * (names > 1), max((widths.count(width) * width for width in widths), default=0)
 
 

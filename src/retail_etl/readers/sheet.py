@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple, Protocol
 
 import polars as pl
 
-from retail_etl.contract.headers import header_score
+from retail_etl.contract.headers import best_header
 from retail_etl.contract.model import Contract
 from retail_etl.model import limits
 from retail_etl.model.columns import LINE, OVERFLOW, WIDTH
@@ -257,9 +257,9 @@ def find_header(rows: Sequence[Sequence[str | None]], contract: Contract) -> int
     filled = [sum(bool(cell and cell.strip()) for cell in row) for row in rows]
     if not any(filled):
         raise RefusedError("it is empty: there are no rows to load. Export the orders again.")
-    scores = [header_score(row[: limits.COLUMNS], contract) for row in rows]
-    if max(scores) > 1:
-        return scores.index(max(scores))
+    score, top = best_header([row[: limits.COLUMNS] for row in rows], contract)
+    if score > 1:
+        return top
     return next(index for index, count in enumerate(filled) if count > max(filled) / 2)
 
 

@@ -5,10 +5,11 @@ from decimal import Decimal
 
 import polars as pl
 
+from retail_etl.checks.sums import sums_by
 from retail_etl.model.columns import Checked, Folded
 from retail_etl.model.tables import EXCLUDED
 
-Step = tuple[str | None, str, Decimal]  # a currency, a field of `Bridge`, and an amount
+Step = tuple[int, str | None, str, Decimal]  # a file, a currency, a field of `Bridge`, an amount
 
 c = pl.col
 
@@ -16,14 +17,13 @@ c = pl.col
 def _sums(rows: pl.DataFrame, **steps: pl.Expr) -> Iterator[Step]:
     if rows.is_empty():
         return
-    sums = {name: one.sum() for name, one in steps.items()}
-    if rows["currency"].null_count() == rows.height:
-        found = rows.select(c("currency").first(), **sums)
-    else:
-        found = rows.group_by("currency").agg(**sums)
-    for row in found.iter_rows(named=True):
-        currency = row.pop("currency")
-        yield from ((currency, name, Decimal(amount or 0)) for name, amount in row.items())
+    # Values that are worked out beforehand are summed by group several times as fast.
+    values = rows.lazy().select("file_id", "currency", **steps).collect()
+    for file_id, currency, *amounts in sums_by(
+        values, ["file_id", "currency"], c(*steps).sum()
+    ).rows():
+        for name, amount in zip(steps, amounts, strict=True):
+            yield file_id, currency, name, Decimal(amount or 0)
 
 
 def _charged(rows: pl.DataFrame) -> pl.Expr:
@@ -41,10 +41,8 @@ def of_rows(rows: pl.DataFrame, is_rejected: pl.Series) -> Iterator[Step]:
     }
     steps = {step: c(name).fill_null(0) for step, name in beside.items() if rows[name].count()}
     yield from _sums(rows, total=sum(steps.values(), _charged(rows)), **steps)
-    yield from _sums(
-        rows.select("currency", "amount", "tax_charged", "shipping_charged").filter(is_rejected),
-        quarantined=_charged(rows),
-    )
+    money = rows.select("file_id", "currency", "amount", "tax_charged", "shipping_charged")
+    yield from _sums(money.filter(is_rejected), quarantined=_charged(rows))
 
 
 def of_lines(lines: pl.DataFrame) -> Iterator[Step]:

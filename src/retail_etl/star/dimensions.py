@@ -4,6 +4,7 @@ Versions follow order dates, not arrival, so the same files in any order give th
 """
 
 import datetime as dt
+from collections import Counter
 from dataclasses import dataclass
 
 import polars as pl
@@ -45,8 +46,8 @@ DIMENSIONS = (CUSTOMERS, PRODUCTS, LOCATIONS)
 
 
 def sight(lines: pl.DataFrame, dimension: Dimension) -> pl.DataFrame:
-    """One row for each member and each description of it in these lines."""
-    seen = lines.with_columns(same_as=None).select(*dimension.table.names, "order_date")
+    """One row for each member and each description of it, in each file of these lines."""
+    seen = lines.with_columns(same_as=None).select(*dimension.table.names, "file_id", "order_date")
     # A return, a cancelled line or a filled-in median is no news of today's price.
     if dimension is PRODUCTS:
         sold = (lines["quantity"] > 0) & lines["derived"].ne_missing("unit_price:median")
@@ -151,10 +152,34 @@ def _under_the_lists(sightings: pl.LazyFrame, dimension: Dimension) -> pl.LazyFr
     return pl.concat([corrected.select(names), unsold.select(names)])
 
 
-def versions(
-    sightings: pl.LazyFrame, dimension: Dimension, file_id: int | None = None
-) -> tuple[pl.DataFrame, int]:
-    """Every version of the sighted members, and on how many days the given file met a disagreement.
+def _days_with_news(sightings: pl.LazyFrame, variants: pl.DataFrame, dimension: Dimension) -> pl.DataFrame:
+    """The variants with each `day` of theirs, but for those that only repeat the member's last.
+
+    There is a day for every order line, so until then the texts are held as numbers.
+    """
+    variants = variants.sort(dimension.key).drop("valid_from")
+    numbered = variants.with_row_index("variant").with_columns(member=c(dimension.key).rle_id())
+    moment = c("member").cast(pl.Int64) * 2**20 + c("day").cast(pl.Int64)
+    seen = (
+        sightings.join(numbered.lazy(), on=dimension.table.names, nulls_equal=True)
+        .select("member", "variant", "file_id", day="days")
+        .explode("day")
+        .select("variant", "file_id", "day", moment=moment)
+        .collect(engine="streaming")
+        .sort("moment")
+    )
+    is_new_day = c("moment").ne_missing(c("moment").shift(1))
+    is_other = c("variant").ne_missing(c("variant").shift(1))
+    seen = seen.with_columns(nth=is_new_day.cum_sum(), is_other=is_other)
+    # A day with several variants may leave any of them standing, so the next one counts too.
+    mixed = seen.filter(is_other & ~is_new_day)["nth"]
+    wanted = pl.concat([seen.filter("is_other")["nth"], mixed + 1])
+    seen = seen.filter(c("nth").is_in(wanted.implode()))
+    return variants[seen["variant"]].with_columns(seen["file_id"], seen["day"])
+
+
+def versions(sightings: pl.LazyFrame, dimension: Dimension) -> tuple[pl.DataFrame, Counter[int]]:
+    """Every version of the sighted members, and on how many days each file met a disagreement.
 
     A blank never erases a known value. Within a day, the first text in alphabetical order and the highest price win.
     """
@@ -165,10 +190,8 @@ def versions(
     steady = _as_shown(variants.filter(~c(key).is_in(varied[key].implode())), dimension)
     steady = steady.with_columns(valid_to=pl.lit(None, pl.Date))
     if varied.is_empty():
-        return steady, 0
-    seen = sightings.join(varied.lazy().drop("valid_from"), on=names, nulls_equal=True).collect(
-        engine="streaming"
-    )
+        return steady, Counter()
+    seen = _days_with_news(sightings, varied, dimension)
     winner = {
         name: c(name).max() if name == "unit_price" else c(name).min()
         for name in dimension.attributes
@@ -176,9 +199,8 @@ def versions(
     disputed = pl.any_horizontal(c(name).min() != c(name).max() for name in dimension.attributes)
     days = (
         _as_shown(seen, dimension)
-        .explode("days")
-        .group_by(key, valid_from="days")
-        .agg(**winner, disputed=disputed & (c("file_id") == (file_id or 0)).any())
+        .group_by(key, valid_from="day")
+        .agg(**winner, disputed_by=pl.when(disputed).then(c("file_id").max()))
         .sort(key, "valid_from")
     )
     gaps = [name for name in dimension.attributes if 0 < days[name].null_count() < days.height]
@@ -192,7 +214,8 @@ def versions(
             valid_to=pl.when(c(key) == c(key).shift(-1)).then(c("valid_from").shift(-1)),
         )
     )
-    return pl.concat([steady, history]), int(days["disputed"].sum())
+    disputes = days["disputed_by"].drop_nulls().value_counts().rows()
+    return pl.concat([steady, history]), Counter(dict(disputes))
 
 
 def calendar(first: dt.date, last: dt.date) -> pl.DataFrame:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import polars as pl
 
 from retail_etl.infer import identity
-from retail_etl.model.columns import Folded, Keyed, OfReading
+from retail_etl.model.columns import LINE, Folded, Keyed, OfReading
 from retail_etl.model.tables import FACTS, UNKNOWN
 from retail_etl.star import conflicts, keys
 from retail_etl.star.versions import Outcome, has_outcome
@@ -28,6 +28,8 @@ class Overlap:
         unproved: Corrections of which nothing in the order itself shows that they are the same order.
         repeated_files, overruled_files: The readings with those orders, and with what differs.
         ranks, days: The ends of those that are stored already.
+        stretches: Likewise, a reading with its first and last line of them.
+        unsorted: The parts in which their numbers are in no order.
         shared, copied: By other source, the new orders whose number it has, and also their content.
         twins, copied_twins: The same, for another store or till of this source.
         places: The locations and tills of those twins.
@@ -42,6 +44,8 @@ class Overlap:
     overruled_files: set[int] = field(default_factory=set)
     ranks: list[str] = field(default_factory=list)
     days: list[dt.date] = field(default_factory=list)
+    stretches: list[tuple[int, int, int]] = field(default_factory=list)
+    unsorted: int = 0
     shared: Counter[str] = field(default_factory=Counter)
     copied: Counter[str] = field(default_factory=Counter)
     twins: int = 0
@@ -63,6 +67,16 @@ class Overlap:
     def agrees(self) -> bool:
         """Whether, seen from one order that differs, most of the others are identical."""
         return self.identical >= max(1, self.differing)
+
+    def lies_among_the_repeated(self) -> pl.Expr:
+        """Whether a stored line has repeated orders both above and below it in its file."""
+        above = (
+            (c("file_id") == file_id) & (c(LINE) > first) for file_id, first, _ in self.stretches
+        )
+        below = (
+            (c("file_id") == file_id) & (c(LINE) < last) for file_id, _, last in self.stretches
+        )
+        return pl.any_horizontal(above) & pl.any_horizontal(below)
 
     def numbers_restart(self) -> bool:
         """Whether several numbers recur on another day, running from the start.
@@ -137,6 +151,9 @@ def of(folded: pl.DataFrame, file_id: int) -> Overlap:
         overlap.overruled_files = set(stood.join(differing, on=KEY, how="semi")["file_id"].unique())
         overlap.unproved = conflicts.unproved(corrected, stood)[KEY].n_unique()
     if repeated.height:
+        stretches = met.group_by("file_id").agg(first=c(LINE).min(), last=c(LINE).max())
+        overlap.stretches = stretches.rows()
+        overlap.unsorted = int(not keys.look_sorted(repeated.sort(LINE)["order_id"]))
         overlap.ranks = list(keys.bounds(repeated["order_id"]))
         overlap.days = list(
             repeated.select(a=c("order_date").min(), b=c("order_date").max()).row(0)

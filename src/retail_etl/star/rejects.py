@@ -14,8 +14,9 @@ import polars as pl
 from retail_etl.checks import reasons
 from retail_etl.checks.row_keys import row_keys
 from retail_etl.infer.plan import Plan
-from retail_etl.model.columns import LINE, ROW, Checked, Decided, Folded, OfReading
+from retail_etl.model.columns import ROW, Checked, Decided, Folded, OfReading
 from retail_etl.model.faults import DUPLICATES
+from retail_etl.model.pooled_lines import own_line
 from retail_etl.model.tables import HELD, REJECTS
 from retail_etl.readers.sheet import as_json
 from retail_etl.star.rulings import Rulings
@@ -55,7 +56,7 @@ def from_rows(rows: pl.DataFrame, wanted: pl.Series, plan: Plan) -> pl.DataFrame
 
 
 def _reject_id() -> pl.Expr:
-    return pl.format("R{}-{}", "file_id", LINE)
+    return pl.format("R{}-{}", "file_id", own_line())
 
 
 def fingerprints(rejects: pl.DataFrame) -> pl.Series:

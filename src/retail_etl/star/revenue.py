@@ -5,6 +5,7 @@ from decimal import Decimal
 
 import polars as pl
 
+from retail_etl.checks.sums import sums_by
 from retail_etl.model.columns import ROW, WIDE_MONEY
 from retail_etl.star.valuing import is_a_row
 
@@ -31,9 +32,7 @@ def moved(gone: pl.LazyFrame, come: pl.LazyFrame) -> pl.DataFrame:
 def by_currency(facts: pl.DataFrame) -> list[tuple[str | None, int, Decimal]]:
     """Each currency, with its orders and their revenue."""
     sums = ((c("line_no") == 1).sum(), c("revenue").sum())
-    if facts["currency"].null_count() == facts.height:
-        return facts.select(c("currency").first(), *sums).rows() if facts.height else []
-    return facts.group_by("currency").agg(sums).sort("currency").rows()
+    return sums_by(facts, ["currency"], *sums).sort("currency").rows()
 
 
 def by_kind(

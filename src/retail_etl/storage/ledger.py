@@ -21,6 +21,7 @@ from retail_etl.star.findings import Doubt
 from retail_etl.storage.snapshot import Snapshot
 from retail_etl.storage.transaction import Transaction
 
+_STORED = frozenset(FILES.names)
 _BULKY = ("plan", "settings", "balances")
 _LIGHT = [name for name in FILES.names if name not in _BULKY]
 
@@ -80,7 +81,7 @@ class Reading:
 
     def to_row(self) -> dict[str, Any]:
         balances = json.dumps([balance.model_dump(mode="json") for balance in self.money])
-        own = {name: value for name, value in vars(self).items() if name in FILES.names}
+        own = {name: value for name, value in vars(self).items() if name in _STORED}
         return own | counts(self.rows, self.money) | {"balances": balances}
 
     @property
@@ -188,22 +189,25 @@ class Ledger:
         self._stored = self._base.read(FILES, columns=_LIGHT).sort("file_id")
         self._changed: dict[int, Reading] = {}
         self._unwritten: set[int] = set()
-        self._files: pl.DataFrame | None = self._stored
+        self._fetched: dict[int, Reading] = {}
+        # `files` as it last was, and the readings that have changed since.
+        self._files, self._stale = self._stored, set[int]()
 
     @property
     def files(self) -> pl.DataFrame:
         """Every reading, without the bulky columns."""
-        if self._files is None:
-            untouched = self._stored.filter(~c("file_id").is_in(list(self._changed)))
-            self._files = pl.concat([untouched, self._changed_rows()[_LIGHT]]).sort("file_id")
+        if self._stale:
+            untouched = self._files.filter(~c("file_id").is_in(list(self._stale)))
+            fresh = self._rows(self._stale)[_LIGHT]
+            self._files, self._stale = pl.concat([untouched, fresh]).sort("file_id"), set()
         return self._files
 
     @property
     def added(self) -> list[Reading]:
         return [one for one in self._changed.values() if one.file_id > self._stored.height]
 
-    def _changed_rows(self) -> pl.DataFrame:
-        rows = [reading.to_row() for reading in self._changed.values()]
+    def _rows(self, file_ids: Iterable[int]) -> pl.DataFrame:
+        rows = [self._changed[file_id].to_row() for file_id in file_ids]
         return pl.DataFrame(rows, schema=FILES.polars_schema())
 
     def get(self, file_id: int) -> Reading:
@@ -211,18 +215,19 @@ class Ledger:
 
     def get_all(self, file_ids: Iterable[int]) -> list[Reading]:
         wanted = list(file_ids)
-        stored = [file_id for file_id in wanted if file_id not in self._changed]
-        found = {one.file_id: one for one in readings_of(self._base, stored)} if stored else {}
-        return [self._changed.get(file_id) or found[file_id] for file_id in wanted]
+        stored = [one for one in wanted if one not in self._changed and one not in self._fetched]
+        if stored:
+            self._fetched |= {one.file_id: one for one in readings_of(self._base, stored)}
+        return [self._changed.get(file_id) or self._fetched[file_id] for file_id in wanted]
 
     def next_id(self) -> int:
-        return self._stored.height + len(self.added) + 1
+        return max(self._stored.height, max(self._changed, default=0)) + 1
 
     def put(self, reading: Reading) -> Reading:
         """Add a reading, or replace the one with its id."""
         self._changed[reading.file_id] = reading
         self._unwritten.add(reading.file_id)
-        self._files = None
+        self._stale.add(reading.file_id)
         return reading
 
     def edit(self, file_ids: Iterable[int], **values: Any) -> None:
@@ -355,16 +360,18 @@ class Ledger:
 
     def savepoint(self) -> Callable[[], None]:
         """What takes the readings back to how they are now."""
-        changed = dict(self._changed)
+        changed, files = dict(self._changed), self.files
 
         def restore() -> None:
-            self._changed, self._files = dict(changed), None
+            self._changed, self._files, self._stale = dict(changed), files, set()
+            self._unwritten &= changed.keys()
 
         return restore
 
     def refuse(self) -> None:
         """Take back every edit, and mark this run's own readings as refused."""
-        added, self._changed, self._unwritten, self._files = self.added, {}, set(), None
+        added, self._changed, self._unwritten = self.added, {}, set()
+        self._files, self._stale = self._stored, set()
         for reading in added:
             self.put(replace(reading, status="refused", in_force=False))
 
@@ -373,5 +380,4 @@ class Ledger:
         transaction, unwritten, self._unwritten = self._transaction, sorted(self._unwritten), set()
         files = [file for file in transaction.stage.files(FILES) if file.may_hold(unwritten)]
         transaction.update(FILES, c("file_id").is_in(unwritten), files=files)
-        rows = self._changed_rows().filter(c("file_id").is_in(unwritten))
-        transaction.append(FILES, mentions.scrubbed_rows(rows))
+        transaction.append(FILES, mentions.scrubbed_rows(self._rows(unwritten)))
