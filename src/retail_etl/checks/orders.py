@@ -43,7 +43,7 @@ def group(rows: pl.DataFrame, plan: Plan) -> pl.DataFrame:
     if pooled_lines.are_pooled(rows):  # each file has its own version of an order
         order = rows.select(pl.struct(order, pooled_lines.place()).rle_id()).to_series()
     rows = rows.with_columns(order.set_sorted().alias(ORDER))
-    if marks := _marks_of_twins(plan):
+    if marks := _marks_of_twins(rows, plan):
         twin = rows.select(pl.struct(marks).hash()).to_series()
         if ((twin != twin.shift(1)) & (order == order.shift(1))).any():
             rows = rows.with_columns(_twin=twin).sort(ORDER, "_twin", maintain_order=True)
@@ -51,7 +51,7 @@ def group(rows: pl.DataFrame, plan: Plan) -> pl.DataFrame:
     return rows
 
 
-def _marks_of_twins(plan: Plan) -> list[pl.Expr]:
+def _marks_of_twins(rows: pl.DataFrame, plan: Plan) -> list[pl.Expr]:
     """What differs between two orders of one number. A blank cell goes by the line above."""
     # With money for the whole order, a place may be each line's own, and an update is a whole copy.
     fields: list[Field] = ["updated_at"] if plan.has_order_money else ["store", "till"]
@@ -65,12 +65,19 @@ def _marks_of_twins(plan: Plan) -> list[pl.Expr]:
     if "platform_id" in plan.columns:
         marks.append(identity.platform_id(plan).alias("platform_id"))
     is_dated = plan.text("order_date").is_not_null() | ("order_date" not in plan.columns)
-    marks = [_carried_down(pl.when(is_dated).then(mark), c(ORDER)) for mark in marks]
+    values = rows.select(pl.when(is_dated).then(mark) for mark in marks)
+    varying = (one for one in values if _varies_within_an_order(one, rows[ORDER]))
+    marks = [_carried_down(pl.lit(one), c(ORDER)) for one in varying]
     if plan.contract.restarts:
         # The line above with this number may be another day's, unless it is right above.
         stretch = ((c(LINE).diff() != 1) | (c(ORDER).diff() != 0)).fill_null(True).cum_sum()
         marks.append(_carried_down(identity.order_day(plan), stretch).alias("day"))
     return marks
+
+
+def _varies_within_an_order(values: pl.Series, order: pl.Series) -> bool:
+    order, values = order.filter(values.is_not_null()), values.drop_nulls()
+    return ((order == order.shift(1)) & (values != values.shift(1))).any()
 
 
 def _carried_down(values: pl.Expr, within: pl.Expr) -> pl.Expr:

@@ -13,7 +13,7 @@ def is_first() -> pl.Expr:
 
 def of_orders(rows: pl.DataFrame, **values: pl.Expr) -> pl.DataFrame:
     """One aggregate for each order, put beside each of its rows."""
-    orders = rows.group_by(Checked.ORDER, maintain_order=True).agg(**values)
+    orders = rows.lazy().group_by(Checked.ORDER, maintain_order=True).agg(**values).collect()
     return rows.with_columns(orders.drop(Checked.ORDER)[rows[Checked.ORDER]])
 
 

@@ -39,7 +39,8 @@ class Words:
 
     def among(self, text: str) -> bool:
         """Whether the text has one of the words."""
-        return self.removed_from(text) != plain(text)
+        spaced = f" {plain(text)} "
+        return any(needle in spaced for needle, _ in _needles(self.entries))
 
     def is_all_of(self, text: str) -> bool:
         """Whether the text has words, and no others than these."""

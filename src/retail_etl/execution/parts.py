@@ -1,7 +1,7 @@
 """Take a sheet through inference, the checks and the merge, a bounded number of rows at a time.
 
 Checks need whole orders and a plan for the whole file, yet the text should be checked once. So the
-plan is guessed from the first rows, and each part is merged as it stands, less the orders that go
+plan is guessed from the first rows of a few parts, and each part is merged as it stands, less the orders that go
 on in another. That work is kept if the whole file bears out the guess.
 
 Where the ids are sorted, only the orders at a part's ends go on. Otherwise a first look at the ids
@@ -35,6 +35,7 @@ from retail_etl.star import keys
 from retail_etl.storage.store import Store
 
 _RANK = "_rank"
+_HEADS_FOR_A_GUESS = 5
 _SAMPLES_PER_PART = 64
 _MOST_SPANNING = 0.1  # of the orders; with more, all are regrouped
 
@@ -242,10 +243,11 @@ class SheetPass:
     def _run_in_parts(self) -> tuple[Inference, Merged]:
         if not self.parts:
             return Inference(self.tasks.plan), Merged()
-        head = self.tasks.text((-1, self.parts[0].head()))[0]
-        if self._guess(head).doubts:
+        spread = self.parts[:: math.ceil(len(self.parts) / _HEADS_FOR_A_GUESS)]
+        heads = [self.tasks.text((-1, part.head()))[0] for part in spread]
+        if self._guess(pl.concat(heads)).doubts:
             self._look_further()
-        in_order = keys.look_sorted(self.tasks.order_ids(head))
+        in_order = all(keys.look_sorted(self.tasks.order_ids(head)) for head in heads)
         while True:
             outcome = self._in_place() if in_order else self._regrouped()
             if outcome is None:

@@ -366,6 +366,6 @@ def minutes(values: pl.Series) -> pl.Series:
         total = pl.coalesce(hour % 12 + half, hour) * 60 + minute
         return parts.select(order_minute=pl.when(total > 0).then(total))
 
-    if ":" not in values.head(1000).str.join("").item():
+    if ":" not in values.str.join("").item():
         return pl.repeat(None, values.len(), dtype=pl.Int64, eager=True).alias("order_minute")
     return by_distinct(values.str.extract(r"\d\d?:\d\d[\d:.]*\s*[AaPp]?", 0), parse).to_series()

@@ -1,7 +1,7 @@
 """Which lines are no product: gift cards, tips, postage, fees and coupons."""
 
 import re
-from functools import cache
+from functools import cache, lru_cache
 
 import polars as pl
 
@@ -73,6 +73,10 @@ def read(text: pl.DataFrame, plan: Plan) -> pl.Expr:
 
 
 def names_a_coupon(names: pl.Series) -> pl.Series:
-    coupon = vocabulary("kinds")["coupon"]
-    found = [name for name in names.drop_nulls().unique() if coupon.among(name)]
+    found = list(filter(_names_a_coupon, names.drop_nulls().unique()))
     return names.is_in(found).fill_null(False)
+
+
+@lru_cache(maxsize=1 << 16)
+def _names_a_coupon(name: str) -> bool:
+    return vocabulary("kinds")["coupon"].among(name)

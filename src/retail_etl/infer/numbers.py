@@ -1,12 +1,15 @@
 """Numbers as people and spreadsheets spell them, read exactly or not at all."""
 
+from collections.abc import Callable
+from decimal import Decimal
+
 import polars as pl
 
 from retail_etl.contract.currencies import BESIDE_DIGITS, UNITS, WITH_THOUSANDTHS, unit
 from retail_etl.contract.model import DecimalMark
 from retail_etl.contract.questions import one_of
 from retail_etl.infer.plan import NOT_AVAILABLE, Evidence, Plan, by_distinct
-from retail_etl.model.columns import MONEY
+from retail_etl.model.columns import MONEY, WIDE_MONEY
 from retail_etl.model.errors import AmbiguousError
 from retail_etl.model.tables import PRECISION, SCALE
 from retail_etl.readers.sheet import Numbers
@@ -18,6 +21,7 @@ _SHAPE = rf"^([-+] ?)?{_DIGITS}$|^{_DIGITS} ?-$|^\( ?{_DIGITS} ?\)$"
 # As a spreadsheet writes it. In text, 1e3 is a code, and 5.12E+11 a long number that has been cut short.
 _LONGEST = 200  # bytes of a number, with its signs and spaces
 _SCIENTIFIC = r"^-?[0-9](\.[0-9]+)?[eE][-+]0[0-9]$"
+_MANY_VALUES = 1000
 _BLANK = [*NOT_AVAILABLE, "-"]
 _MARKS: tuple[DecimalMark, ...] = (".", ",")
 
@@ -81,6 +85,13 @@ def _without_signs(values: pl.Series) -> pl.DataFrame:
     )
 
 
+def _shapes(values: pl.Series) -> pl.Series:
+    """`$204.99` and `$301.25` are both `$101.11`. Whatever has an exponent is its own shape."""
+    if values.str.join("\n").str.contains("[0-9][eE]").item():
+        return values
+    return values.str.replace_many(list("23456789"), ["1"] * 8)
+
+
 def spelled_as_numbers(values: pl.Series) -> pl.DataFrame:
     """For each value, whether it is `blank`, its `digits` if it is a number, and its `sign`."""
     return _dissect(values, "exact")
@@ -88,6 +99,10 @@ def spelled_as_numbers(values: pl.Series) -> pl.DataFrame:
 
 def profile(column: str, values: pl.Series, numbers: Numbers) -> Evidence:
     counted = values.rename("text").drop_nulls().value_counts()
+    if counted.height > _MANY_VALUES:  # one value speaks for all of its shape
+        counted = counted.group_by(_shapes(counted["text"]).alias("shape")).agg(
+            pl.col("text").min(), pl.col("count").sum()
+        )
     parts = _dissect(counted["text"], numbers).with_columns(counted["count"])
     words = int(parts.filter(pl.col("digits").is_null(), ~pl.col("blank"))["count"].sum())
     parts = parts.drop_nulls("digits")
@@ -197,6 +212,11 @@ def parse(
     def read(distinct: pl.Series) -> pl.DataFrame:
         if mark == "." and distinct.str.contains(_PLAIN).all():
             return pl.select(value=distinct.cast(MONEY), blank=distinct.is_null())
+        return (
+            _by_shape(distinct, read_each) if distinct.len() > _MANY_VALUES else read_each(distinct)
+        )
+
+    def read_each(distinct: pl.Series) -> pl.DataFrame:
         digits = pl.col("digits")
         signed_right = {
             False: ~pl.col("percent"),
@@ -219,6 +239,37 @@ def parse(
         if "currency" in parsed.columns
         else parsed.with_columns(currency=pl.lit(None, pl.String))
     )
+
+
+def _by_shape(values: pl.Series, read: Callable[[pl.Series], pl.DataFrame]) -> pl.DataFrame:
+    """`read(values)`, from few of them: if `$101.11` is its digits times 0.01, then so is `$204.99`."""
+
+    def digits(texts: pl.Series) -> pl.Series:
+        return texts.str.replace_all("[^0-9]+", "").cast(pl.Int64, strict=False)
+
+    def with_units(shapes: pl.Series) -> pl.DataFrame:
+        found, whole = read(shapes), digits(shapes)
+        units = (sign * Decimal(10) ** -places for sign in (1, -1) for places in range(SCALE + 1))
+        exact = found.with_columns(whole=whole.set(whole >= 10 ** (PRECISION - SCALE - 1), None))
+        fitting = (
+            pl.when(pl.col("whole").cast(WIDE_MONEY) * unit == pl.col("value")).then(
+                pl.lit(unit, MONEY)
+            )
+            for unit in units
+        )
+        return found.with_columns(exact.select(unit=pl.coalesce(fitting)))
+
+    shapes = _shapes(values)
+    if shapes is values:
+        return read(values)
+    found = by_distinct(shapes, with_units)
+    value = (
+        digits(values).set(found["unit"].is_null(), None).cast(WIDE_MONEY) * found["unit"]
+    ).cast(MONEY)
+    others = (value.is_null() & ~found["blank"]).arg_true()
+    if others.len():
+        value = value.scatter(others, read(values.gather(others))["value"])
+    return found.drop("unit").with_columns(value=value)
 
 
 def _exact(digits: pl.Expr, *, rounded_already: bool) -> pl.Expr:

@@ -64,14 +64,13 @@ def profile(figures: Figures, columns: Columns, totals: list[str], value: pl.Ser
         evidence += _profile_tax(lines)
     if not orders["order"].count():
         return evidence
+    ends = (c("gross").min() == c("gross").max()).over("order")
+    is_alike = lines.select(ends).to_series() if columns.keys() & {"tax", "discount"} else None
     for field in ("discount", "tax", "shipping", "refund"):
         if column := columns.get(field):
             own = figures.of(column).replace(0, None)
-            is_alike = lines.select(
-                c("gross").min().over("order") == c("gross").max().over("order")
-            )
             evidence += figures.repeats(
-                column, own, is_alike.to_series() if field in ("tax", "discount") else None
+                column, own, is_alike if field in ("tax", "discount") else None
             )
     for total in totals:
         several = lines.with_columns(total=figures.of(total)).drop_nulls("order")

@@ -235,10 +235,11 @@ class Plan(BaseModel):
 
 def by_distinct(values: pl.Series, work: Callable[[pl.Series], pl.DataFrame]) -> pl.DataFrame:
     """`work(values)`, computed once for each distinct value. Dates, prices and statuses have few."""
-    distinct = values.unique().rename("_value")
-    results = work(distinct).with_columns(distinct)
-    return (
-        values.to_frame("_value")
-        .join(results, on="_value", how="left", nulls_equal=True, maintain_order="left")
-        .drop("_value")
-    )
+    own = pl.Categorical(pl.Categories.random())
+    codes = (values.cast(own).to_physical() + 1).fill_null(0)
+    firsts = codes.arg_unique()
+    results = work(values.gather(firsts).rename("_value"))
+    # The codes need not count up in the order in which their values come.
+    row_of_code = pl.repeat(0, firsts.len() + 1, dtype=pl.UInt32, eager=True)
+    row_of_code.scatter(codes.gather(firsts), pl.int_range(firsts.len(), dtype=pl.UInt32, eager=True))
+    return results[row_of_code.gather(codes)]

@@ -108,12 +108,9 @@ class DelimitedPart:
             return None
         # A short row is padded with nulls, so only then can there be one.
         if rows[:, -1].has_nulls():
-            in_cells = pl.sum_horizontal(
-                pl.all().str.count_matches(self.separator, literal=True).sum()
-            )
-            expected = rows.height * (self.width - 1) + (
-                rows.select(in_cells).item() if quoted else 0
-            )
+            filled = (column for column in rows if quoted and column.count())
+            in_cells = (one.str.count_matches(self.separator, literal=True).sum() for one in filled)
+            expected = rows.height * (self.width - 1) + sum(in_cells)
             if data.count(self.separator.encode()) != expected:
                 return None
         return rows.with_row_index(LINE, self.span.first_line)

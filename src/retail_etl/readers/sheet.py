@@ -207,9 +207,12 @@ def cells(width: int) -> list[str]:
 
 def tidy(text: pl.DataFrame, width: int) -> pl.DataFrame:
     """Trim every cell, make blank ones null, and add the columns that the reader had no use for."""
-    trimmed = text.with_columns(pl.col(cells(width)).str.strip_chars()).rechunk()
-    lengths = trimmed.select(pl.col(cells(width)).str.len_bytes())
-    if any((length or 0) > limits.CELL_BYTES for length in (lengths.max().row(0) if width else ())):
+    filled = [name for name in cells(width) if text[name].count()]
+    trimmed = text.with_columns(pl.col(filled).str.strip_chars()).rechunk()
+    lengths = trimmed.select(pl.col(filled).str.len_bytes())
+    if any(
+        (length or 0) > limits.CELL_BYTES for length in (lengths.max().row(0) if filled else ())
+    ):
         line = text[LINE].filter(lengths.max_horizontal() > limits.CELL_BYTES)[0]
         raise too_large(f"line {line} has a cell", limits.CELL_BYTES)
     blank = [name for name in lengths.columns if lengths[name].min() == 0]

@@ -155,7 +155,9 @@ def split(
             end = _next_record(file, start + step, starts_record) if start + step < size else size
             lines = _count_lines(file, start, min(end, size))
             if lines * width > sheet.PART_CELLS and step > sheet.PART_BYTES >> 14:
-                step //= 2
+                step = max(
+                    1, min(step, end - start) * sheet.PART_CELLS // (lines * width) * 9 // 10
+                )
                 continue
             spans.append(Span(blob, start, min(end, size), first_line, lines))
             start, first_line = end, first_line + lines

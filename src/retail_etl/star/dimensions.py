@@ -152,7 +152,9 @@ def _under_the_lists(sightings: pl.LazyFrame, dimension: Dimension) -> pl.LazyFr
     return pl.concat([corrected.select(names), unsold.select(names)])
 
 
-def _days_with_news(sightings: pl.LazyFrame, variants: pl.DataFrame, dimension: Dimension) -> pl.DataFrame:
+def _days_with_news(
+    sightings: pl.LazyFrame, variants: pl.DataFrame, dimension: Dimension
+) -> pl.DataFrame:
     """The variants with each `day` of theirs, but for those that only repeat the member's last.
 
     There is a day for every order line, so until then the texts are held as numbers.

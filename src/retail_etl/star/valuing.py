@@ -164,7 +164,8 @@ def _with_refunds(lines: pl.DataFrame, stands: pl.Expr) -> pl.DataFrame:
     )
     if own["is_return"].any():
         standing = own.filter(stands, ~c("is_voided"), c("kind") != "other")
-        standing = standing.update(_bare_refunds(standing), on="row")
+        if standing.select(is_bare.any()).item():
+            standing = standing.update(_bare_refunds(standing), on="row")
         returns = standing.filter("is_return").select("row", *_BACK.values())
         own = own.update(pl.concat([returns, _given_twice(standing)]), on="row")
     places = lines.with_row_index("row").select("row")
