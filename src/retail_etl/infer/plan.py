@@ -241,5 +241,7 @@ def by_distinct(values: pl.Series, work: Callable[[pl.Series], pl.DataFrame]) ->
     results = work(values.gather(firsts).rename("_value"))
     # The codes need not count up in the order in which their values come.
     row_of_code = pl.repeat(0, firsts.len() + 1, dtype=pl.UInt32, eager=True)
-    row_of_code.scatter(codes.gather(firsts), pl.int_range(firsts.len(), dtype=pl.UInt32, eager=True))
+    row_of_code.scatter(
+        codes.gather(firsts), pl.int_range(firsts.len(), dtype=pl.UInt32, eager=True)
+    )
     return results[row_of_code.gather(codes)]

@@ -5,6 +5,7 @@ The index is the sorted hashes of the orders. It lies in the Parquet footer, and
 
 import base64
 import hashlib
+from functools import lru_cache
 
 import polars as pl
 
@@ -15,6 +16,7 @@ from retail_etl.storage.store import Store
 FEWEST_ROWS = 20_000  # a smaller file is read nearly as fast as its index
 
 _NAME = "retail_etl.orders"
+_MOST_HELD = 512  # indexes in memory, of half a megabyte each
 
 
 def footer_for(order_ids: pl.Series) -> dict[str, str]:
@@ -34,14 +36,20 @@ def read(store: Store, file: DataFile) -> pl.Series | None:
     if not file.index_sha256:
         return None
     address = store.address(file.key)
-    options = store.options() if address.startswith("s3://") else None
+    options = tuple(store.options().items()) if address.startswith("s3://") else ()
     try:
-        footer = pl.read_parquet_metadata(address, storage_options=options)
+        return _fetch(address, options, file.index_sha256)
     except (OSError, pl.exceptions.PolarsError):
         return None
-    if checksum(footer) != file.index_sha256:
-        return None
-    return pl.read_ipc(base64.b64decode(footer[_NAME])).to_series()
+
+
+@lru_cache(maxsize=_MOST_HELD)
+def _fetch(address: str, options: tuple[tuple[str, str], ...], sha256: str) -> pl.Series:
+    footer = pl.read_parquet_metadata(address, storage_options=dict(options) or None)
+    if checksum(footer) != sha256:
+        raise OSError("the index is damaged")
+    packed = pl.Series([footer[_NAME]]).str.decode("base64").item()
+    return pl.read_ipc(packed).to_series()
 
 
 def may_hold(store: Store, file: DataFile, hashes: pl.Series) -> bool:

@@ -129,6 +129,9 @@ class Store:
                 yield bytes(obstore.get(self._objects, key, options=wanted).bytes())
 
     def checksum(self, key: str) -> str:
+        if "://" not in (address := self.address(key)):
+            with self._calling("read", key), open(address, "rb") as file:
+                return hashlib.file_digest(file, "sha256").hexdigest()
         digest = hashlib.sha256()
         for chunk in self.stream(key):
             digest.update(chunk)

@@ -9,14 +9,18 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from retail_etl.execution.engine import Threads
 from retail_etl.model.columns import WIDE_MONEY, is_unknown
 from retail_etl.model.tables import CUSTOMERS, LOCATIONS, UNKNOWN
 from retail_etl.reports.month_end import lines as counted
+from retail_etl.star.keys import in_several
 from retail_etl.star.valuing import is_a_row
 from retail_etl.storage.snapshot import Snapshot
 
 BOOK = ["source", "currency"]
 PLACES = ("region", "country", "store", "state", "city")
+_BASKET = ["book", "order_id", "day", "customer_id", "location_id", "status", "sale"]
+_LINES_AT_ONCE, _BASKETS_AT_ONCE = 400_000, 2_000_000
 
 c = pl.col
 
@@ -91,7 +95,7 @@ class Cubes:
     places: pl.DataFrame
     segments: pl.DataFrame
     customers: pl.DataFrame
-    spending: pl.LazyFrame
+    spending: list[pl.LazyFrame]  # each has all baskets of some customers
     place_kinds: dict[int, str]
 
 
@@ -114,61 +118,74 @@ def reduce(
             return rows.with_columns(scope=pl.lit(0, pl.UInt32))
         return rows.join(members.lazy().select("book", "scope"), on="book")
 
-    def summed(rows: pl.LazyFrame, key: str) -> pl.DataFrame:
-        sums = rows.group_by("book", stretch, key).agg(c("revenue").sum())
-        return _as_text(scoped(sums).collect())
-
+    locations = state.read(LOCATIONS).with_row_index("location")
     if books.height == 1:  # most shops, which need not pay for a join on every line
         lines = lines.with_columns(book=pl.lit(0, pl.UInt32))
     else:
         lines = lines.join(books.lazy(), on=BOOK, nulls_equal=True, maintain_order="left")
-    products = _with_cost(
-        lines.with_columns(units=pl.when("sale").then("quantity")),
-        ["book", stretch, "product_id"],
-        c("revenue", "units").sum(),
-    )
-    locations = state.read(LOCATIONS).with_row_index("location")
-    customers = people(state).select(
-        "customer_id", "customer", c("segment").fill_null(UNKNOWN).cast(pl.Categorical)
-    )
-    # There is a basket for every order, so its texts are held as numbers.
-    compact = (
-        _baskets(lines)
-        .join(customers, on="customer_id")
-        .join(locations.lazy().select("location_id", "location"), on="location_id")
-    )
-    baskets = _order_visits(
-        compact.drop("customer_id", "location_id")
-        .with_columns(c("status").cast(pl.Categorical))
-        .collect()
-    )
+    products, by_location, own_baskets = _condensed(lines, stretch, people(state))
+    baskets = _order_visits(own_baskets)
     known = baskets.filter(c("customer").is_not_null())
-    visits = baskets.group_by(
-        "book", "day", "status", "sale", "previous", "previous_in_status"
-    ).agg(visits=pl.len())
-    place_kinds, places = _places(summed(baskets, "location"), locations)
+    # So that only a share of the customers is sorted or grouped at a time.
+    count = own_baskets.height // _BASKETS_AT_ONCE + 1
+    shares = [scoped(known.filter(c("customer") % count == nth)) for nth in range(count)]
+    own_visits = (_customer_visits(one.filter("sale").with_columns(stretch)) for one in shares)
+    visits = baskets.group_by("book", "day", "status", "sale", "previous", "previous_in_status")
+    segments = baskets.group_by("book", stretch, "segment").agg(c("revenue").sum())
+    numbered = by_location.join(locations.select("location_id", "location"), on="location_id")
+    place_kinds, places = _places(scoped(numbered.drop("location_id").lazy()).collect(), locations)
     return Cubes(
         money=days.join(members, on=BOOK, nulls_equal=True),
-        orders=_as_text(scoped(visits).collect()),
-        products=scoped(products).collect(),
+        orders=_as_text(scoped(visits.agg(visits=pl.len())).collect()),
+        products=scoped(products.lazy()).collect(),
         places=places,
-        segments=summed(baskets, "segment"),
-        customers=_as_text(_customer_visits(scoped(known.filter("sale").with_columns(stretch)))),
-        spending=scoped(known),
+        segments=_as_text(scoped(segments).collect()),
+        customers=_as_text(pl.concat(own_visits)),
+        spending=shares,
         place_kinds=place_kinds,
     )
+
+
+def _condensed(
+    lines: pl.LazyFrame, stretch: pl.Expr, customers: pl.LazyFrame
+) -> list[pl.DataFrame]:
+    """Sums by product, sums by location, and the baskets, from a bounded number of lines at a time.
+
+    A sum may come in several rows, one from each batch.
+    """
+    # As in the `customers` view, a cancelled sale or a gift card makes nobody a customer.
+    of_goods = (c("kind") == "product") & ~c("is_voided")
+    units = pl.when("sale").then("quantity")
+    needed = lines.select(*_BASKET, "product_id", "revenue", "cost", of_goods=of_goods, units=units)
+    segment = c("segment").fill_null(UNKNOWN).cast(pl.Categorical)
+    known = customers.select("customer_id", "customer", segment).collect()
+    as_row = pl.Enum(known["customer_id"])
+
+    def condense(batch: pl.DataFrame) -> list[pl.DataFrame]:
+        keys: list[str | pl.Expr] = ["book", stretch, "product_id"]
+        products = _with_cost(batch.lazy(), keys, c("revenue", "units").sum())
+        baskets = _baskets(batch)
+        places = baskets.group_by("book", stretch, "location_id").agg(c("revenue").sum())
+        # There is a basket for every order, so its texts are held as numbers.
+        rows = baskets["customer_id"].cast(as_row).to_physical()
+        compact = baskets.drop("location_id", "customer_id").with_columns(
+            *known.select("customer", "segment")[rows],
+            c("status").cast(pl.Categorical),
+            order_id=pl.struct("book", "order_id").hash(),
+        )
+        return [products.collect(engine="in-memory"), places, compact]
+
+    batches = Threads().map(condense, needed.collect_batches(chunk_size=_LINES_AT_ONCE))
+    return [pl.concat(frames) for frames in zip(*batches, strict=True)]
 
 
 def _as_text(cube: pl.DataFrame) -> pl.DataFrame:
     return cube.with_columns(pl.selectors.categorical().cast(pl.String))
 
 
-def _baskets(lines: pl.LazyFrame) -> pl.LazyFrame:
+def _baskets(lines: pl.DataFrame) -> pl.DataFrame:
     """Neighbouring lines that differ only in their product, as one row. Mostly that is a whole order."""
-    keys = ["book", "order_id", "day", "customer_id", "location_id", "status", "sale"]
-    # As in the `customers` view, a cancelled sale or a gift card makes nobody a customer.
-    lines = lines.with_columns(of_goods=(c("kind") == "product") & ~c("is_voided"))
-    keys.append("of_goods")
+    keys = [*_BASKET, "of_goods"]
     is_last = pl.any_horizontal(c(key).ne_missing(c(key).shift(-1)) for key in keys)
     running = lines.select(*keys, c("revenue").cast(WIDE_MONEY).cum_sum()).filter(is_last)
     return running.with_columns(c("revenue") - c("revenue").shift(1, fill_value=0))
@@ -176,8 +193,8 @@ def _baskets(lines: pl.LazyFrame) -> pl.LazyFrame:
 
 def _order_visits(baskets: pl.DataFrame) -> pl.LazyFrame:
     """Add the days of the order's previous baskets, and whether the basket `opens` it. Few orders have several."""
-    several = baskets.select(pl.struct("book", "order_id").hash().is_duplicated()).to_series()
-    order, earlier = ["book", "order_id"], c("day").shift(1)
+    several = baskets["order_id"].is_in(in_several([baskets["order_id"]]).implode())
+    order, earlier = ["order_id"], c("day").shift(1)
     repeated = (
         baskets.filter(several)
         .sort("day")

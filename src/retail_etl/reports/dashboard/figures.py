@@ -77,8 +77,8 @@ def compute(
     tables = {
         "totals": _totals(found, every_day, scopes),
         "trend": _trend(found, every_day),
-        "products": _goods(products, "id", "name", "category"),
-        "categories": _goods(products, c("category").alias("name")),
+        "products": products,
+        "categories": _categories(products),
         "segments": _segments(found, shown),
         "statuses": _statuses(found, shown),
         "sources": money.group_by(*VIEW, name="source").agg(c("revenue").sum()),
@@ -196,11 +196,19 @@ def _products(state: Snapshot, found: Cubes, calendar: pl.LazyFrame) -> pl.LazyF
         name=pl.coalesce("product_name", "product_id"),
         category=c("category").fill_null(UNKNOWN),
     )
-    return _within(found.products, calendar).join(labels, on="product_id").collect().lazy()
+    sums = (c("units").sum(), *_measures("revenue", *MARGIN))
+    sold = _within(found.products, calendar).group_by(*VIEW, "product_id").agg(sums)
+    labelled = sold.join(labels, on="product_id")
+    return (
+        labelled.select(*VIEW, "id", "name", "category", "units", "revenue", *MARGIN)
+        .collect()
+        .lazy()
+    )
 
 
-def _goods(products: pl.LazyFrame, *keys: str | pl.Expr) -> pl.LazyFrame:
-    return products.group_by(*VIEW, *keys).agg(c("units").sum(), *_measures("revenue", *MARGIN))
+def _categories(products: pl.LazyFrame) -> pl.LazyFrame:
+    where_known = (pl.when(c(name).count() > 0).then(c(name).sum()) for name in MARGIN)
+    return products.group_by(*VIEW, name="category").agg(c("units", "revenue").sum(), *where_known)
 
 
 def _segments(found: Cubes, calendar: pl.LazyFrame) -> pl.LazyFrame:
@@ -226,15 +234,19 @@ def _cohorts(found: Cubes) -> pl.LazyFrame:
 def _customer_groups(state: Snapshot, found: Cubes) -> pl.LazyFrame:
     """Not cut by period: a customer's group is that of today, as in the `customers` view."""
     sale_day = pl.when("sale").then("day")
-    customers = (
-        found.spending.filter("of_goods")
-        .with_columns(orders=c("sale") & c("opens"), first_order=sale_day, last_order=sale_day)
-        .group_by("scope", "customer")
-        .agg(c("revenue", "orders").sum(), c("first_order").min(), c("last_order").max())
-    )
     group = month_end.group(month_end.newest_sale(state))
-    grouped = customers.sql(f"SELECT scope, revenue, {group} AS name FROM self")
-    return grouped.group_by("scope", "name").agg(c("revenue").sum(), customers=pl.len())
+
+    def grouped(baskets: pl.LazyFrame) -> pl.DataFrame:
+        customers = (
+            baskets.filter("of_goods")
+            .with_columns(orders=c("sale") & c("opens"), first_order=sale_day, last_order=sale_day)
+            .group_by("scope", "customer")
+            .agg(c("revenue", "orders").sum(), c("first_order").min(), c("last_order").max())
+        )
+        named = customers.sql(f"SELECT scope, revenue, {group} AS name FROM self")
+        return named.group_by("scope", "name").agg(c("revenue").sum(), customers=pl.len()).collect()
+
+    return pl.concat(map(grouped, found.spending)).lazy().group_by("scope", "name").sum()
 
 
 def _monthly_visits(found: Cubes) -> pl.LazyFrame:
@@ -262,7 +274,11 @@ def _monthly_visits(found: Cubes) -> pl.LazyFrame:
 
 
 def _top_customers(state: Snapshot, found: Cubes, calendar: pl.LazyFrame) -> pl.LazyFrame:
-    spent = _within(found.spending, calendar).group_by(*VIEW, "customer").agg(c("revenue").sum())
+    spent = (
+        _within(pl.concat(found.spending), calendar)
+        .group_by(*VIEW, "customer")
+        .agg(c("revenue").sum())
+    )
     best = (
         spent.sort("revenue", "customer", descending=[True, False])
         .group_by(VIEW)
