@@ -61,7 +61,7 @@ class Followers:
             self._by_size[file.size].append(index)
         stored = self.run.ledger.files
         self._stored_sizes, self._stored_sums = set(stored["bytes"]), set(stored["sha256"])
-        self._shortest = dict(stored.group_by("name").agg(c("bytes").min()).rows())
+        self._shortest: dict[str, int] = dict(stored.group_by("name").agg(c("bytes").min()).rows())
         self._first_with: dict[str, int] = {}
 
     def at(self, index: int) -> Follower | None:
@@ -94,10 +94,13 @@ class Followers:
         file = self.inputs[index]
         if file.size in self._stored_sizes and file.sha256 in self._stored_sums:
             return False
-        for other in self._by_size.pop(file.size, []):
-            self._first_with.setdefault(self.inputs[other].sha256, other)
-        is_first = self._first_with[file.sha256] == index
-        return is_first and file.size <= self._shortest.get(file.name, math.inf)
+        if len(self._by_size[file.size]) > 1:
+            if file.sha256 not in self._first_with:
+                alike = reversed(self._by_size[file.size])
+                self._first_with |= {self.inputs[other].sha256: other for other in alike}
+            if self._first_with[file.sha256] != index:
+                return False
+        return file.size <= self._shortest.get(file.name, math.inf)
 
     def _open(self, index: int) -> Follower | None:
         file = self.inputs[index]

@@ -31,6 +31,12 @@ def absorb_sightings(
         if not stage.files(dimension.table):
             disputes += _store(transaction, dimension, seen, None)
             continue
+        if 2 * sum(file.rows for file in files) > stage.rows(dimension.sightings):
+            # Finding the members that change would cost more than working out all of them.
+            all_known = stage.read(dimension.table, columns=[dimension.key]).to_series()
+            every = _in_force(transaction, dimension, in_force)
+            disputes += _store(transaction, dimension, every, all_known)
+            continue
         stored = (
             stage.scan(dimension.history).filter(c("valid_to").is_null())
             if dimension.history

@@ -4,11 +4,11 @@ Checks need whole orders and a plan for the whole file, yet the text should be c
 plan is guessed from the first rows of a few parts, and each part is merged as it stands, less the orders that go
 on in another. That work is kept if the whole file bears out the guess.
 
-Where the ids are sorted, only the orders at a part's ends go on. Otherwise a first look at the ids
-finds them, and their text is spilled and regrouped by ranges of ids.
+Mostly those are just the orders at a part's ends, which the parts' ranges of ids prove or else their
+hashes. Where others go on too, a first look at the ids finds them, and their text is spilled and
+regrouped by ranges of ids.
 """
 
-import io
 import math
 import uuid
 from bisect import insort
@@ -23,6 +23,7 @@ import polars as pl
 
 from retail_etl.checks.redaction import Forgotten
 from retail_etl.contract.model import Contract
+from retail_etl.execution import spills
 from retail_etl.execution.engine import Engine
 from retail_etl.execution.merge import Merged
 from retail_etl.infer import clutter, decide, identity, receipts
@@ -34,9 +35,7 @@ from retail_etl.readers.sheet import Part, detached
 from retail_etl.star import keys
 from retail_etl.storage.store import Store
 
-_RANK = "_rank"
 _HEADS_FOR_A_GUESS = 5
-_SAMPLES_PER_PART = 64
 _MOST_SPANNING = 0.1  # of the orders; with more, all are regrouped
 
 # Is told the steps done, and their number.
@@ -52,21 +51,20 @@ class Survey:
     evidence: Evidence = field(default_factory=Evidence)
     merged: Merged = field(default_factory=Merged)
     bounds: tuple[str, str] | None = None
+    hashes: pl.Series | None = None  # of the orders that were merged
     # The rows whose orders may go on in another part.
     set_aside: list[pl.DataFrame] = field(default_factory=list)
     unsure: list[pl.DataFrame] = field(default_factory=list)  # rows that may be totals
-    spills: list[str] = field(default_factory=list)
-    ranks: list[str] = field(default_factory=list)  # a sample of the spilled rows'
-    spilled: float = 0  # in parts
+    spilled: list[spills.Slice] = field(default_factory=list)
+    rows: int = 0  # of the largest part
 
     def add(self, other: "Survey") -> None:
         self.evidence += other.evidence
         self.merged.add(other.merged)
         self.set_aside += other.set_aside
         self.unsure += other.unsure
-        self.spills += other.spills
-        self.ranks += other.ranks
         self.spilled += other.spilled
+        self.rows = max(self.rows, other.rows)
 
 
 @dataclass(frozen=True)
@@ -146,16 +144,18 @@ class Tasks:
     def _is_entangled(self, order_ids: pl.Series) -> pl.Series:
         return order_ids.is_in(self.entangled.implode(), nulls_equal=True)
 
-    def merge_inside(self, item: tuple[int, Part]) -> Survey:
+    def merge_inside(self, item: tuple[int, Part], *, is_sorted: bool) -> Survey:
         text, survey = self.text_to_merge(item)
         order_ids = self.order_ids(text)
         waits = order_ids.is_null()
-        if not waits.all():
-            ends = keys.ends(order_ids.drop_nulls())
-            survey.bounds = keys.bounds(ends)
+        if (known := order_ids.drop_nulls()).len():
+            ends = keys.ends(known) if is_sorted else keys.stem(known.gather([0, -1]))
+            survey.bounds = keys.bounds(ends) if is_sorted else None
             waits |= keys.having(order_ids, ends)
         if self.entangled.len():
             waits |= self._is_entangled(order_ids)
+        if not is_sorted:
+            survey.hashes = keys.distinct_hashes(order_ids.filter(~waits))
         survey.set_aside.append(detached(text.filter(waits)))
         survey.add(self.survey(text.filter(~waits)))
         return survey
@@ -166,7 +166,7 @@ class Tasks:
     def merge_or_spill(self, spanning: pl.Series | None, item: tuple[int, Part]) -> Survey:
         """Spill the orders with these hashes, or all without any, and merge the others."""
         text, survey = self.text_to_merge(item)
-        rows = text.height
+        survey.rows = text.height
         if self.entangled.len():
             waits = self._is_entangled(self.order_ids(text))
             survey.set_aside.append(detached(text.filter(waits)))
@@ -176,27 +176,12 @@ class Tasks:
             survey.add(self.survey(text.filter(~goes_on)))
             text = text.filter(goes_on)
         if text.height:
-            survey.add(self._spill(text, text.height / rows))
+            key, ranks = f"{self.spill_prefix}-{uuid.uuid4().hex}", keys.rank(self.order_ids(text))
+            survey.spilled = spills.spill(self.scratch, key, text, ranks, self.parts)
         return survey
 
-    def _spill(self, text: pl.DataFrame, share: float) -> Survey:
-        text = text.with_columns(keys.rank(self.order_ids(text)).alias(_RANK))
-        text = text.sort(_RANK, maintain_order=True)
-        buffer, rows_in_a_group = io.BytesIO(), max(1000, text.height // (4 * self.parts))
-        text.write_parquet(buffer, compression="lz4", row_group_size=rows_in_a_group)
-        key = f"{self.spill_prefix}-{uuid.uuid4().hex}.parquet"
-        self.scratch.put(key, buffer.getvalue())
-        step = max(1, int(text.height / share) // _SAMPLES_PER_PART)
-        return Survey(spills=[key], ranks=text[_RANK].gather_every(step).to_list(), spilled=share)
-
-    def merge_range(self, spills: list[str], limits: tuple[str, str]) -> Survey:
-        spilled = pl.scan_parquet(
-            [self.scratch.address(key) for key in spills],
-            glob=False,
-            storage_options=self.scratch.options() or None,
-        )
-        text = spilled.filter(pl.col(_RANK) >= limits[0], pl.col(_RANK) < limits[1]).collect()
-        return self.survey(text.drop(_RANK))
+    def merge_range(self, orders: spills.Range) -> Survey:
+        return self.survey(orders.read(self.scratch))
 
 
 @dataclass
@@ -247,11 +232,16 @@ class SheetPass:
         heads = [self.tasks.text((-1, part.head()))[0] for part in spread]
         if self._guess(pl.concat(heads)).doubts:
             self._look_further()
-        in_order = all(keys.look_sorted(self.tasks.order_ids(head)) for head in heads)
+        ids = [self.tasks.order_ids(head) for head in heads]
+        ways: list[Callable[[], Survey | None]] = [self._regrouped]
+        if all(map(keys.look_sorted, ids)):
+            ways.insert(0, self._in_sorted_parts)
+        elif not (self.tasks.plan.return_prefixes or any(map(_seem_apart, ids))):
+            ways.insert(0, self._in_unsorted_parts)
         while True:
-            outcome = self._in_place() if in_order else self._regrouped()
+            outcome = ways[0]()
             if outcome is None:
-                in_order = False
+                del ways[0]
             else:
                 inference = self._decide(outcome.evidence)
                 if inference.plan == self.tasks.plan and not inference.doubts:
@@ -276,11 +266,12 @@ class SheetPass:
             _settled(inference)
         self._adopt(inference.plan)
 
-    def _in_place(self) -> Survey | None:
+    def _in_sorted_parts(self) -> Survey | None:
         """None if an order other than those at the ends may span two parts."""
         total = Survey()
         ranges: list[tuple[str, str]] = []
-        with closing(self.engine.map(self.tasks.merge_inside, enumerate(self.parts))) as surveys:
+        merge = partial(self.tasks.merge_inside, is_sorted=True)
+        with closing(self.engine.map(merge, enumerate(self.parts))) as surveys:
             for done, survey in enumerate(surveys, 1):
                 if survey.bounds:
                     insort(ranges, survey.bounds)
@@ -290,13 +281,32 @@ class SheetPass:
                 self.progress(done, len(self.parts))
         return self._with_the_rest(total)
 
+    def _in_unsorted_parts(self) -> Survey | None:
+        """Likewise."""
+        total, seen = Survey(), list[pl.Series]()
+        merge = partial(self.tasks.merge_inside, is_sorted=False)
+        with closing(self.engine.map(merge, enumerate(self.parts))) as surveys:
+            for done, survey in enumerate(surveys, 1):
+                total.add(survey)
+                seen += [] if survey.hashes is None else [survey.hashes]
+                if self._is_time_to_compare(done):
+                    waiting = self.tasks.order_ids(pl.concat(total.set_aside)).drop_nulls()
+                    if keys.in_several([*seen, keys.distinct_hashes(waiting)]).len():
+                        return None
+                self.progress(done, len(self.parts))
+        return self._with_the_rest(total)
+
+    def _is_time_to_compare(self, done: int) -> bool:
+        """Not after each part, since it sorts all hashes."""
+        return done.bit_count() == 1 or done == len(self.parts)
+
     def _spanning(self) -> pl.Series | None:
         """The hashes of the orders that are in several parts, or None if many are."""
         seen: list[pl.Series] = []
         with closing(self.engine.map(self.tasks.hashes, enumerate(self.parts))) as parts:
             for done, hashes in enumerate(parts, 1):
                 seen.append(hashes)
-                if done.bit_count() == 1 or done == len(self.parts):  # not each time, as it sorts
+                if self._is_time_to_compare(done):
                     spanning = keys.in_several(seen)
                     if spanning.len() > _MOST_SPANNING * sum(map(len, seen)):
                         return None
@@ -311,15 +321,13 @@ class SheetPass:
         for done, survey in enumerate(sorting, 1):
             total.add(survey)
             self.progress(done, steps)
-        if total.spills:
-            step = math.ceil(len(total.ranks) / math.ceil(total.spilled))
-            cuts = sorted(set(sorted(total.ranks)[::step][1:]))
-            ranges = pairwise(["", *cuts, "~"])  # every rank starts with a digit
-            merging = self.engine.map(partial(self.tasks.merge_range, total.spills), ranges)
-            for done, survey in enumerate(merging, len(self.parts) + 1):
-                total.add(survey)
-                self.progress(min(done, steps), steps)
-        self.tasks.scratch.delete(total.spills)
+        ranges = spills.in_ranges(total.spilled, total.rows) if total.spilled else []
+        for done, survey in enumerate(
+            self.engine.map(self.tasks.merge_range, ranges), len(self.parts) + 1
+        ):
+            total.add(survey)
+            self.progress(min(done, steps), steps)
+        self.tasks.scratch.delete({one.key for one in total.spilled})
         return self._with_the_rest(total)
 
     def _with_the_rest(self, total: Survey) -> Survey:
@@ -343,6 +351,13 @@ def _settled(inference: Inference) -> Inference:
     if inference.doubts:
         raise inference.doubts[0]
     return inference
+
+
+def _seem_apart(order_ids: pl.Series) -> bool:
+    """As when a sheet is sorted by product: an order's lines, if it has several, are not together."""
+    known = order_ids.drop_nulls()
+    runs = known.rle().len()
+    return runs > known.n_unique() or runs > 0.95 * known.len()
 
 
 def _median_prices(counts: list[pl.DataFrame]) -> dict[str, Decimal]:

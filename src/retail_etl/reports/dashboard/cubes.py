@@ -158,8 +158,10 @@ def _condensed(
     units = pl.when("sale").then("quantity")
     needed = lines.select(*_BASKET, "product_id", "revenue", "cost", of_goods=of_goods, units=units)
     segment = c("segment").fill_null(UNKNOWN).cast(pl.Categorical)
-    known = customers.select("customer_id", "customer", segment).collect()
-    as_row = pl.Enum(known["customer_id"])
+    # Such a type keeps its table of texts, which a join would make again for every batch.
+    as_row = pl.Categorical(pl.Categories.random())
+    known = customers.select(c("customer_id").cast(as_row), "customer", segment).collect()
+    known = known.sort(c("customer_id").to_physical())
 
     def condense(batch: pl.DataFrame) -> list[pl.DataFrame]:
         keys: list[str | pl.Expr] = ["book", stretch, "product_id"]
