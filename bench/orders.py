@@ -16,7 +16,7 @@ _SEGMENTS = ["Consumer", "Small Business", "Corporate"]
 c = pl.col
 
 
-def _pick(index: pl.Expr, values: list[str]) -> pl.Expr:
+def pick(index: pl.Expr, values: list[str]) -> pl.Expr:
     return pl.lit(pl.Series(values)).gather(index % len(values))
 
 
@@ -47,8 +47,8 @@ def lines(start: int, stop: int, size: int, seed: int) -> pl.DataFrame:
         .then(pl.lit("not-a-date"))
         .otherwise(day),
         customer_id=pl.format("C{}", "customer"),
-        customer_name=pl.format("{} {}", _pick(c("customer"), _FIRST), _pick(c("customer"), _LAST)),
-        segment=_pick(c("customer") + moved, _SEGMENTS),
+        customer_name=pl.format("{} {}", pick(c("customer"), _FIRST), pick(c("customer"), _LAST)),
+        segment=pick(c("customer") + moved, _SEGMENTS),
         product_id=pl.format("P{}", "product"),
         product_name=pl.format("Product number {}", "product"),
         category=pl.format("Category {}", c("product") % 17),
@@ -60,10 +60,13 @@ def lines(start: int, stop: int, size: int, seed: int) -> pl.DataFrame:
     )
 
 
-def write(path: Path, size: int, seed: int) -> Path:
+Shape = Callable[[pl.DataFrame], pl.DataFrame]
+
+
+def write(path: Path, size: int, seed: int, shape: Shape = lambda rows: rows) -> Path:
     with path.open("wb") as file:
         for start in range(0, size, _CHUNK):
-            lines(start, min(start + _CHUNK, size), size, seed).write_csv(
+            shape(lines(start, min(start + _CHUNK, size), size, seed)).write_csv(
                 file, include_header=not start
             )
     return path
@@ -73,10 +76,6 @@ def next_day(size: int, seed: int) -> pl.DataFrame:
     """New lines, and corrections to the latest stored ones."""
     one_more = pl.when(c("quantity") > 0).then(c("quantity") + 1).otherwise("quantity")
     return lines(size - CORRECTED, size + NEW, size, seed).with_columns(quantity=one_more)
-
-
-def random_ids(rows: pl.DataFrame) -> pl.DataFrame:
-    return rows.with_columns(c("order_id").hash(1).cast(pl.String))
 
 
 def _european(rows: pl.DataFrame, path: Path) -> None:
@@ -116,7 +115,6 @@ FORMS: dict[str, Callable[[pl.DataFrame, Path], object]] = {
     "shuffled rows": lambda rows, path: rows.sample(fraction=1, shuffle=True, seed=1).write_csv(
         path
     ),
-    "random order ids": lambda rows, path: random_ids(rows).write_csv(path),
     "UTF-16": lambda rows, path: path.write_text(rows.write_csv(), "utf-16"),
     "gzip": _gzipped,
     "JSON Lines": lambda rows, path: rows.write_ndjson(path),

@@ -12,6 +12,7 @@ from pathlib import Path
 import orders
 import polars as pl
 from peers import PEERS
+from shapes import SHAPES, SOURCES, as_files, random_ids, till
 from timing import Table
 
 import retail_etl
@@ -74,6 +75,70 @@ def peers(bench: Bench) -> list[Table]:
     return [first, second, tiny]
 
 
+def as_users_load(file: Path, out: Path) -> list[object]:
+    return [*COMMAND, "load", file, "-w", out]
+
+
+def shapes(bench: Bench) -> list[Table]:
+    """The default command, with its dashboard."""
+    size = bench.rows * 3 // 5
+    rows = orders.lines(0, size + orders.NEW, size, bench.seed)
+    start, end = (
+        rows["order_id"].search_sorted(rows["order_id"][one]) for one in (size - 1000, size)
+    )
+    files = {}
+    for name, shape in SHAPES.items():
+        files[name] = (bench.folder / f"{name}.csv", bench.folder / f"{name}-next.csv")
+        shape(rows[:end]).write_csv(files[name][0])
+        shape(rows[start:]).write_csv(files[name][1])
+    files["365 files"] = (as_files(rows[:end], bench.folder / "days", 365), files["plain"][1])
+    files["till, 365 files"] = (
+        as_files(till(rows[:end]), bench.folder / "tills", 365),
+        files["till"][1],
+    )
+    first, second = Table(f"First load, {size:,} lines"), Table("The next day's 10,000")
+    for _ in range(bench.repeat):
+        for name, (file, following) in files.items():
+            first.time(name, *as_users_load(file, out := bench.fresh()))
+            second.time(name, *as_users_load(following, out))
+        first.time("Floe, plain", *bench.peer("floe", files["plain"][0], bench.fresh()))
+    return [first, second]
+
+
+def sources(bench: Bench) -> list[Table]:
+    size = bench.rows // 5
+    rows, table = orders.lines(0, size, size, bench.seed), Table(f"{size:,} lines from")
+    for name, write in SOURCES.items():
+        write(rows, bench.folder / name)
+    for name in [*SOURCES] * bench.repeat:
+        table.time(name, *as_users_load(bench.folder / name, bench.fresh()))
+    return [table]
+
+
+def folders(bench: Bench) -> list[Table]:
+    table, again = Table("Files of ten rows"), Table("The same folder again")
+    for count in (200, 2000):
+        rows = orders.lines(0, 10 * count, 10 * count, bench.seed)
+        folder = as_files(rows, bench.folder / f"{count}-files", count)
+        for _ in range(bench.repeat):
+            table.time(f"{count:,}", *as_users_load(folder, out := bench.fresh()))
+            again.time(f"{count:,}", *as_users_load(folder, out))
+    return [table, again]
+
+
+def growth(bench: Bench) -> list[Table]:
+    """The next day's load with random ids, into a small warehouse and into a large one."""
+    table, file = Table("10,000 lines into"), bench.folder / "history.csv"
+    for size in (bench.rows // 25, bench.rows * 4):
+        orders.write(file, size, bench.seed, random_ids)
+        subprocess.run(load(file, out := bench.fresh()), check=True, stdout=subprocess.DEVNULL)
+        for day, flags in enumerate([[], ["--no-dashboard"]] * bench.repeat):
+            rows = orders.lines(size + day * 10_000, size + (day + 1) * 10_000, size, bench.seed)
+            random_ids(rows).write_csv(file)
+            table.time(" ".join([f"{size:,}", *flags]), *as_users_load(file, out), *flags)
+    return [table]
+
+
 def formats(bench: Bench) -> list[Table]:
     tables = []
     for size in (1000, bench.rows // 5):
@@ -125,7 +190,10 @@ def commands(bench: Bench) -> list[Table]:
                 "sql": ["sql", "sales-by-month-and-region"],
                 "runs": ["runs"],
                 "dashboard": ["dashboard"],
+                "statement": ["statement", "2026-11"],
+                "changes": ["changes", run_id],
                 "verify": ["verify"],
+                "rebuild": ["rebuild", "--no-dashboard"],
                 "compact": ["compact"],
                 "forget": ["forget", "C7", "--yes"],
                 "init": ["init", file, "--output", bench.folder / "contract.toml"],
@@ -233,7 +301,10 @@ def age(bench: Bench) -> list[Table]:
 
 SUITES = {
     suite.__name__: suite
-    for suite in (peers, formats, workbook, commands, interfaces, publish, size, age)
+    for suite in (
+        *(peers, shapes, sources, folders, growth, formats, workbook),
+        *(commands, interfaces, publish, size, age),
+    )
 }
 
 

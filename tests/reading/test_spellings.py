@@ -1,11 +1,15 @@
 """Dates, numbers and ids: decided once for a column, or asked about."""
 
 import datetime as dt
+import random
+import re
 import runpy
 from decimal import Decimal
 
+import polars as pl
 import pytest
 
+from retail_etl.infer import numbers
 from support import ROOT
 
 
@@ -220,3 +224,45 @@ def test_thousandths_of_a_currency_are_not_taken_for_thousands(shop, currency):
     assert shop.load(export).question.text == "How is 25.500 to be read?"
     shop.load(export, decimal=".")
     assert shop.revenue() == Decimal("25.5")
+
+
+@pytest.mark.parametrize("mark", [".", ","])
+@pytest.mark.parametrize("kind", ["text", "binary"])
+def test_many_numbers_read_by_their_shapes_are_as_each_by_itself(monkeypatch, mark, kind):
+    dice = random.Random(1)
+    forms = [
+        "#",
+        "##.##",
+        "#,###.##",
+        "#.###,##",
+        "$##.#",
+        "(##,##)",
+        "##,## €",
+        "Rs.###",
+        "##%",
+        "-0.0#",
+    ]
+    forms += [
+        "#.#######",
+        "##.###############",
+        "#############",
+        "###,-",
+        "１#.５",
+        "# ###",
+        "## CR",
+        "x#",
+        "-",
+    ]
+    texts = [re.sub("#", lambda _: dice.choice("0123456789"), one) for one in forms * 60]
+    values = pl.Series([*texts, None])
+
+    def read():
+        evidence = numbers.profile("Total", values, kind)
+        return numbers.parse(values, mark, kind, percent=None), evidence
+
+    monkeypatch.setattr(numbers, "_MANY_VALUES", 10**6)
+    each, its_evidence = read()
+    monkeypatch.setattr(numbers, "_MANY_VALUES", 10)
+    by_shape, evidence = read()
+    assert each["value"].count() > 400
+    assert (by_shape.to_dicts(), evidence) == (each.to_dicts(), its_evidence)
