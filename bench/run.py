@@ -182,6 +182,8 @@ def commands(bench: Bench) -> list[Table]:
             for stale in (fixes, bench.folder / "contract.toml"):
                 stale.unlink(missing_ok=True)
             for name, arguments in {
+                "statement": ["statement"],
+                "changes": ["changes", "--since", "previous"],
                 "rejects --export": ["rejects", "--run", run_id, "--export", fixes],
                 "replay": ["replay", "--run", run_id, "--negatives", "returns", "--no-dashboard"],
                 "undo": ["undo", run_id, "--no-dashboard"],
@@ -190,8 +192,6 @@ def commands(bench: Bench) -> list[Table]:
                 "sql": ["sql", "sales-by-month-and-region"],
                 "runs": ["runs"],
                 "dashboard": ["dashboard"],
-                "statement": ["statement", "2026-11"],
-                "changes": ["changes", run_id],
                 "verify": ["verify"],
                 "rebuild": ["rebuild", "--no-dashboard"],
                 "compact": ["compact"],

@@ -118,7 +118,7 @@ SHAPES: dict[str, Shape] = {
 def as_files(rows: pl.DataFrame, folder: Path, files: int) -> Path:
     """A folder of so many files, cut between orders."""
     folder.mkdir()
-    order = pl.nth(0)
+    order = c(rows.columns[0])
     for (number,), own in rows.group_by(order.rle_id().cast(pl.Int64) * files // order.n_unique()):
         own.write_csv(folder / f"{number:04}.csv")
     return folder

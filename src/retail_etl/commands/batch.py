@@ -50,6 +50,9 @@ from retail_etl.star.findings import Numbering
 from retail_etl.storage.ledger import Reading
 from retail_etl.storage.store import MissingFileError
 
+# Or else each file would reopen the small files of all that came before it.
+_FILES_BETWEEN_MERGES = 8
+
 c = pl.col
 
 
@@ -136,7 +139,11 @@ class Batch:
         return row_questions.recounted(doubts[0].question, faults)
 
     def _take_all(self, background: Executor) -> None:
-        inputs = self.request.inputs
+        inputs, ledger = self.request.inputs, self.run.ledger
+        # A folder that is loaded again has many of them, which are cheaper to fetch at once.
+        ledger.get_all(
+            ledger.standing.filter(c("bytes").is_in([one.size for one in inputs]))["file_id"]
+        )
         followers = Followers(self.run, inputs, self.given_to, self._arrive)
         pooling, self._opened_ahead = Pooling(followers, background), followers.opened
         while (index := len(self.arrivals)) < len(inputs):
@@ -147,6 +154,8 @@ class Batch:
                 opened = followers.opened.get(index)
                 self.arrivals.append(opened.arrival if opened else self._arrive(inputs[index]))
                 self._take_input(self.arrivals[-1], background)
+            if index % _FILES_BETWEEN_MERGES == _FILES_BETWEEN_MERGES - 1:
+                self.run.merge_small_files()
         if self.request.inputs and not self.run.ledger.added:
             raise RefusedError("no file holds orders. " + " ".join(self.not_read))
         self._require_numbers_in_all_or_none()
@@ -179,12 +188,12 @@ class Batch:
         Unless a file of the same size is known, the checksum can be taken while the file is read.
         """
         ledger = self.run.ledger
-        if ledger.files.filter(bytes=file.size, status="loaded").is_empty():
+        if file.size not in ledger.standing["bytes"]:
             return {}
         for arrival in self.arrivals[:-1]:
             if arrival.file.size == file.size:
                 arrival.note_checksum()
-        same = ledger.files.filter("in_force", c("replay_of").is_null(), sha256=file.sha256)
+        same = ledger.standing.filter(sha256=file.sha256)
         return {reading.sheet: reading for reading in ledger.get_all(same["file_id"])}
 
     def open(self, arrival: Arrival, earlier: Reading | None) -> Extract:
@@ -305,8 +314,8 @@ class Batch:
         report = arrival.reports[-1]
         report.rows, report.money = earlier.rows, earlier.money
         report.notes = [f"the same bytes were loaded as {earlier.name} by run {earlier.run_id}"]
-        lists_in_force = self.run.ledger.files.filter("in_force", role=earlier.role or "")
-        if (lists_in_force["position"] > earlier.position).any():
+        is_later = c("position") > earlier.position
+        if earlier.role and self.run.ledger.standing.filter(is_later, role=earlier.role).height:
             report.notes.append("a later list outranks it. To go back to this one, undo that")
         gate.require_strictly_good(report.rows, layer(given))
         return True

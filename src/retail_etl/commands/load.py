@@ -24,6 +24,7 @@ from retail_etl.readers.sheet import FramePart
 
 # Up to these, a question's answers are tried on everything, and beyond them on the first rows.
 _BYTES_TRIED_WHOLE, _FILES_TRIED_WHOLE = MIB, 4
+_FEWEST_FILES_TRIED = 12
 _OF_THE_GATE = ("strict", "max_quarantined", "expect_rows", "expect_amount")
 
 
@@ -111,14 +112,22 @@ def _tried_on_what_was_loaded(
 ) -> Question | None:
     """An answer that concerns only the rows in doubt is tried on their orders, and any other on all."""
     rows = [(one.reading, one.rows) for one in doubts if one.reading and one.rows]
-    so_far, question = cache(lambda: Trial.of(result, run)), result.question
+    question = result.question
     assert question
+    # In a long folder, the files up to the first few in doubt show what an answer does.
+    reach = max(_FEWEST_FILES_TRIED, request.inputs.index(doubts[:_FILES_TRIED_WHOLE][-1].file) + 1)
+    is_whole = reach >= len(request.inputs) or request.per_file is not None
+    tried_on = request if is_whole else replace(request, inputs=request.inputs[:reach])
+    so_far = cache(
+        lambda: Trial.of(result, run) if is_whole else _attempt(run, tried_on, question, {})
+    )
 
     def effect(answer: dict[str, Any]) -> str | None:
         # A conflict may be with another file of this very load.
         is_of_rows = answer.keys() <= set(ROW_SETTINGS) and bool(rows)
         if is_of_rows and ("conflicts" not in answer or len(result.files) == 1):
             return questions.effect_on_rows(run, answer, rows)
-        return questions.effect_beside(so_far(), _attempt(run, request, question, answer))
+        found = questions.effect_beside(so_far(), _attempt(run, tried_on, question, answer))
+        return found if is_whole or not found else f"in the first {reach:,} files: {found}"
 
     return questions.with_effects(question, effect)

@@ -27,7 +27,7 @@ from retail_etl.readers.sheet import Sheet
 # Pools start small and grow, so that little is lost on files that cannot be pooled.
 _FEWEST_FILES, _GROWTH, _MOST_FILES = 8, 64, 512
 _MOST_PARTS = 16
-_FEW_REJECTS = 0.1  # of a file's rows
+_FEW_REJECTS, _FEW_MISMATCHES = 0.1, 0.01  # of a file's rows
 
 
 @dataclass(frozen=True)
@@ -135,10 +135,8 @@ class Pooling:
 
 def _is_usual(tally: Tally, plan: Plan) -> bool:
     """Whether nothing in a file's tally hints at another way of reading it."""
-    if (
-        tally.reasons["amount_mismatch"]
-        or tally.rows["rejected"] > _FEW_REJECTS * tally.rows["read"]
-    ):
+    read, mismatched = tally.rows["read"], tally.reasons["amount_mismatch"]
+    if mismatched > _FEW_MISMATCHES * read or tally.rows["rejected"] > _FEW_REJECTS * read:
         return False
     if not (tally.days and set(plan.date_spellings.values()) & {"dmy", "mdy", "ymd"}):
         return True

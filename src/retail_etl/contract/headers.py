@@ -68,7 +68,7 @@ def best_header(rows: Sequence[Sequence[str | None]], contract: Contract) -> tup
     """The highest score of any row, and the first row that has it."""
     best, top = 0, 0
     for index, row in enumerate(rows):
-        if len(row) > best and (score := header_score(row, contract)) > best:
+        if sum(map(bool, row)) > best and (score := header_score(row, contract)) > best:
             best, top = score, index
     return best, top
 

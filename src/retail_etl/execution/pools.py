@@ -14,6 +14,7 @@ from retail_etl.infer import identity
 from retail_etl.infer.plan import Plan
 from retail_etl.model import pooled_lines
 from retail_etl.model.columns import Checked
+from retail_etl.readers.delimited import DelimitedPart, read_together
 from retail_etl.readers.sheet import HEAD_ROWS, FramePart, Part, cells
 
 _FEW_BLANKS = 0.01  # of a column's cells
@@ -33,6 +34,11 @@ class PooledPart:
         return self.files[0].first_line
 
     def read(self) -> pl.DataFrame:
+        delimited = [file for file in self.files if isinstance(file, DelimitedPart)]
+        if len(delimited) == len(self.files) > 1 and (rows := read_together(delimited)) is not None:
+            ends = pl.Series([file.span.lines for file in delimited]).cum_sum()
+            places = ends.search_sorted(pl.int_range(rows.height, eager=True), "right")
+            return rows.with_columns(pooled_lines.at_place(places.cast(pl.Int64) + self.first))
         texts = (
             file.read().with_columns(pooled_lines.at_place(place))
             for place, file in enumerate(self.files, self.first)

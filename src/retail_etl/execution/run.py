@@ -203,6 +203,10 @@ class Run:
                 dimension_tables.refold_sighted(self.transaction, file_ids, self.in_force())
         return file_ids
 
+    def merge_small_files(self) -> None:
+        self.update_dimensions()  # the backlog names files of sightings
+        self.transaction.absorb_small_files()
+
     def update_dimensions(self) -> Counter[int]:
         """Take in the new sightings. Returns on how many days each reading met a disagreement."""
         fresh, self.backlog.sightings = self.backlog.sightings, defaultdict(list)

@@ -21,7 +21,8 @@ _SHAPE = rf"^([-+] ?)?{_DIGITS}$|^{_DIGITS} ?-$|^\( ?{_DIGITS} ?\)$"
 # As a spreadsheet writes it. In text, 1e3 is a code, and 5.12E+11 a long number that has been cut short.
 _LONGEST = 200  # bytes of a number, with its signs and spaces
 _SCIENTIFIC = r"^-?[0-9](\.[0-9]+)?[eE][-+]0[0-9]$"
-_MANY_VALUES = 1000
+_UNITS = pl.Series(list(UNITS)).implode()
+_MANY_VALUES = 3000
 _BLANK = [*NOT_AVAILABLE, "-"]
 _MARKS: tuple[DecimalMark, ...] = (".", ",")
 
@@ -73,15 +74,14 @@ def _without_signs(values: pl.Series) -> pl.DataFrame:
     values = values.str.replace(r"^([^-(]*\d) ?(CR|Cr)\.?$", "-$1")
     values = values.str.replace(r"(\d) ?(DR|Dr)\.?$", "$1")
     # The stop of `Rs.500` is the sign's, and that of `$.50` the number's.
-    text = pl.col("text").str.replace(r"^(-?[\p{Latin}/]{2,3}\.)(\d)", "$1 $2")
+    text = values.str.replace(r"^(-?[\p{Latin}/]{2,3}\.)(\d)", "$1 $2")
     sign = text.str.extract(BESIDE_DIGITS).str.strip_chars().str.to_uppercase()
-    sign = pl.when(sign.is_in(list(UNITS))).then(sign)
     code = text.str.extract(r"\d\s?([A-Z]{3})$")  # it says more than the sign, as in $5 CAD
-    code = pl.when(code.is_in(list(UNITS))).then(code)
-    rest = text.str.replace(BESIDE_DIGITS, "").str.strip_suffix(code.fill_null(""))
-    return values.to_frame("text").select(
-        text=pl.when(sign.is_null()).then("text").otherwise(rest),
-        sign=pl.when(sign.is_not_null()).then(pl.coalesce(code, sign)),
+    sign, code = (one.set(~one.is_in(_UNITS).fill_null(False), None) for one in (sign, code))
+    rest = pl.lit(text.str.replace(BESIDE_DIGITS, "")).str.strip_suffix(pl.lit(code.fill_null("")))
+    return pl.select(
+        text=pl.when(sign.is_null()).then(values).otherwise(rest),
+        sign=pl.when(sign.is_not_null()).then(code.fill_null(sign)),
     )
 
 

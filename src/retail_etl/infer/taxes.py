@@ -63,10 +63,12 @@ def gap_to_vat(tax: pl.Expr, base: pl.Expr) -> pl.Expr:
 
 def gap_to_a_step(tax: pl.Expr, base: pl.Expr, percent: float) -> pl.Expr:
     """Sales taxes have many rates, in quarters or eighths of a percent."""
+    return pl.min_horizontal(_gap_to_a_multiple(tax, base, percent), gap_to_vat(tax, base))
+
+
+def _gap_to_a_multiple(tax: pl.Expr, base: pl.Expr, percent: float) -> pl.Expr:
     step = percent / 100
-    return pl.min_horizontal(
-        ((tax / base / step).round() * step * base - tax).abs(), gap_to_vat(tax, base)
-    )
+    return ((tax / base / step).round() * step * base - tax).abs()
 
 
 def profile(name: str, rows: pl.DataFrame) -> Evidence:
@@ -74,18 +76,30 @@ def profile(name: str, rows: pl.DataFrame) -> Evidence:
     rows = rows.filter(c("tax") > 0, c("value") > 0)
     times = c(TIMES).sum() if TIMES in rows.columns else pl.len()
     rows = rows.group_by("value", "tax", "shipping", "rounding").agg(times.alias(TIMES))
-    tax, value, both, rounding = c("tax"), c("value"), c("value") + c("shipping"), c("rounding")
-    # Within a price, the tax's own rounding also moves the base.
-    inside, inside_both = (gap_to_vat(tax, base - tax) < rounding * 1.28 for base in (value, both))
+    tax, rounding = c("tax"), c("rounding")
+    bases = {"goods": c("value"), "both": c("value") + c("shipping")}
+    # Each gap is worked out once, since on few rows the size of an expression is its cost.
+    gaps = {f"{name} on top": gap_to_vat(tax, base) for name, base in bases.items()}
+    gaps |= {f"{name} inside": gap_to_vat(tax, base - tax) for name, base in bases.items()}
+    rows = rows.with_columns(**gaps)
 
     def on_top(percent: float) -> list[pl.Expr]:
-        return [gap_to_a_step(tax, base, percent) < rounding for base in (value, both)]
+        return [
+            (c(f"{name} on top") < rounding) | (_gap_to_a_multiple(tax, base, percent) < rounding)
+            for name, base in bases.items()
+        ]
 
-    of_goods, of_both = on_top(0.125)
+    # Within a price, the tax's own rounding also moves the base.
+    inside, inside_both = (c(f"{name} inside") < rounding * 1.28 for name in bases)
+    by_any_rate = _gap_to_a_multiple(tax, c("value") - tax, 0.125) < rounding * 1.28
+    rows = rows.with_columns(
+        one.alias(name) for name, one in zip(bases, on_top(0.125), strict=True)
+    )
+    of_goods, of_both = map(c, bases)
     conditions = {
         "rows": tax > 0,
         "inside": inside | inside_both,
-        "inside, by any rate": gap_to_a_step(tax, value - tax, 0.125) < rounding * 1.28,
+        "inside, by any rate": inside | by_any_rate,
         "on top": pl.any_horizontal(on_top(0.25)),
         "on top, by any rate": pl.any_horizontal(of_goods, of_both, *on_top(0.1)),
         "inside, with shipping": inside_both & ~inside,

@@ -11,7 +11,7 @@ from retail_etl.model.columns import LINE
 _LINES_OF_A_FILE = 2**40
 
 
-def at_place(place: int) -> pl.Expr:
+def at_place(place: int | pl.Series) -> pl.Expr:
     return pl.col(LINE) + place * _LINES_OF_A_FILE
 
 

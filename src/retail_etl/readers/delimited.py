@@ -6,6 +6,7 @@ lines repaired and is parsed again.
 """
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -77,7 +78,7 @@ class DelimitedPart:
 
     def read(self) -> pl.DataFrame:
         data = self.span.read()
-        rows = self.read_trusting(data)
+        rows = self.read_trusting(data, self.span.lines)
         return sheet.tidy(self.read_carefully(data) if rows is None else rows, self.width)
 
     def head(self) -> "DelimitedPart":
@@ -87,7 +88,7 @@ class DelimitedPart:
         schema = dict.fromkeys(sheet.cells(width), pl.String)
         return pl.read_csv(data, has_header=False, separator=self.separator, schema=schema)
 
-    def read_trusting(self, data: bytes) -> pl.DataFrame | None:
+    def read_trusting(self, data: bytes, lines: int) -> pl.DataFrame | None:
         """The rows, if every line turns out to be exactly one whole row."""
         if text.looks_packed(data):
             return None
@@ -104,7 +105,7 @@ class DelimitedPart:
         except pl.exceptions.PolarsError:
             return None
         last_line = data[data.rfind(b"\n", 0, -1) + 1 : -1].decode()
-        if rows.height != self.span.lines or not re.match(dialect.well_formed, last_line):
+        if rows.height != lines or not re.match(dialect.well_formed, last_line):
             return None
         # A short row is padded with nulls, so only then can there be one.
         if rows[:, -1].has_nulls():
@@ -164,6 +165,24 @@ class DelimitedPart:
         repaired, swallowed = _repair(lines["record"].to_list(), odd.to_list(), dialect)
         repairs = pl.DataFrame(repaired, schema=records.schema, orient="row")
         return _overlay(records, repairs).filter(~pl.col(LINE).is_in(swallowed))
+
+
+def read_together(parts: Sequence[DelimitedPart]) -> pl.DataFrame | None:
+    """The rows of many small parts in one parse, if each of their lines is exactly one row."""
+    first = parts[0]
+    if any((part.separator, part.width) != (first.separator, first.width) for part in parts):
+        return None
+    data = b"".join(part.span.read() for part in parts)
+    rows = first.read_trusting(data, sum(part.span.lines for part in parts))
+    if rows is None:
+        return None
+    spans = pl.DataFrame(
+        [(one.first_line, one.span.lines) for one in parts], ["first", "lines"], orient="row"
+    )
+    lines = spans.select(
+        pl.int_ranges("first", pl.col("first") + pl.col("lines")).explode().alias(LINE)
+    )
+    return sheet.tidy(rows.with_columns(lines), first.width)
 
 
 def _overlay(records: pl.DataFrame, *changes: pl.DataFrame) -> pl.DataFrame:

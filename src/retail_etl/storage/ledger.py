@@ -203,6 +203,15 @@ class Ledger:
         return self._files
 
     @property
+    def standing(self) -> pl.DataFrame:
+        """The readings in force that are no replays. Entering a file as unchanged costs this nothing."""
+        is_idle = all(
+            file_id > self._files.height and self._changed[file_id].status == "unchanged"
+            for file_id in self._stale
+        )
+        return (self._files if is_idle else self.files).filter("in_force", c("replay_of").is_null())
+
+    @property
     def added(self) -> list[Reading]:
         return [one for one in self._changed.values() if one.file_id > self._stored.height]
 

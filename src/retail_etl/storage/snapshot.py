@@ -92,6 +92,8 @@ class Snapshot:
     def require_intact(self, files: Sequence[DataFile]) -> None:
         """Parquet has no check of its own, so a flipped bit would be a wrong number."""
         unchecked = [file for file in files if file.key not in self.store.intact]
+        if not unchecked:
+            return
         with ThreadPoolExecutor(_CHECKED_AT_ONCE) as pool:
             each = pool.map if len(unchecked) > 1 else map
             checksums = each(self.store.checksum, (file.key for file in unchecked))
