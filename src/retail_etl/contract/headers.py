@@ -12,6 +12,8 @@ from retail_etl.contract.model import Contract, Field
 from retail_etl.contract.owners import may_hold, owner_of
 from retail_etl.contract.vocabulary import vocabulary
 
+_DIGIT = re.compile("[0-9]")
+
 _UNIT = re.compile(
     r"\s*[(\[][^)\]]*[)\]]\s*$|\s+\d+([.,]\d+)?\s*%$|[\s_]+(in )?(usd|eur|gbp|cad|aud|chf|inr|utc|cents|pence)$"
 )
@@ -68,7 +70,9 @@ def best_header(rows: Sequence[Sequence[str | None]], contract: Contract) -> tup
     """The highest score of any row, and the first row that has it."""
     best, top = 0, 0
     for index, row in enumerate(rows):
-        if sum(map(bool, row)) > best and (score := header_score(row, contract)) > best:
+        # Scoring is dear, and a row of orders has too few cells without digits to beat a header.
+        may_beat = best < 2 or sum(not _DIGIT.search(cell) for cell in row if cell) > best
+        if may_beat and (score := header_score(row, contract)) > best:
             best, top = score, index
     return best, top
 

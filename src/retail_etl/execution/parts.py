@@ -99,8 +99,9 @@ class Tasks:
         if self.forgotten:
             text = self.forgotten.before_the_checks(text, self.plan)
         if self.has_clutter:
-            is_last = index == self.parts - 1 or self.unusual is not None
-            text, unsure = clutter.drop_clutter(text, self.plan, is_last=is_last)
+            is_pooled = self.unusual is not None
+            is_first, is_last = (is_pooled or one for one in (index < 1, index == self.parts - 1))
+            text, unsure = clutter.drop_clutter(text, self.plan, is_last=is_last, is_first=is_first)
             if self.unusual:  # only its own file's sums can tell a total
                 survey.merged.unpoolable = set(unsure.select(pooled_lines.place()).to_series())
             elif unsure.height:

@@ -35,7 +35,7 @@ _NOTE = r"^[#*]|^\pL[^;\t|]*\s[^;\t|]*$|^[-=_`]{3,}\w*$|^\x1a$"
 
 
 def drop_clutter(
-    text: pl.DataFrame, plan: Plan, *, is_last: bool
+    text: pl.DataFrame, plan: Plan, *, is_last: bool, is_first: bool = True
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
     """The rows that are orders, and those that are totals only if `among_totals` finds them so."""
     text = _without_group_totals(text, plan)
@@ -70,7 +70,9 @@ def drop_clutter(
     if mark := plan.found.subtotal_mark:
         is_called_total |= pl.col(plan.cell_of(mark)).is_null()
         suspect |= pl.col(plan.cell_of(mark)).is_null()
-    rows = _with_places(text, is_last=is_last).filter(suspect | pl.col("_starts"))
+    rows = _with_places(text, is_first=is_first, is_last=is_last).filter(
+        suspect | pl.col("_starts")
+    )
     if rows.is_empty():
         return text, text.clear()
     columns = cells(len(plan.header))
@@ -100,13 +102,13 @@ def drop_clutter(
     return text.filter(~gone), text.filter(pl.col(LINE).is_in(unsure))
 
 
-def _with_places(text: pl.DataFrame, *, is_last: bool) -> pl.DataFrame:
+def _with_places(text: pl.DataFrame, *, is_first: bool, is_last: bool) -> pl.DataFrame:
     """Add an `_index` that leaves a gap between pooled files, and which rows start and end one."""
     return (
         text.with_columns(_place=place())
         .with_columns(
             _index=pl.int_range(pl.len()) + pl.col("_place"),
-            _starts=(pl.col("_place") != pl.col("_place").shift(1)).fill_null(True),
+            _starts=(pl.col("_place") != pl.col("_place").shift(1)).fill_null(is_first),
             _ends=(pl.col("_place") != pl.col("_place").shift(-1)).fill_null(is_last),
         )
         .drop("_place")

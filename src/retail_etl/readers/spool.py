@@ -12,7 +12,7 @@ import polars as pl
 from retail_etl.model.columns import LINE, OVERFLOW, WIDTH
 from retail_etl.readers import sheet
 from retail_etl.readers.blob import Blob
-from retail_etl.readers.sheet import FramePart, Part
+from retail_etl.readers.sheet import Part
 
 BOOKKEEPING = (LINE, WIDTH, OVERFLOW)
 # Starts the name of each column while it is known by its header, so that it can meet no other.
@@ -39,6 +39,7 @@ class SpooledPart:
     end: int
     first_line: int
     rows: int
+    end_of_head: int  # a copy of its first rows follows it
     width: int = 0
 
     def read(self) -> pl.DataFrame:
@@ -49,7 +50,9 @@ class SpooledPart:
         return text.with_columns(blank).select(*wanted, *BOOKKEEPING)
 
     def head(self) -> Part:
-        return FramePart(self.read()).head() if self.rows > sheet.HEAD_ROWS else self
+        if self.rows <= sheet.HEAD_ROWS:
+            return self
+        return replace(self, start=self.end, end=self.end_of_head, rows=sheet.HEAD_ROWS)
 
 
 @dataclass(frozen=True)
@@ -72,6 +75,10 @@ def in_parallel(
         yield from (one.result() for one in pending)
 
 
+def _packed(rows: pl.DataFrame) -> memoryview:
+    return rows.write_ipc(None, compat_level=pl.CompatLevel.oldest()).getbuffer()
+
+
 def spool(batches: Iterable[pl.DataFrame], workdir: Path) -> Spool:
     """Write batches whose columns are `named`. They need not all have the same ones."""
     blob, places, parts = Blob(workdir / uuid.uuid4().hex), dict[str, str](), []
@@ -85,7 +92,8 @@ def spool(batches: Iterable[pl.DataFrame], workdir: Path) -> Spool:
             for cut in sheet.cuts(sheet.row_bytes(text.lazy()), sheet.rows_per_part(len(places))):
                 rows = text.slice(*cut)
                 start = file.tell()
-                file.write(rows.write_ipc(None, compat_level=pl.CompatLevel.oldest()).getbuffer())
-                parts.append(SpooledPart(blob, start, file.tell(), rows[LINE][0], rows.height))
+                end = start + file.write(_packed(rows))
+                file.write(_packed(rows.head(sheet.HEAD_ROWS)))
+                parts.append(SpooledPart(blob, start, end, rows[LINE][0], rows.height, file.tell()))
     header = sheet.name_columns([name.removeprefix(_OWN) for name in places])
     return Spool(header, [replace(part, width=len(header)) for part in parts], blob)
