@@ -11,6 +11,7 @@ import retail_etl
 from retail_etl.api.reporting import dashboard
 from retail_etl.reports.dashboard import KEY, build, write, write_dashboard
 from retail_etl.storage.snapshot import Snapshot
+from retail_etl.storage.snapshot import Snapshot
 from retail_etl.storage.store import Store
 from support import EXAMPLES
 
@@ -62,8 +63,9 @@ def test_a_run_that_commits_during_the_write_keeps_its_page(shop, monkeypatch):
     assert f"after run {overtakers[0].run_id}" in page_of(shop)
 
 
-def test_facts_that_differ_from_the_ledger_do_not_reconcile(shop):
+def test_facts_that_differ_from_the_ledger_do_not_reconcile(shop, monkeypatch):
     shop.load(EXAMPLES / "six-orders.json")
+    monkeypatch.setattr(Snapshot, "require_intact", lambda *_: None)  # as if written so
     (facts,) = (shop.warehouse / "curated/fact_orders").glob("*.parquet")
     rows = pl.read_parquet(facts.read_bytes())
     rows.with_columns((pl.col("amount") + 1).cast(rows.schema["amount"])).write_parquet(facts)
@@ -78,7 +80,7 @@ def test_a_damaged_file_is_an_error_and_the_last_page_stays(shop, damage):
     shop.load(EXAMPLES / "six-orders.json", dashboard=True)
     before = page_of(shop)
     damage(next((shop.warehouse / "curated/fact_orders").glob("*.parquet")))
-    with pytest.raises(retail_etl.StorageError, match="retail-etl verify"):
+    with pytest.raises(retail_etl.WarehouseError, match="retail-etl verify"):
         dashboard(warehouse=shop.warehouse)
     assert page_of(shop) == before
 

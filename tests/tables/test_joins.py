@@ -6,7 +6,7 @@ from decimal import Decimal
 import pytest
 
 import retail_etl
-from history.test_forget import plain
+from history.leaks import decoded
 from tables.shops import CONTAINERS, NAMINGS, Books, in_a_folder, in_a_zip, revenue_by_product
 
 
@@ -39,9 +39,11 @@ def test_related_tables_are_traced_rebuilt_forgotten_and_undone(shop, container)
 
     buyer = books.customers[books.orders[0][1] - 1]
     retail_etl.forget(str(buyer[0]), warehouse=shop.warehouse)
-    stored = b"".join(plain(one.read_bytes()) for one in shop.warehouse.rglob("*") if one.is_file())
-    assert buyer[1].encode() not in stored
-    assert buyer[2].encode() not in stored
+    stored = "".join(
+        decoded(one.read_bytes()) for one in shop.warehouse.rglob("*") if one.is_file()
+    )
+    assert buyer[1] not in stored
+    assert buyer[2] not in stored
     forgotten = shop.tables()
     assert forgotten["fact_orders"] == before["fact_orders"]
     assert "the same rows as before" in shop.rebuild().message

@@ -34,7 +34,7 @@ class Overlap:
         twins, copied_twins: The same, for another store or till of this source.
         places: The locations and tills of those twins.
         starts: The lowest number of each part.
-        lowest: If that looks like a start, the sales with the first few numbers, own and stored.
+        lowest: If that is near a start, the sales with the first few numbers, own and stored.
     """
 
     identical: int = 0
@@ -112,7 +112,9 @@ def at_the_start(own: pl.DataFrame, stored: pl.DataFrame) -> Overlap:
     lowest = keys.ends(ids)[0] if ids.len() else ""
     if not (lowest.isascii() and lowest.isdigit() and len(lowest) < 18):
         return Overlap()
-    if not _is_a_start(first := int(lowest)):
+    first = int(lowest)
+    # A cut between parts may fall among the first few numbers.
+    if not any(_is_a_start(first - steps) for steps in range(_FIRST)):
         return Overlap(starts=[first])
     width = len(lowest)
     stems = pl.Series([str(number).zfill(width) for number in range(first, first + _FIRST)])

@@ -129,8 +129,8 @@ class Store:
                 yield bytes(obstore.get(self._objects, key, options=wanted).bytes())
 
     def checksum(self, key: str) -> str:
-        if "://" not in (address := self.address(key)):
-            with self._calling("read", key), open(address, "rb") as file:
+        if self.folder:
+            with self._calling("read", key), (self.folder / key).open("rb") as file:
                 return hashlib.file_digest(file, "sha256").hexdigest()
         digest = hashlib.sha256()
         for chunk in self.stream(key):
@@ -257,6 +257,9 @@ class DryRunStore(Store):
 
     def get(self, key: str) -> bytes:
         return super().get(key) if self._is_own(key) else self.real.get(key)
+
+    def checksum(self, key: str) -> str:
+        return super().checksum(key) if self._is_own(key) else self.real.checksum(key)
 
     def stream(self, key: str) -> Iterator[bytes]:
         return super().stream(key) if self._is_own(key) else self.real.stream(key)
