@@ -11,7 +11,6 @@ import retail_etl
 from retail_etl.api.reporting import dashboard
 from retail_etl.reports.dashboard import KEY, build, write, write_dashboard
 from retail_etl.storage.snapshot import Snapshot
-from retail_etl.storage.snapshot import Snapshot
 from retail_etl.storage.store import Store
 from support import EXAMPLES
 
