@@ -217,3 +217,26 @@ def test_what_is_no_export_is_refused_with_the_cause(shop, content, says):
     assert result.status == "refused"
     assert says in result.message
     assert "ann@" not in result.message
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        "2026-03-{day},Mug,{units},10,{total}",
+        "3/{day}/2026 10:00,Mug,{units},10,{total}",
+        "{day} March 2026,Mug,{total} EUR",
+        "{day}.03.2026;Mug;{units};10,00;{total},00",
+    ],
+)
+def test_the_first_sale_of_a_file_without_a_header_is_not_taken_for_one(shop, row):
+    rows = (row.format(day=12 + units, units=units, total=10 * units) for units in (2, 5, 3, 4))
+    result = shop.load("\n".join(rows))
+    assert (result.status, result.question) == ("refused", None)
+    assert "add a header row" in result.message
+
+
+@pytest.mark.parametrize("header", ["0,1,2,3,4", "Date (UTC+05:30),Item,Qty,Price,Total"])
+def test_a_header_may_have_numbers(shop, header):
+    rows = [f"2026-03-1{units},Mug,{units},10,{units}0" for units in (2, 5, 3, 4)]
+    shop.load("\n".join([header, *rows]))
+    assert shop.revenue() == 140

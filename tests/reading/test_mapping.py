@@ -233,3 +233,12 @@ def test_the_contract_that_init_writes_reads_the_file_the_same(shop, name):
     assert other.tables() == shop.tables()
     with pytest.raises(retail_etl.UsageError, match="--output"):
         retail_etl.init(file, contract)
+
+
+@pytest.mark.parametrize(
+    ("paid", "revenue"), [((190, 210), 400), ((200, 0), 430), ((50, 230), 430)]
+)
+def test_what_was_paid_is_the_amount_only_if_it_is_the_total_less_the_discount(shop, paid, revenue):
+    header = "Order,Date,Discount,Total,Paid\n"
+    shop.load(header + "1,2026-03-14,10,200,{}\n2,2026-03-15,20,230,{}\n".format(*paid))
+    assert shop.revenue() == revenue

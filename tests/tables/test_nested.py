@@ -343,3 +343,50 @@ def test_the_goods_that_a_refund_lists_come_back_with_their_cost(shop, refund, b
     assert (result.reasons, result.question) == ({}, None)
     query = "select product_id, quantity, revenue, cost from sales where is_return order by 1"
     assert shop.rows(query) == back
+
+
+def bills(*, has_prices=True, **sums):
+    """Three orders without ids, whose lines come to 445."""
+    baskets = [[("Fan", 1, 200)], [("Plug", 2, 15), ("Fan", 1, 200)], [("Plug", 1, 15)]]
+    keys = ["name", "quantity", "price"][: 2 + has_prices]
+    return [
+        {"items": [dict(zip(keys, line, strict=False)) for line in basket]}
+        | {name: values[index] for name, values in sums.items()}
+        for index, basket in enumerate(baskets)
+    ]
+
+
+DAYS, TOTALS, DISCOUNTS = ["2026-03-14", "2026-03-14", "2026-03-15"], [200, 230, 15], [10, 20, 0]
+
+
+@pytest.mark.parametrize("ids", [{}, {"id": [None] * 3}, {"id": [1, 2, 3]}], ids=str)
+@pytest.mark.parametrize(
+    ("sums", "revenue"),
+    [
+        ({"total": TOTALS}, 445),
+        ({"total": TOTALS, "has_prices": False}, 445),
+        ({"discount_amount": DISCOUNTS}, 415),
+        ({"total": TOTALS, "discount": DISCOUNTS, "final": [190, 210, 15]}, 415),
+        ({"total": [205, 235, 20], "shipping": [5, 5, 5]}, 445),
+    ],
+)
+def test_an_orders_money_counts_once_with_or_without_an_id(shop, ids, sums, revenue):
+    result = shop.load(json.dumps(bills(date=DAYS, **ids, **sums)))
+    assert (result.rows.rejected, result.question, shop.revenue()) == (0, None, revenue)
+    assert not shop.failed_checks()
+
+
+@pytest.mark.parametrize(("answer", "revenue"), [("No", 445), ("Yes", 415)])
+def test_a_total_that_lacks_the_discount_beside_it_is_asked_about(shop, answer, revenue):
+    file = shop.file(json.dumps(bills(date=DAYS, id=[1, 2, 3], total=TOTALS, discount=DISCOUNTS)))
+    [chosen] = [one for one in shop.load(file).question.answers if one.label.startswith(answer)]
+    shop.load(file, **chosen.settings)
+    assert shop.revenue() == revenue
+
+
+def test_orders_that_are_listed_under_their_day_take_it(shop):
+    first, second, third = bills(total=TOTALS)
+    days = {"2026-03-14": [first, second], "2026-03-15": [], "2026-03-16": [third]}
+    shop.load(json.dumps(days))
+    by_day = shop.rows("select order_date, sum(revenue) from fact_orders group by 1 order by 1")
+    assert [(day.day, revenue) for day, revenue in by_day] == [(14, 430), (16, 15)]

@@ -35,7 +35,9 @@ c = pl.col
 def group(rows: pl.DataFrame, plan: Plan) -> pl.DataFrame:
     """Bring each order's lines together, in their own sequence. Exports mostly have them so already."""
     if not plan.has_numbers:
-        return rows.with_columns(pl.int_range(pl.len(), dtype=pl.UInt32).alias(ORDER))
+        nested = identity.nested_order(plan)
+        each_row = pl.int_range(pl.len(), dtype=pl.UInt32)
+        return rows.with_columns((each_row if nested is None else nested.rle_id()).alias(ORDER))
     order = rows["order_id"].rle_id()
     if not rows["order_id"].is_sorted() and order[-1] + 1 != rows["order_id"].n_unique():
         rows = rows.sort("order_id", maintain_order=True)

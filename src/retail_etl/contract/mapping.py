@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from pydantic import BaseModel, ConfigDict
 
+from retail_etl.contract.header_words import classes_in
 from retail_etl.contract.headers import (
     as_list,
     find_column,
@@ -44,6 +45,8 @@ _STANDS_IN_FOR: dict[Field, Field] = {
 }
 _BY_WORDS: tuple[Field, ...] = ("tax", "shipping", "charges", "discount")
 WHOLE_ORDER = re.compile(r"order|invoice|grand")
+_A_FIGURE = re.compile(r"\W*\d[\W\d]*")
+_ADD_A_HEADER = "The first row looks like data: add a header row that names the columns."
 _FEES = {"fee", "fees", "gebuhr", "frais", "comision"}
 _OF_THE_ORDER: dict[Field, Field] = {
     "tax": "order_tax",
@@ -121,6 +124,7 @@ def map_columns(header: Sequence[str], contract: Contract, found: Found) -> Mapp
         AmbiguousError: If two columns have an equal claim to a field.
     """
     mapping = propose(header, contract, found)
+    _require_a_header(header, mapping, contract)
     _refuse_rivals(mapping)
     if absent := absent_fields(mapping, contract):
         raise _unmapped(absent, header, mapping)
@@ -346,10 +350,25 @@ def looks_like_data(header: Sequence[str]) -> bool:
     return any(re.search(rf"{data}|^[-+$€£]?\d+$", cell) for cell in header)
 
 
+def _require_a_header(header: Sequence[str], mapping: Mapping, contract: Contract) -> None:
+    """Values can tell the columns of a file that has no header, and its first sale would be lost.
+
+    A number may still name a column, as in `--map amount=2026`, and pandas counts them: 0, 1, 2.
+    """
+    figures: tuple[Field, ...] = ("quantity", *LINE_VALUE)
+    told = ["order_date", *(field for field in figures if field not in contract.columns)]
+    names = [*mapping.totals, *(name for field, name in mapping.columns.items() if field in told)]
+    day = mapping.columns.get("order_date", "")
+    has_a_day = re.search(r"\d\D+\d", day) and classes_in(day).isdisjoint({"date", "time", "day"})
+    is_counted = all(name == str(number) for number, name in enumerate(header))
+    if (has_a_day or any(map(_A_FIGURE.fullmatch, names))) and not is_counted:
+        raise UnmappedError(f"it has no header. {_ADD_A_HEADER}")
+
+
 def _found(header: Sequence[str]) -> str:
     # Without a header row, the first row holds a customer's details, which no message may repeat.
     if looks_like_data(header):
-        return "The first row looks like data: add a header row that names the columns."
+        return _ADD_A_HEADER
     return f"The columns found are: {', '.join(name[:40] for name in header[:100])}."
 
 

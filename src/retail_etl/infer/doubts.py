@@ -74,17 +74,18 @@ def before_discount(total: str, discounts: list[str]) -> AmbiguousError:
     return AmbiguousError(message, question)
 
 
-def before_refund(total: str, refund: str) -> AmbiguousError:
+def still_to_come(field: Field, column: str, total: str) -> AmbiguousError:
+    """A refund or a discount may be off a total already."""
     message = (
-        f"nothing shows whether {refund!r} is off {total!r} already. If it is, use --map refund= "
-        f"with no column; if not, {map_flag('refund', refund)}."
+        f"nothing shows whether {column!r} is off {total!r} already. If it is, use --map {field}= "
+        f"with no column; if not, {map_flag(field, column)}."
     )
     question = about_columns(
-        "refund",
-        f"Is “{refund}” still to come off “{total}”?",
-        ["", refund],
-        answer("No, it is off already", columns={"refund": ""}, unused=[refund.replace(",", " ")]),
-        answer("Yes, take it off", columns={"refund": refund}),
+        field,
+        f"Is “{column}” still to come off “{total}”?",
+        ["", column],
+        answer("No, it is off already", columns={field: ""}, unused=[column.replace(",", " ")]),
+        answer("Yes, take it off", columns={field: column}),
     )
     return AmbiguousError(message, question)
 

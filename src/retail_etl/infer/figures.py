@@ -73,9 +73,11 @@ class Figures:
     def orders(self) -> pl.DataFrame:
         """For each row, its `order` and which `line` of it it is. The order is null where it has one."""
         plan = self.plan
-        if "order_id" not in plan.mapped:
-            return pl.select(order=pl.repeat(None, self.text.height, dtype=pl.UInt64), line=0)
         number = identity.clean(plan, "order_id")
+        if (nested := identity.nested_order(plan)) is not None:
+            number = number.fill_null(nested) if plan.has_numbers else nested
+        elif "order_id" not in plan.mapped:
+            return pl.select(order=pl.repeat(None, self.text.height, dtype=pl.UInt64), line=0)
         keys = self.text.select(number, *_marks_of_twins(plan))
         gaps = (one.name for one in keys.drop("order_id") if 0 < one.null_count() < keys.height)
         twins = (c(name).fill_null(c(name).max().over("order_id")) for name in gaps)

@@ -28,6 +28,7 @@ def find(finding: Finding) -> None:
     _by_names(finding)
     _after_the_discount(finding)
     _add_a_total_to_check(finding)
+    _add_a_total_less_the_discount(finding)
 
 
 def _check_the_orders_discount(finding: Finding) -> None:
@@ -262,6 +263,22 @@ def _add_a_total_to_check(finding: Finding) -> None:
             finding.take_as_total(column)
         elif is_named_a_total(column) or arithmetic.fit(times, base, column) >= 0.8:
             finding.take_as_total(column)
+
+
+def _add_a_total_less_the_discount(finding: Finding) -> None:
+    """A `Final` that is the total less the discount shows that the total stands before it."""
+    discount = finding.of("discount") or finding.of("order_discount")
+    totals = [one for one in finding.totals if one.is_numeric]
+    if not (discount and discount.is_numeric and len(totals) == 1):
+        return
+    total, less_discount = totals[0], Arithmetic(discount, None)
+    named = (one for one in figures(finding) if one.is_named("net", "after", "payment"))
+    for column in (one for one in named if not is_no_sale(one) and _is_below(one, totals)):
+        # What was paid may be a part or nothing, so no row may differ.
+        is_filled = (column.numbers.fill_null(0) != 0).sum() == (total.numbers != 0).sum()
+        if is_filled and less_discount.fit(None, total, column) == 1:
+            finding.take_as_total(column)
+            return
 
 
 def _is_below(column: Values, totals: list[Values]) -> bool:

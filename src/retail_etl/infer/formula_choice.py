@@ -168,7 +168,7 @@ class _Reading:
             return self._with_tax(formula, tax, is_inside=bool(plan.contract.tax_included))
         name = meant(total)
         if name in _AFTER_REFUNDS and self._has("refund") and "refund" not in plan.contract.columns:
-            raise doubts.before_refund(total, self.columns["refund"])
+            raise doubts.still_to_come("refund", self.columns["refund"], total)
         if GROSS.search(name) and (to_come := self._has("discount", "order_discount")):
             raise doubts.before_discount(total, to_come)
         if GROSS.search(name) or not (_MAY_INCLUDE_TAX.search(name) or WHOLE_ORDER.search(name)):
@@ -313,13 +313,33 @@ class _Reading:
         update: dict[str, object] = {"order_total_has_shipping": has_shipping}
         if "amount" not in self.columns:
             own = terms.for_one_line().discount if "discount" in self.columns else None
-            # A subtotal that lacks the discount does not show that there is none.
-            if not own and GROSS.search(meant(self.columns["order_total"])):
+            if not own and self._stands_before_the_discount(terms):
                 formula = self._by_what_repeats(formula, has_line_total=False)
                 update["order_total_has_tax"] = False
             else:
                 update["discount"] = own
         return formula.model_copy(update=update)
+
+    def _stands_before_the_discount(self, terms: Terms) -> bool:
+        """For an order's total that takes no discount off its lines. A final one shows that it is off them.
+
+        Raises:
+            AmbiguousError: If it is a bare `Total`, which may be either.
+        """
+        total, discount = self.columns["order_total"], self._has("discount")
+        if GROSS.search(meant(total)):
+            return True
+        is_final = _FINAL.search(meant(owner_of(total)[1])) or is_net(total)
+        if not discount or is_final or (terms.tax and self._has("tax", "order_tax")):
+            return False
+        if terms.shipping and self._has("shipping", "order_shipping"):
+            return False
+        if "discount" in self.plan.contract.columns:
+            return True
+        is_of_orders = discount[0] == self.plan.mapped.get("order_discount")
+        raise doubts.still_to_come(
+            "order_discount" if is_of_orders else "discount", discount[0], total
+        )
 
     def _by_what_repeats(self, formula: Formula, *, has_line_total: bool) -> Formula:
         plan, evidence = self.plan, self.evidence

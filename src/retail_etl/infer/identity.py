@@ -13,6 +13,7 @@ from retail_etl.contract.headers import find_column
 from retail_etl.contract.model import Field
 from retail_etl.infer import dates, prefixes
 from retail_etl.infer.plan import NOT_AVAILABLE, PLACE_FIELDS, Evidence, Plan, by_distinct
+from retail_etl.model.shape import POSITION
 from retail_etl.model.tables import LOCATIONS, UNKNOWN
 
 DERIVED = r"^[CPL]-[0-9a-f]{20}$"
@@ -124,6 +125,13 @@ def _printed_number(plan: Plan) -> pl.Expr:
     if plan.no_sale_words:
         number = pl.coalesce(number, pl.when(plan.says(plan.no_sale_words)).then(_stand_in(plan)))
     return number.alias("order_id")
+
+
+def nested_order(plan: Plan) -> pl.Expr | None:
+    """The place of the order that a nested line stood in. It holds lines together that have no number."""
+    if POSITION not in plan.header:
+        return None
+    return plan.column_text(POSITION).str.extract(r"^order (\d+)").alias("order_id")
 
 
 def names_its_sale(plan: Plan) -> pl.Expr:

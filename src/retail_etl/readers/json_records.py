@@ -25,6 +25,7 @@ _PAGED = (_ORDERS, "data", "results")
 _DEEPEST_WRAPPER = 4
 _MOST_KEYS_OF_A_WRAPPER = 200
 _LONGEST_REMARK = 200
+_A_DAY = re.compile(r"\d{1,4}([-./])\d\d?\1\d{1,4}")
 # Python's own parser also takes NaN, and line breaks within a string.
 _LENIENT = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str, strict=False)
 _OBJECT, _LIST = msgspec.json.Decoder(dict[str, Raw]), msgspec.json.Decoder(list[Raw])
@@ -185,6 +186,10 @@ def _unwrapped(wrapper: Raw, name: str, depth: int) -> Iterator[tuple[str, list[
     if _ORDERS not in members and _is_a_record(members):
         yield "" if name == _ORDERS else name, [wrapper]
         return
+    if members and all(_A_DAY.fullmatch(key) and _starts(members[key], b"[") for key in members):
+        days = members.items()
+        yield name, [_dated(one, day) for day, records in days for one in _LIST.decode(records)]
+        return
     if len(members) > 1 and all(
         _starts(one, b"{") and re.search(r"\d", key) for key, one in members.items()
     ):
@@ -210,6 +215,13 @@ def _unwrapped(wrapper: Raw, name: str, depth: int) -> Iterator[tuple[str, list[
             yield from _unwrapped(member, own, depth + 1)
         elif key == _ORDERS:
             yield key, []
+
+
+def _dated(record: Raw, day: str) -> Raw:
+    """With the day that it stood under as its `date`, unless it has its own."""
+    if not _starts(record, b"{"):
+        return record
+    return Raw(msgspec.json.encode({"date": day} | _OBJECT.decode(record)))
 
 
 def _is_a_record(members: dict[str, Raw]) -> bool:
