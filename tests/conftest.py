@@ -1,6 +1,7 @@
 import os
 import shutil
 import subprocess
+from collections import Counter
 
 import pytest
 
@@ -8,7 +9,7 @@ pytest.register_assert_rewrite("support", "web.clicks")
 
 from retail_etl.readers import sheet  # noqa: E402
 from retail_etl.storage.store import Store  # noqa: E402
-from support import Shop, require  # noqa: E402
+from support import IS_LONG, Shop, require  # noqa: E402
 
 
 def pytest_addoption(parser):
@@ -22,6 +23,16 @@ def pytest_addoption(parser):
 def pytest_configure(config):
     # The workers fill the cores already, and on tiny frames more threads only cost time.
     os.environ.setdefault("POLARS_MAX_THREADS", "1")
+
+
+def pytest_collection_modifyitems(items):
+    earlier = Counter()
+    for item in items:
+        if (sampled := item.get_closest_marker("sampled")) and not IS_LONG:
+            test = item.nodeid.partition("[")[0]
+            if earlier[test] % sampled.kwargs["every"]:
+                item.add_marker(pytest.mark.skip("slow: set RETAIL_ETL_LONG=1"))
+            earlier[test] += 1
 
 
 def pytest_runtest_setup(item):

@@ -19,6 +19,7 @@ from retail_etl.storage.store import Store
 ROOT = Path(__file__).parent.parent
 EXAMPLES = ROOT / "examples"
 COMMAND = [sys.executable, "-m", "retail_etl"]
+IS_LONG = bool(os.environ.get("RETAIL_ETL_LONG"))
 _STAR = [table.name for table in PUBLIC_TABLES if table not in (DECISIONS, FILES, RUNS)]
 
 

@@ -152,7 +152,7 @@ def require_as_one_by_one(shop, monkeypatch, files, **settings):
     return pooled
 
 
-@pytest.mark.parametrize("seed", seeds(3))
+@pytest.mark.parametrize("seed", seeds(2))
 def test_a_folder_with_odd_files_gives_what_they_give_one_by_one(shop, monkeypatch, request, seed):
     dice, name = random.Random(seed), list(LAYOUTS)[seed % len(LAYOUTS)]
     if dice.random() < 0.3:

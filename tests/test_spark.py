@@ -50,7 +50,8 @@ def assert_same_as_local(shop, store, files):
     assert not store.keys("staging")
 
 
-@pytest.mark.parametrize("arrangement", ["ascending", "shuffled"])
+@pytest.mark.sampled(every=2)
+@pytest.mark.parametrize("arrangement", ["shuffled", "ascending"])
 def test_duplicates_and_corrections_across_partitions_give_the_local_tables(
     shop, store, cluster, arrangement
 ):

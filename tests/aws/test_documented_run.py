@@ -1,17 +1,16 @@
 """The first lines of docs/aws.md, from an installed wheel."""
 
 import json
-import os
 import subprocess
 import sys
 import zipfile
 
 import pytest
 
-from support import EXAMPLES, ROOT
+from support import EXAMPLES, IS_LONG, ROOT
 
 
-@pytest.mark.skipif(not os.environ.get("RETAIL_ETL_LONG"), reason="slow: set RETAIL_ETL_LONG=1")
+@pytest.mark.skipif(not IS_LONG, reason="slow: set RETAIL_ETL_LONG=1")
 def test_deploy_upload_answer_and_download(runtime, tmp_path):
     subprocess.run(
         [sys.executable, "-m", "pip", "wheel", "-q", "--no-deps", "-w", tmp_path, ROOT], check=True

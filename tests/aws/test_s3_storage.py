@@ -12,12 +12,14 @@ from storage.test_faults import *  # noqa: F403
 from storage.test_races import *  # noqa: F403
 from storage.test_store import *  # noqa: F403
 
-pytestmark = pytest.mark.thorough
+# Every case also runs on a folder.
+pytestmark = [pytest.mark.thorough, pytest.mark.sampled(every=5)]
 
 if not os.environ.get("RETAIL_ETL_EVERY_FAULT"):  # hundreds of loads, at the emulator's pace
     del test_failing_the_nth_storage_call_leaves_the_old_state_or_the_new  # noqa: F821
 
 
+@pytest.mark.sampled(every=1)
 @pytest.mark.parametrize("fault", ["failure", "lost reply"])
 def test_a_fault_in_the_conditional_write_leaves_the_old_state_or_the_new(
     shop, scene, fault, monkeypatch

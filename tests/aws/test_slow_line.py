@@ -12,11 +12,10 @@ from urllib.parse import urlsplit
 import pytest
 
 from retail_etl.storage import store as storing
-from support import export
+from support import IS_LONG, export
 
 # At full size it takes five minutes: 50 MB at 5 Mbit/s, and a download of over three minutes.
-IS_FULL_SIZE = bool(os.environ.get("RETAIL_ETL_LONG"))
-BYTES, BYTES_A_SECOND = (50_000_000, 625_000) if IS_FULL_SIZE else (1_000_000, 2_000_000)
+BYTES, BYTES_A_SECOND = (50_000_000, 625_000) if IS_LONG else (1_000_000, 2_000_000)
 
 
 class Line:
@@ -68,7 +67,7 @@ def test_a_load_and_a_download_take_as_long_as_they_need(shop, store, line, monk
     file = shop.file(text.replace("status", "status,note"))
     assert shop.load(file).rows.accepted == orders
 
-    if IS_FULL_SIZE:
+    if IS_LONG:
         line.speed = BYTES // 200
     else:
         monkeypatch.setattr(storing, "_RANGE_BYTES", BYTES // 4)

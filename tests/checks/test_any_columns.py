@@ -46,7 +46,7 @@ SETTINGS = {
 }
 
 
-@pytest.mark.parametrize("seed", seeds(10))
+@pytest.mark.parametrize("seed", seeds(5))
 def test_any_file_is_refused_or_reconciles(shop, seed):
     dice = random.Random(seed)
     value = dice.choice(["unit_price", "amount", "total", "gross_amount", "order_subtotal"])

@@ -165,11 +165,10 @@ def run(shop, seed, weeks):
 
 def test_the_totals_of_some_weeks_are_the_true_ones(shop):
     run(shop, 0, weeks=4)
+    assert shop.rebuild().files == []
 
 
 @pytest.mark.thorough
 @pytest.mark.parametrize("seed", seeds(1))
 def test_and_those_of_a_year(shop, seed):
     run(shop, seed, weeks=52)
-    if seed == 0:
-        assert shop.rebuild().files == []

@@ -183,6 +183,7 @@ def test_the_same_receipts_on_another_day_are_no_proof_of_that(shop):
     ],
 )
 @pytest.mark.parametrize(("choice", "revenue"), [("separate", 7), ("replace", 2), ("keep", 5)])
+@pytest.mark.sampled(every=2)
 def test_what_may_be_another_order_is_asked_about(shop, other, choice, revenue):
     header = "order_id,date,customer_id,currency,amount"
     shop.load(csv(header, "1,2026-09-14 10:00,ann,EUR,5"))

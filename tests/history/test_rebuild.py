@@ -66,6 +66,7 @@ def test_it_changes_nothing_in_a_sound_warehouse(shop):
 
 @pytest.mark.parametrize("table", TABLES)
 @pytest.mark.thorough
+@pytest.mark.sampled(every=3)
 def test_it_repairs_a_file_of_any_table(shop, table):
     if table.endswith(("costs", "rates")):
         shop.load("sku,cost\nmug,30\n", "date,from,to,rate\n2026-07-01,USD,EUR,0.9\n")

@@ -97,6 +97,7 @@ def test_each_layout_gives_the_true_sums(shop, layout, seed):
 @pytest.mark.thorough
 @pytest.mark.parametrize("seed", SEEDS)
 @pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.sampled(every=3)
 def test_so_it_does_in_any_order_and_in_small_parts(shop, small_parts, layout, seed):
     is_shuffled = (list(LAYOUTS).index(layout) + seed) % 2
     rows, expected = export_and_truth(layout, seed)

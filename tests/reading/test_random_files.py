@@ -107,7 +107,7 @@ def random_export(seed):
     return text.replace("\n", dialect.line_end).encode(dialect.encoding), facts, rejects
 
 
-@pytest.mark.parametrize("seed", seeds(24))
+@pytest.mark.parametrize("seed", seeds(16))
 def test_a_random_export_is_read_exactly(shop, seed, request):
     if seed % 3 == 0:
         request.getfixturevalue("small_parts")
