@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 import subprocess
@@ -28,11 +29,15 @@ def pytest_configure(config):
 def pytest_collection_modifyitems(items):
     earlier = Counter()
     for item in items:
-        if (sampled := item.get_closest_marker("sampled")) and not IS_LONG:
-            test = item.nodeid.partition("[")[0]
-            if earlier[test] % sampled.kwargs["every"]:
-                item.add_marker(pytest.mark.skip("slow: set RETAIL_ETL_LONG=1"))
-            earlier[test] += 1
+        test, sampled = item.nodeid.partition("[")[0], item.get_closest_marker("sampled")
+        is_passed_over = sampled and earlier[test] % sampled.kwargs["every"]
+        if not IS_LONG and (is_passed_over or item.get_closest_marker("long")):
+            item.add_marker(pytest.mark.skip("slow: set RETAIL_ETL_LONG=1"))
+        earlier[test] += 1
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or each full collection walks through all that the tests have imported
 
 
 def pytest_runtest_setup(item):

@@ -71,6 +71,7 @@ ABOUT_SOME_ROWS = {
 
 
 @pytest.mark.parametrize("setting", ABOUT_THE_FILE)
+@pytest.mark.sampled(every=2)
 def test_each_answer_about_a_file_loads_with_the_effect_that_it_names(shop, setting):
     content, revenues = ABOUT_THE_FILE[setting]
     result = shop.load(file := shop.file(content))

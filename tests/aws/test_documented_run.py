@@ -7,10 +7,10 @@ import zipfile
 
 import pytest
 
-from support import EXAMPLES, IS_LONG, ROOT
+from support import EXAMPLES, ROOT
 
 
-@pytest.mark.skipif(not IS_LONG, reason="slow: set RETAIL_ETL_LONG=1")
+@pytest.mark.long
 def test_deploy_upload_answer_and_download(runtime, tmp_path):
     subprocess.run(
         [sys.executable, "-m", "pip", "wheel", "-q", "--no-deps", "-w", tmp_path, ROOT], check=True

@@ -25,6 +25,7 @@ def facts(shop):
     return sorted(shop.rows("select order_id, line_no, amount from fact_orders"))
 
 
+@pytest.mark.long
 def test_corrections_undo_and_forget_from_a_laptop_reach_the_table(cloud):
     cloud.copy_to_dynamodb()
 

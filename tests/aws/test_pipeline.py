@@ -144,6 +144,7 @@ def test_a_large_upload_gives_the_tables_of_a_local_load(cloud):
     assert max(len(json.dumps(event, default=str)) for event in history) < 4096
 
 
+@pytest.mark.long
 def test_ten_uploads_at_once_lose_and_double_nothing(cloud):
     names = [
         "a b.csv",

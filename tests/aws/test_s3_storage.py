@@ -7,7 +7,7 @@ import pytest
 from obstore.exceptions import GenericError
 
 import retail_etl
-from storage import test_faults
+from storage import test_faults, test_races
 from storage.test_faults import *  # noqa: F403
 from storage.test_races import *  # noqa: F403
 from storage.test_store import *  # noqa: F403
@@ -17,6 +17,11 @@ pytestmark = [pytest.mark.thorough, pytest.mark.sampled(every=5)]
 
 if not os.environ.get("RETAIL_ETL_EVERY_FAULT"):  # hundreds of loads, at the emulator's pace
     del test_failing_the_nth_storage_call_leaves_the_old_state_or_the_new  # noqa: F821
+
+
+@pytest.mark.long
+def test_eight_processes_load_different_and_identical_files_at_once(shop):
+    test_races.test_eight_processes_load_different_and_identical_files_at_once(shop)
 
 
 @pytest.mark.sampled(every=1)

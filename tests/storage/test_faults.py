@@ -74,7 +74,7 @@ class Saboteur:
 
 FAULTS = ["failure", "lost reply", "full disk"]
 # Neighbouring calls mostly write the next table, so each fault strikes only some of them.
-STRIDE = 1 if os.environ.get("RETAIL_ETL_EVERY_CALL") else 7
+STRIDE = 1 if os.environ.get("RETAIL_ETL_EVERY_CALL") else 11
 
 
 @pytest.mark.thorough

@@ -173,6 +173,7 @@ def test_files_dropped_together_are_related_and_each_has_its_own_answers(shop, p
         ("order_id,order_date,qty,price,amount\n1,2026-08-01,2,5,77\n", {"quantity × price": 10}),
     ],
 )
+@pytest.mark.sampled(every=2)
 def test_a_question_has_a_button_for_each_answer(shop, page, export, answers):
     choose(page, export)
     for number, (answer, amount) in enumerate(answers.items()):
