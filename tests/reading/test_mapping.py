@@ -242,3 +242,8 @@ def test_what_was_paid_is_the_amount_only_if_it_is_the_total_less_the_discount(s
     header = "Order,Date,Discount,Total,Paid\n"
     shop.load(header + "1,2026-03-14,10,200,{}\n2,2026-03-15,20,230,{}\n".format(*paid))
     assert shop.revenue() == revenue
+
+
+def test_a_padded_code_is_no_money_though_its_letter_is_a_currency(shop):
+    shop.load("Zeichen,date,amount\nR0001,2026-03-14,820\nR0002,2026-03-15,370\n")
+    assert shop.revenue() == 1190

@@ -149,7 +149,7 @@ def _notes(plan: Plan, tally: Tally) -> Iterator[str]:
                 "returns": f"{plural(count, 'line')} counted as returns",
                 "fixed": f"{rows} took a fix that was made earlier",
                 "forgotten": f"{rows} of forgotten customers lost their details",
-                "disputes": f"{plural(count, 'time')}, a name, group or price differed within one day",
+                "disputes": f"{plural(count, 'time')}, a product, customer or place had two descriptions on one day",
                 "second scans": f"{plural(count, 'repeated line')} kept, as further scans within an order",
                 "damaged ids": f"{rows} had a customer or product id cut short by a spreadsheet, and went by name",
             }[remark]

@@ -91,7 +91,7 @@ def profile(text: pl.DataFrame, plan: Plan) -> Evidence:
     figures = Figures(text, plan)
     if "order_subtotal" in columns and "order_tax" in columns:
         return order_sums.profile_stated(figures, columns)
-    columns = _as_of_lines(columns)
+    columns = as_of_lines(columns)
     if not totals and not columns.keys() & {"discount", "refund", "tax", "shipping"}:
         return loose_money.profile(figures, lambda: _values(figures, columns, totals))
     lines, value = figures.lines(columns), _values(figures, columns, totals)
@@ -116,7 +116,7 @@ def profile(text: pl.DataFrame, plan: Plan) -> Evidence:
     return +(evidence + loose_money.profile(figures, lambda: value))
 
 
-def _as_of_lines(columns: Columns) -> Columns:
+def as_of_lines(columns: Columns) -> Columns:
     """To be profiled, tax and shipping go by one name, whoever's they are."""
     names: dict[Field, Field] = {"order_tax": "tax", "order_shipping": "shipping"}
     return {names.get(field, field): column for field, column in columns.items()}

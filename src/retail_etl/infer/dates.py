@@ -30,6 +30,7 @@ _TIME = (
 )
 # As `date` prints it, with the year after the time.
 _YEAR_LAST = r"^(.*\d) (\d\d:\d\d:\d\d(?: [A-Z]{3,5})?(?: ?[+-]\d{4})?) (\d{4})$"
+_TIME_FIRST = r"^(\d\d?:\d\d(?::\d\d)?(?: ?[AaPp][Mm])?),? +(?:- +)?(.*\d{2}.*)$"
 _EAST_ASIAN = r"^(\d{4}) ?[年년.] ?(\d\d?) ?[月월.] ?(\d\d?)(?: ?[日일]|\.).*$"
 _BUDDHIST_ERA = 543
 _RUN_OF_DAYS = 3  # so many different days in one month show which part is the day
@@ -88,10 +89,15 @@ def _epoch_seconds(text: pl.Expr) -> pl.Expr:
     return text.str.extract(r"^([0-9]{10})(?:[0-9]{3}|\.[0-9]+)?$").cast(pl.Int64)
 
 
+def _time_last(values: pl.Series) -> pl.Series:
+    """`08:15 3/2/2026`, as Vietnam writes it, is `3/2/2026 08:15`."""
+    return values.str.replace(_TIME_FIRST, "$2 $1")
+
+
 def _day_texts(values: pl.Series) -> pl.Series:
     """The values without their time of day, which leaves few distinct ones. Null where no date can be."""
     text = pl.col("text")
-    frame = values.str.normalize("NFKC").str.replace(_TIME, "").to_frame("text")
+    frame = _time_last(values.str.normalize("NFKC")).str.replace(_TIME, "").to_frame("text")
     if frame["text"].str.contains(r"[:年년]|\. ").any():
         plain = text.str.replace(_YEAR_LAST, "$1 $3").str.replace(_EAST_ASIAN, "$1-$2-$3")
         frame = frame.select(plain)
@@ -231,7 +237,7 @@ def spelled_as_dates(values: pl.Series) -> pl.Series:
 
 def time_of_day(values: pl.Series) -> pl.Series:
     """What follows each value's day, such as ` 14:05 +0200`, or else an empty text."""
-    return values.str.extract(_TIME, 0).fill_null("")
+    return _time_last(values).str.extract(_TIME, 0).fill_null("")
 
 
 def are_half_converted(column: str, evidence: Evidence) -> bool:
@@ -329,7 +335,8 @@ def _days(values: pl.Series, spelling: DateSpelling) -> pl.Series:
 
 def _clock(values: pl.Series, days: pl.Series) -> pl.DataFrame:
     """Each value as an instant, and whether it said which time zone it is in."""
-    parts = values.str.extract_groups(_TIME).struct.unnest().with_columns(text=values, day=days)
+    parts = _time_last(values).str.extract_groups(_TIME).struct.unnest()
+    parts = parts.with_columns(text=values, day=days)
 
     def number(name: str) -> pl.Expr:
         return pl.col(name).str.replace(",", ".").cast(pl.Float64).fill_null(0)
@@ -368,4 +375,5 @@ def minutes(values: pl.Series) -> pl.Series:
 
     if ":" not in values.str.join("").item():
         return pl.repeat(None, values.len(), dtype=pl.Int64, eager=True).alias("order_minute")
-    return by_distinct(values.str.extract(r"\d\d?:\d\d[\d:.]*\s*[AaPp]?", 0), parse).to_series()
+    clocks = _time_last(values).str.extract(r"\d\d?:\d\d[\d:.]*\s*[AaPp]?", 0)
+    return by_distinct(clocks, parse).to_series()

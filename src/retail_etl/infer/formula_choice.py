@@ -13,6 +13,7 @@ from retail_etl.infer import discounts, doubts, loose_money, order_sums, other_b
 from retail_etl.infer.arithmetic import (
     GROSS,
     LINES,
+    as_of_lines,
     candidates,
     formulas,
     is_net,
@@ -228,7 +229,11 @@ class _Reading:
 
     def with_prices(self) -> Formula:
         columns, evidence = self.columns, self.evidence
-        of_orders = [total for total in self.totals if is_the_orders(total, evidence)]
+        of_orders = [
+            total
+            for total in self.totals
+            if is_the_orders(total, evidence) or self._adds_the_orders_extras(total)
+        ]
         formula, total = self._best_formula([one for one in self.totals if one not in of_orders])
         is_found = "gross_amount" in columns.keys() - self.plan.mapped
         if is_found and self._is_an_orders_total(columns["gross_amount"], is_named=False):
@@ -251,6 +256,16 @@ class _Reading:
         if "order_subtotal" in self.columns:
             return self._by_the_orders_sums(formula)
         return self._with_tax_that_no_line_adds(formula, terms)
+
+    def _adds_the_orders_extras(self, total: str) -> bool:
+        """Where each order has one line, no total repeats. The order's tax and shipping tell then."""
+
+        def fits(columns: Columns) -> int:
+            tried = formulas(columns, self.plan.contract.discount)
+            return max(self.evidence[key(total, formula)] for formula in tried)
+
+        is_one = not self.evidence["varies", total]
+        return is_one and fits(as_of_lines(self.columns)) > fits(self.columns)
 
     def _best_formula(self, totals: list[str]) -> tuple[Formula, str | None]:
         """Of totals that fit about as well, the one that accounts for the discount."""

@@ -94,7 +94,8 @@ def profile(figures: Figures, values: Callable[[], pl.Series]) -> Evidence:
 
 def _has_words(cells: pl.Series) -> bool:
     parts = numbers.spelled_as_numbers(cells)
-    return (parts["digits"].is_null() & ~parts["blank"]).any()
+    is_a_code = parts["sign"].is_not_null() & parts["digits"].str.contains(r"^0\d+$")  # R0001
+    return ((parts["digits"].is_null() & ~parts["blank"]) | is_a_code).any()
 
 
 def _has_signs(cells: pl.Series) -> bool:

@@ -44,10 +44,15 @@ class Terms(NamedTuple):
 def ways(columns: Columns, given: DiscountKind | None) -> list[Terms]:
     """Those that use more of the file's columns come first."""
     discounts = [given, ONCE] if given == "money" else [given] if given else [*_KINDS, ONCE]
+
+    def if_the_orders(field: Field) -> list[str | None]:
+        return [ONCE, None] if field in columns else [None]
+
+    of_tax = ["money", ONCE, None, "percent", "fraction"]
     options: list[list[str | None]] = [
         [*discounts, None] if "discount" in columns else [None],
-        ["money", ONCE, None, "percent", "fraction"] if "tax" in columns else [None],
-        [ONCE, "money", None] if "shipping" in columns else [None],
+        of_tax if "tax" in columns else if_the_orders("order_tax"),
+        [ONCE, "money", None] if "shipping" in columns else if_the_orders("order_shipping"),
     ]
     return [Terms(*terms) for terms in product(*options)]
 

@@ -17,7 +17,7 @@ MEANINGS = {
     "negative_amount": "{field} is negative, and nothing marks the row as a return",
     "invalid_value": "{field} is not of the type that the contract gives it",
     "invalid_status": "status is not in the contract's list",
-    "amount_mismatch": "{field} disagrees with quantity and price",
+    "amount_mismatch": "{field} does not follow from the row's other figures",
     "damaged_id": "{field} was cut short by a spreadsheet, as in 5.12E+12",
     "malformed_row": "the row has too many or too few cells",
     "missing_order": "the line's order is not in the table of orders",
