@@ -91,6 +91,8 @@ def _epoch_seconds(text: pl.Expr) -> pl.Expr:
 
 def _time_last(values: pl.Series) -> pl.Series:
     """`08:15 3/2/2026`, as Vietnam writes it, is `3/2/2026 08:15`."""
+    if not values.str.contains(r"^\d\d?:").any():  # a search is cheaper than a rewrite
+        return values
     return values.str.replace(_TIME_FIRST, "$2 $1")
 
 

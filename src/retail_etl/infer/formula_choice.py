@@ -80,17 +80,21 @@ def _without_words(columns: Columns, plan: Plan, evidence: Evidence) -> Columns:
     return kept
 
 
+def _most_explained(plan: Plan, columns: Columns, total: str, evidence: Evidence) -> int:
+    """In how many rows the best formula of these columns gives the total."""
+    return max(evidence[key(total, one)] for one in formulas(columns, plan.contract.discount))
+
+
 def _explains_nothing(plan: Plan, columns: Columns, totals: list[str], evidence: Evidence) -> bool:
     """Whether a file's totals cannot be held against each other, so that one must be taken as it is."""
     if "gross_amount" not in columns.keys() - plan.mapped or not totals:
         return False
-    gross, given = columns["gross_amount"], plan.contract.discount
+    gross = columns["gross_amount"]
     has_an_orders_total = any(is_the_orders(total, evidence) for total in totals)
     if has_an_orders_total and not is_the_orders(gross, evidence):
         return False
     for total in totals:
-        fits = max(evidence[key(total, formula)] for formula in formulas(columns, given))
-        if 2 * fits > evidence["rows", total]:
+        if 2 * _most_explained(plan, columns, total, evidence) > evidence["rows", total]:
             return False
     # A total that is lower for no known reason is asked about.
     is_only_higher = not any(evidence["below", total] for total in totals)
@@ -259,13 +263,10 @@ class _Reading:
 
     def _adds_the_orders_extras(self, total: str) -> bool:
         """Where each order has one line, no total repeats. The order's tax and shipping tell then."""
-
-        def fits(columns: Columns) -> int:
-            tried = formulas(columns, self.plan.contract.discount)
-            return max(self.evidence[key(total, formula)] for formula in tried)
-
-        is_one = not self.evidence["varies", total]
-        return is_one and fits(as_of_lines(self.columns)) > fits(self.columns)
+        plan, evidence = self.plan, self.evidence
+        with_them = _most_explained(plan, as_of_lines(self.columns), total, evidence)
+        without = _most_explained(plan, self.columns, total, evidence)
+        return not evidence["varies", total] and with_them > without
 
     def _best_formula(self, totals: list[str]) -> tuple[Formula, str | None]:
         """Of totals that fit about as well, the one that accounts for the discount."""
