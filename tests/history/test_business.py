@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 
 import pytest
 
-from support import seeds
+from support import IS_LONG, seeds
 
 START = dt.date(2026, 1, 19)
 PRICES = {"Coffee": 3, "Tea": 2, "Cake": 4, "Mug": 12, "Tray": 9}
@@ -172,3 +172,5 @@ def test_the_totals_of_some_weeks_are_the_true_ones(shop):
 @pytest.mark.parametrize("seed", seeds(1))
 def test_and_those_of_a_year(shop, seed):
     run(shop, seed, weeks=52)
+    if seed == 0 and IS_LONG:
+        assert shop.rebuild().files == []
