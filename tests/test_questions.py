@@ -12,7 +12,7 @@ import pytest
 import xlsxwriter
 
 from retail_etl.commands import load as loading
-from retail_etl.contract.model import FLAGGED, Settings
+from retail_etl.contract.given import FLAGGED, Settings
 from retail_etl.model.wording import plain_money
 from support import COMMAND, export
 

@@ -10,7 +10,8 @@ from retail_etl.api.queries import decisions, rejects, run, runs, sql, trace, ve
 from retail_etl.api.reporting import dashboard, report
 from retail_etl.api.sampling import sample
 from retail_etl.api.watching import Watched, WatchedFile, watch
-from retail_etl.contract.model import Contract, Rule, Settings
+from retail_etl.contract.given import Settings
+from retail_etl.contract.model import Contract, Rule
 from retail_etl.model.errors import (
     ChangedError,
     RefusedError,

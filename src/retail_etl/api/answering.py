@@ -9,7 +9,7 @@ from retail_etl.api.queries import open_warehouse
 from retail_etl.api.reading import on_the_newest_state
 from retail_etl.commands import remembered as remembering
 from retail_etl.commands.request import Request
-from retail_etl.contract.model import layer
+from retail_etl.contract.given import layer
 from retail_etl.execution.job import start_job
 from retail_etl.execution.run import Run
 from retail_etl.model.errors import UsageError

@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from retail_etl.api import answering, loading, queries
-from retail_etl.contract.model import Contract, layer
+from retail_etl.contract.given import layer
+from retail_etl.contract.model import Contract
 from retail_etl.model.errors import ChangedError, UsageError
 from retail_etl.model.previews import Preview
 from retail_etl.model.results import RunResult

@@ -14,7 +14,7 @@ from retail_etl.api.reading import on_the_newest_state
 from retail_etl.commands import replay as replaying
 from retail_etl.commands.row_questions import remedies
 from retail_etl.contract.files import ContractSource
-from retail_etl.contract.model import Settings
+from retail_etl.contract.given import Settings
 from retail_etl.execution.commit import as_if_migrated
 from retail_etl.execution.job import start_job
 from retail_etl.model.errors import UsageError

@@ -17,7 +17,7 @@ from retail_etl.commands import rebuild as rebuilding
 from retail_etl.commands import replay as replaying
 from retail_etl.commands import undo as undoing
 from retail_etl.contract.files import ContractSource, read_contract
-from retail_etl.contract.model import Settings
+from retail_etl.contract.given import Settings
 from retail_etl.execution import refusal_reports
 from retail_etl.execution.job import Job, start_job
 from retail_etl.model.errors import UsageError

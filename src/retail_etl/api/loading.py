@@ -13,7 +13,8 @@ from retail_etl.checks import rules
 from retail_etl.commands import load as loading
 from retail_etl.commands.request import PerFile, Request
 from retail_etl.contract.files import ContractSource, read_contract
-from retail_etl.contract.model import Contract, Settings, layer
+from retail_etl.contract.given import Settings, layer
+from retail_etl.contract.model import Contract
 from retail_etl.execution import spark
 from retail_etl.execution.job import start_job
 from retail_etl.model.errors import RefusedError, UsageError

@@ -14,7 +14,8 @@ import polars as pl
 
 from retail_etl.api.loading import checked_contract, load
 from retail_etl.contract.files import ContractSource
-from retail_etl.contract.model import Contract, Settings
+from retail_etl.contract.given import Settings
+from retail_etl.contract.model import Contract
 from retail_etl.execution.job import start_job
 from retail_etl.model.errors import StorageError, UsageError, WarehouseError
 from retail_etl.model.results import Question, Result, RunResult

@@ -19,7 +19,7 @@ from retail_etl.aws.packages import DEFAULT_RUNTIME, Runtime, packages_for
 from retail_etl.aws.results import Execution, StackChange, StackStatus
 from retail_etl.aws.template.parts import Design, Json, sub
 from retail_etl.contract.files import ContractSource, read_contract
-from retail_etl.contract.model import layer
+from retail_etl.contract.given import layer
 from retail_etl.model.errors import RefusedError, StorageError, UsageError
 from retail_etl.model.limits import MIB
 from retail_etl.storage.s3 import ClientError, calling_aws, client, error_code, session_for

@@ -10,7 +10,8 @@ import typer
 from typer import Option
 
 from retail_etl import __version__
-from retail_etl.contract.model import FLAGGED, PAIRED, Contract, as_flags, pairs
+from retail_etl.contract.given import FLAGGED, PAIRED, as_flags, pairs
+from retail_etl.contract.model import Contract
 from retail_etl.model.errors import UsageError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)

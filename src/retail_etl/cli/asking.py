@@ -6,7 +6,7 @@ from typing import Any
 
 from retail_etl.cli.output import say
 from retail_etl.cli.summary import finish, repeating, show
-from retail_etl.contract.model import overlaid
+from retail_etl.contract.given import overlaid
 from retail_etl.model.results import Answer, Question, RunResult
 from retail_etl.sources.names import without_password
 

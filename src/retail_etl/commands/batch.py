@@ -33,8 +33,8 @@ from retail_etl.commands.relating import Relation
 from retail_etl.commands.request import Request
 from retail_etl.commands.settings import Resolved
 from retail_etl.commands.sheet_merge import SheetMerge
+from retail_etl.contract.given import layer
 from retail_etl.contract.mapping import UnmappedError
-from retail_etl.contract.model import layer
 from retail_etl.execution.run import Run
 from retail_etl.infer import other_business
 from retail_etl.infer.decide import Inference

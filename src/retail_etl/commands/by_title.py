@@ -7,8 +7,9 @@ import polars as pl
 
 from retail_etl.assemble.tables import Table, says_only
 from retail_etl.commands.settings import Resolved
+from retail_etl.contract.given import layer
 from retail_etl.contract.mapping import map_flag
-from retail_etl.contract.model import Field, layer
+from retail_etl.contract.model import Field
 from retail_etl.contract.questions import about_columns, answer
 from retail_etl.contract.vocabulary import vocabulary
 from retail_etl.execution.run import Run

@@ -5,8 +5,8 @@ from typing import Any
 
 from retail_etl.checks.order_money import SHORTFALL
 from retail_etl.checks.tally import Tally
+from retail_etl.contract.given import FLAGGED
 from retail_etl.contract.in_words import in_words
-from retail_etl.contract.model import FLAGGED
 from retail_etl.infer.decide import Inference
 from retail_etl.infer.plan import Plan
 from retail_etl.model.results import ERRORS_SHOWN, FileReport, OrderChanges, RunResult

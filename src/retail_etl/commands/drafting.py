@@ -5,8 +5,8 @@ from typing import Any
 from retail_etl.commands import by_title, relating, settings
 from retail_etl.commands.arrival import Arrival
 from retail_etl.commands.settings import Resolved
+from retail_etl.contract.given import layer
 from retail_etl.contract.mapping import UnmappedError
-from retail_etl.contract.model import layer
 from retail_etl.infer.plan import Plan
 from retail_etl.model.errors import RefusedError
 from retail_etl.readers.sheet import Sheet

@@ -9,8 +9,9 @@ from pathlib import Path
 
 import polars as pl
 
+from retail_etl.contract.given import layer
 from retail_etl.contract.headers import find_column
-from retail_etl.contract.model import Contract, DateOrder, DecimalMark, layer
+from retail_etl.contract.model import Contract, DateOrder, DecimalMark
 from retail_etl.infer import dates, numbers
 from retail_etl.infer.plan import DATE_FIELDS, DateSpelling, Plan
 from retail_etl.model.columns import LINE, OVERFLOW

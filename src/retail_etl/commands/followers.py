@@ -13,8 +13,8 @@ from retail_etl.assemble.extract import Extract
 from retail_etl.assemble.tables import Table
 from retail_etl.commands.arrival import Arrival
 from retail_etl.contract import currencies
+from retail_etl.contract.given import layer
 from retail_etl.contract.header_words import classes_in
-from retail_etl.contract.model import layer
 from retail_etl.execution.pools import PooledPart
 from retail_etl.execution.run import Run
 from retail_etl.model.errors import RefusedError

@@ -7,9 +7,10 @@ from typing import Any
 
 from retail_etl.assemble.extract import assemble
 from retail_etl.commands import describe, settings
+from retail_etl.contract.given import SETTINGS, layer
 from retail_etl.contract.headers import header_score
 from retail_etl.contract.mapping import UnmappedError
-from retail_etl.contract.model import FIELDS, SETTINGS, layer
+from retail_etl.contract.model import FIELDS
 from retail_etl.infer import decide
 from retail_etl.infer.clutter import drop_clutter
 from retail_etl.infer.decide import Inference

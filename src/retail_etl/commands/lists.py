@@ -9,7 +9,7 @@ import polars as pl
 from retail_etl.assemble.extract import Listing
 from retail_etl.commands.arrival import Arrival
 from retail_etl.contract import currencies
-from retail_etl.contract.model import layer
+from retail_etl.contract.given import layer
 from retail_etl.execution.listing import take_list
 from retail_etl.infer import price_lists
 from retail_etl.infer.plan import PLAN_VERSION, Plan

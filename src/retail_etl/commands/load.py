@@ -11,7 +11,7 @@ from retail_etl.commands import describe, extracts, previews, questions
 from retail_etl.commands.batch import Batch, OpenQuestion
 from retail_etl.commands.questions import Trial
 from retail_etl.commands.request import Request
-from retail_etl.contract.model import layer
+from retail_etl.contract.given import layer
 from retail_etl.execution.commit import dry_run_beside, run_with_retry
 from retail_etl.execution.job import Job
 from retail_etl.execution.run import Run

@@ -16,7 +16,7 @@ from retail_etl.commands.arrival import Arrival
 from retail_etl.commands.followers import Follower, Followers
 from retail_etl.commands.relating import Relation
 from retail_etl.commands.settings import Resolved
-from retail_etl.contract.model import layer
+from retail_etl.contract.given import layer
 from retail_etl.execution import intake
 from retail_etl.infer import agreement, clutter, decide
 from retail_etl.infer.decide import Inference

@@ -7,7 +7,7 @@ import polars as pl
 
 from retail_etl.commands import deciding, fixed_rows
 from retail_etl.commands.edited_rejects import EditedRejects, canonical
-from retail_etl.contract.model import lasting
+from retail_etl.contract.given import lasting
 from retail_etl.contract.setting import Lifetime
 from retail_etl.execution import intake
 from retail_etl.execution.run import Run

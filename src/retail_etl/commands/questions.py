@@ -9,7 +9,7 @@ from typing import Any
 import polars as pl
 
 from retail_etl.checks.doubts import FILES_KEPT, RowsInDoubt
-from retail_etl.contract.model import layer
+from retail_etl.contract.given import layer
 from retail_etl.execution import effects, intake
 from retail_etl.execution.commit import dry_run_beside
 from retail_etl.execution.run import Run

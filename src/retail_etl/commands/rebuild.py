@@ -16,7 +16,8 @@ from retail_etl.commands import comparison, damage, settings
 from retail_etl.commands.arrival import report_on
 from retail_etl.contract import currencies
 from retail_etl.contract.files import presets, recognise
-from retail_etl.contract.model import Contract, lasting, layer
+from retail_etl.contract.given import lasting, layer
+from retail_etl.contract.model import Contract
 from retail_etl.contract.setting import Lifetime
 from retail_etl.execution import dimension_tables, intake, listing
 from retail_etl.execution.commit import run_with_retry

@@ -25,7 +25,7 @@ from retail_etl.commands import (
 from retail_etl.commands.arrival import report_on
 from retail_etl.commands.edited_rejects import EditedRejects, read_edited
 from retail_etl.commands.questions import Trial
-from retail_etl.contract.model import layer
+from retail_etl.contract.given import layer
 from retail_etl.contract.questions import answer
 from retail_etl.execution import intake, stored
 from retail_etl.execution.commit import dry_run_beside, run_with_retry

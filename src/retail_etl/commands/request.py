@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from retail_etl.contract.model import layer, overlaid
+from retail_etl.contract.given import layer, overlaid
 from retail_etl.model.wording import label_of
 from retail_etl.readers.sheet import Sheet
 from retail_etl.sources.inputs import Input

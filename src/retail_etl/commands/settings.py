@@ -7,9 +7,10 @@ from typing import Any
 
 from retail_etl.checks import doubts
 from retail_etl.contract.files import ORDER_EVENT, presets, recognise
+from retail_etl.contract.given import SETTINGS, lasting, layer
 from retail_etl.contract.headers import find_column, simplify
 from retail_etl.contract.mapping import Found, UnmappedError
-from retail_etl.contract.model import SETTINGS, Contract, Field, lasting, layer
+from retail_etl.contract.model import Contract, Field
 from retail_etl.contract.owners import is_looked_up
 from retail_etl.contract.setting import Lifetime
 from retail_etl.infer import candidates, find_columns

@@ -11,7 +11,7 @@ import polars as pl
 from retail_etl.commands.arrival import Arrival
 from retail_etl.commands.relating import Relation
 from retail_etl.commands.settings import Resolved
-from retail_etl.contract.model import layer
+from retail_etl.contract.given import layer
 from retail_etl.execution import intake
 from retail_etl.execution.merge import Merged
 from retail_etl.infer import decide

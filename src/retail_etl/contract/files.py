@@ -9,8 +9,9 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
+from retail_etl.contract.given import layer
 from retail_etl.contract.headers import simplify
-from retail_etl.contract.model import Contract, layer
+from retail_etl.contract.model import Contract
 from retail_etl.model.errors import UsageError
 
 ORDER_EVENT = "order-event"

@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from retail_etl.contract.model import SETTINGS, Field
+from retail_etl.contract.given import SETTINGS
+from retail_etl.contract.model import Field
 
 FIELD_GROUPS: dict[str, dict[Field, str]] = {
     "The order": {

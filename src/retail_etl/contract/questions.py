@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from retail_etl.contract.model import SETTINGS, as_flags
+from retail_etl.contract.given import SETTINGS, as_flags
 from retail_etl.model.results import Answer, Question
 
 

@@ -5,7 +5,8 @@ from typing import Any
 import polars as pl
 from pydantic import BaseModel, ConfigDict
 
-from retail_etl.contract.model import Contract, DecimalMark, Field, layer
+from retail_etl.contract.given import layer
+from retail_etl.contract.model import Contract, DecimalMark, Field
 from retail_etl.infer import decide
 from retail_etl.infer.plan import DateSpelling, Formula, Plan
 from retail_etl.readers.sheet import Sheet

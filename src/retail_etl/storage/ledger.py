@@ -10,7 +10,7 @@ from typing import Any
 import polars as pl
 
 from retail_etl.checks.mentions import Mentions
-from retail_etl.contract.model import overlaid
+from retail_etl.contract.given import overlaid
 from retail_etl.infer.plan import READER_VERSION, Plan
 from retail_etl.model.columns import OfReading
 from retail_etl.model.errors import UsageError

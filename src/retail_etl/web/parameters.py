@@ -7,7 +7,8 @@ from pydantic import BaseModel, ConfigDict, Field, create_model
 
 from retail_etl.api.drafts import Draft
 from retail_etl.api.reporting import Selection
-from retail_etl.contract.model import FIELDS, FLAGGED, PAIRED, Contract, pairs
+from retail_etl.contract.given import FLAGGED, PAIRED, pairs
+from retail_etl.contract.model import FIELDS, Contract
 from retail_etl.model import limits
 from retail_etl.model.errors import UsageError
 

@@ -6,8 +6,8 @@ or a command are of no use on a page, which has its own controls. Stored runs ho
 
 import re
 
+from retail_etl.contract.given import SETTINGS
 from retail_etl.contract.in_words import FIELD_NAMES
-from retail_etl.contract.model import SETTINGS
 from retail_etl.model.results import RunResult
 from retail_etl.web.wording import REASONS
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Unpack
 from retail_etl.api.hosting import address_of
 from retail_etl.api.loading import checked_contract
 from retail_etl.contract.files import ContractSource
-from retail_etl.contract.model import Settings
+from retail_etl.contract.given import Settings
 from retail_etl.model.errors import UsageError
 
 if TYPE_CHECKING:

@@ -6,8 +6,8 @@ from decimal import Decimal
 from typing import Any
 
 from retail_etl.contract import currencies
+from retail_etl.contract.given import FLAGGED
 from retail_etl.contract.in_words import FIELD_GROUPS, field_name, in_words
-from retail_etl.contract.model import FLAGGED
 from retail_etl.contract.setting import Lifetime
 from retail_etl.model.faults import Fault
 from retail_etl.model.month_end import TITLES, WHY_LEFT_OUT
