@@ -1,4 +1,4 @@
-"""Small files whose revenue, tax and shipping were worked out by hand."""
+"""Small files whose revenue, tax and shipping were worked out apart from the product."""
 
 import io
 from decimal import Decimal
@@ -135,6 +135,18 @@ UNDERSTOOD = {
         20,
         0,
         5,
+    ),
+    "gift cards that only their category names": (
+        "category,product,amount | 1,Gift Cards,$25,25 | 1,Gift Cards,Holder,2 | 1,Books,1984,9",
+        11,
+        0,
+        0,
+    ),
+    "categories without products": (
+        "category,amount | 1,Gift Cards,25 | 2,Delivery,12",
+        12,
+        0,
+        0,
     ),
     "products that only sound so": (
         "product,amount | 1,Gift Card Holder,2 | 1,Shipping Box,3 | 1,Tip Jar,4",

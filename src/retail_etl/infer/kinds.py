@@ -47,8 +47,21 @@ def _by_flag(header: str, cells: pl.Series) -> pl.DataFrame:
     return _by_name(cells).with_columns(kind=pl.coalesce("kind", of_yes))
 
 
+def _by_category(text: pl.DataFrame, plan: Plan) -> list[pl.Series]:
+    """Under `Gift Cards`, a line with no name, or with a value for one. A `Holder` stays a product.
+
+    No other kind goes by its category, since `Delivery` is often a way of selling.
+    """
+    category, pattern = plan.text("category"), _pattern("gift_card")
+    if not text.select(category.str.contains(pattern).any()).item():
+        return []
+    is_bare = plan.text("product_name").fill_null("").str.contains(f"(?i)^(?:{_VALUE})*$")
+    kind = pl.when(category.str.contains(pattern) & is_bare).then(pl.lit("gift_card"))
+    return [text.select(kind).to_series()]
+
+
 def read(text: pl.DataFrame, plan: Plan) -> pl.Expr:
-    """Each line's kind: by the contract, else by the platform's flag, else by its name."""
+    """Each line's kind: by the contract, else by the platform's flag, else by its name or category."""
 
     def cells(field: Field) -> pl.Series:
         return text.select(plan.text(field)).to_series()
@@ -68,6 +81,8 @@ def read(text: pl.DataFrame, plan: Plan) -> pl.Expr:
         special = label.filter(label.str.contains(_pattern(*_NAMED))).unique()
         if special.len():
             found.append(label.replace_strict(special, _by_name(special)["kind"], default=None))
+    if "category" in plan.columns:
+        found += _by_category(text, plan)
     product = pl.lit("product")
     return (pl.coalesce(*found, product) if found else product).alias("kind")
 
